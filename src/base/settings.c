@@ -1,0 +1,92 @@
+#include "base/settings.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+const struct setting_entry settings[SETTING_COUNT] = {
+    [SETTING_BTL] = {"SKIFF_BTL", "[^]shm,verbs,tcp", "the transports that may be used"},
+    [SETTING_TCP_INCLUDE] = {"SKIFF_TCP_INCLUDE", "NAME|CIDR,...", "use only these interfaces"},
+    [SETTING_TCP_EXCLUDE] = {"SKIFF_TCP_EXCLUDE", "NAME|CIDR,...", "never use these interfaces"},
+    [SETTING_TCP_PORTS] = {"SKIFF_TCP_PORTS", "FIRST-LAST", "the ports on which ranks listen"},
+    [SETTING_VERBS_DEVICE] = {"SKIFF_VERBS_DEVICE", "DEVICE[:PORT[:GID]],...",
+                              "use only these adapters"},
+    [SETTING_VERBS_LEVEL] = {"SKIFF_VERBS_LEVEL", "0-15", "the service level"},
+    [SETTING_VERBS_PKEY] = {"SKIFF_VERBS_PKEY", "KEY", "the InfiniBand partition"},
+    [SETTING_VERBS_RING] = {"SKIFF_VERBS_RING", "on|off", "force the RDMA-write ring on or off"},
+    [SETTING_VERBS_CACHE] = {"SKIFF_VERBS_CACHE", "on|off", "keep memory registered for reuse"},
+    [SETTING_VERBS_LIBRARY] = {"SKIFF_VERBS_LIBRARY", "PATH",
+                               "a libibverbs to use in place of the built-in one"},
+    [SETTING_MPIRUN] = {"SKIFF_MPIRUN", "PATH", "the mpirun with which a lone program spawns"},
+    [SETTING_NAMES] = {"SKIFF_NAMES", "FOLDER", "where MPI_Publish_name keeps names"},
+};
+
+const char *const transport_names[TRANSPORT_COUNT] = {"shm", "verbs", "tcp"};
+
+const char *setting_get(enum setting setting)
+{
+    const char *value = getenv(settings[setting].variable);
+    return value && *value ? value : NULL;
+}
+
+static bool add_transport(const char *word, size_t size, unsigned *set)
+{
+    static const struct {
+        const char *word;
+        unsigned set;
+    } words[] = {
+        {"shm", 1U << TRANSPORT_SHM},
+        {"sm", 1U << TRANSPORT_SHM},
+        {"vader", 1U << TRANSPORT_SHM},
+        {"verbs", 1U << TRANSPORT_VERBS},
+        {"openib", 1U << TRANSPORT_VERBS},
+        {"tcp", 1U << TRANSPORT_TCP},
+        {"self", 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strlen(words[i].word) == size && memcmp(words[i].word, word, size) == 0) {
+            *set |= words[i].set;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool setting_parse_btl(const char *text, unsigned *allowed)
+{
+    const unsigned all = (1U << TRANSPORT_COUNT) - 1;
+    *allowed = all;
+    if (!text)
+        return true;
+
+    bool excluding = *text == '^';
+    unsigned named = 0;
+    for (text += excluding;; text++) {
+        size_t size = strcspn(text, ",");
+        if (!add_transport(text, size, &named))
+            return false;
+        text += size;
+        if (!*text)
+            break;
+    }
+    *allowed = excluding ? all & ~named : named;
+    return true;
+}
+
+/* Returns the text after the port, or NULL. */
+static const char *parse_port(const char *text, uint16_t *port)
+{
+    char *end = NULL;
+    unsigned long value = strtoul(text, &end, 10);
+    *port = (uint16_t)value;
+    return isdigit((unsigned char)*text) && value >= 1 && value <= UINT16_MAX ? end : NULL;
+}
+
+bool setting_parse_ports(const char *text, uint16_t *first, uint16_t *last)
+{
+    text = parse_port(text, first);
+    *last = *first;
+    if (text && (*text == '-' || *text == ':'))
+        text = parse_port(text + 1, last);
+    return text && !*text && *first <= *last;
+}
