@@ -1,0 +1,33 @@
+/* The progress engine. A waiting rank polls its busy channels, then yields, then arms their
+ * doorbells and sleeps in the loop. */
+#pragma once
+
+#include "base/list.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Work put off until no channel is being polled, when it is safe to start sends and receives. */
+struct task {
+    struct list link; /* list_init it once; list_remove takes the task back */
+    void (*run)(struct task *task);
+};
+
+/* Runs the task once, in the current or the next turn. A task already queued stays so. */
+void progress_defer(struct task *task);
+
+/* Takes one turn, for calls that test. It never sleeps. */
+void progress_poll(void);
+
+/* Takes turns until ready says true. Under MPI_THREAD_MULTIPLE other threads run meanwhile. */
+void progress_wait(bool (*ready)(void *argument), void *argument);
+
+/* The same for a flag. */
+void progress_wait_for(const bool *flag);
+
+/* Says that what another thread is waiting for may have come about. request_finish calls it. */
+void progress_announce(void);
+
+/* The name of the MPI function that is waiting, for the report on a job that hangs. Any function
+ * that may wait sets it. */
+extern const char *progress_call;

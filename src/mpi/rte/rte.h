@@ -1,0 +1,65 @@
+/* The run-time environment: who this process is and where the others are. The answers come from a
+ * Skiff daemon, from another launcher over PMI-1, or, for a program run alone, from itself. */
+#pragma once
+
+#include "control/rank.h"
+#include "mpi/rte/failure.h"
+
+#include <uv.h>
+
+struct rte_self {
+    struct name name;
+    int size;
+    int appnum;
+    int universe_size;
+    bool crowded; /* the host has more ranks than CPUs for them */
+    bool spans_hosts;
+    uint64_t host_id; /* equal on processes that can share memory */
+    char *host;
+    char *parent_port; /* NULL unless the job was spawned */
+    uint8_t key[JOB_KEY_SIZE];
+};
+
+/* Filled by the first rte_open, and valid from then on. */
+extern struct rte_self rte_self;
+
+/* The process's loop, valid from the first rte_open on. Only the progress engine runs it. */
+extern uv_loop_t *rte_loop;
+
+/* Bracket each period in which MPI is initialised. */
+int rte_open(void);
+void rte_close(void);
+
+/* The number of the node that holds a rank of this job. */
+uint32_t rte_node_of(int rank);
+
+/* Ends the job with this exit status, and has the cause shown once. It works at any time, before
+ * rte_open too. The launcher adds rank, host and pid. */
+_Noreturn void rte_abort(int status, const char *cause);
+
+/* Tells the user something that is not an error, once per job and topic. */
+void rte_notice(const char *topic, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Makes this rank's card known to its job. */
+int rte_publish(const struct buffer *card, uint16_t tcp_port);
+
+/* Questions about other ranks of this job. Answers come later, from the loop, to rte_listener. */
+void rte_lookup(struct name name);
+void rte_inquire(struct name name);
+
+/* Asks the head for a job, first starting a head if there is none. */
+int rte_spawn(const struct spawn_request *request);
+
+/* These tell the head whose failure ends whom. */
+void rte_detached(void);
+void rte_tolerate(uint64_t child_job, bool tolerate);
+
+/* The layers above fill in what they handle. */
+struct rte_listener {
+    void (*card)(struct name name, struct reader card); /* empty if the rank left none */
+    void (*state)(struct name name, enum rank_state state);
+    void (*spawned)(const struct spawn_result *result);
+    void (*where)(struct buffer *text); /* says what this rank is waiting for */
+};
+
+extern struct rte_listener rte_listener;
