@@ -1,0 +1,134 @@
+#include "control/order.h"
+
+#include "base/alloc.h"
+
+static void put_program(struct buffer *out, const struct order_program *program)
+{
+    put_words(out, &program->arguments);
+    put_words(out, &program->environment);
+    put_string(out, program->folder);
+    put_u8(out, program->folder_required);
+    put_string(out, program->search);
+    put_u8(out, program->built_in);
+    put_u8(out, program->has_file);
+    put_file_label(out, &program->file);
+}
+
+static void get_program(struct reader *in, struct order_program *program)
+{
+    get_words(in, &program->arguments);
+    get_words(in, &program->environment);
+    program->folder = xstrdup(get_string(in));
+    program->folder_required = get_u8(in);
+    program->search = xstrdup(get_string(in));
+    program->built_in = get_u8(in);
+    program->has_file = get_u8(in);
+    get_file_label(in, &program->file);
+    if (program->arguments.count == 0)
+        in->failed = true;
+}
+
+static void put_runs(struct buffer *out, const struct order *order)
+{
+    put_u32(out, order->run_count);
+    for (uint32_t i = 0; i < order->run_count; i++) {
+        const struct order_run *run = &order->runs[i];
+        put_u32(out, run->node);
+        put_u32(out, run->machine);
+        put_u32(out, run->program);
+        put_u32(out, run->count);
+        put_u8(out, run->crowded);
+        put_u8(out, run->oversubscribed);
+    }
+}
+
+static void get_runs(struct reader *in, struct order *order)
+{
+    order->run_count = get_count(in, 4 * sizeof(uint32_t));
+    order->runs = xcalloc(order->run_count, sizeof *order->runs);
+    uint64_t ranks = 0;
+    for (uint32_t i = 0; i < order->run_count; i++) {
+        struct order_run *run = &order->runs[i];
+        run->node = get_u32(in);
+        run->machine = get_u32(in);
+        run->program = get_u32(in);
+        run->count = get_u32(in);
+        run->crowded = get_u8(in);
+        run->oversubscribed = get_u8(in);
+        ranks += run->count;
+        if (run->program >= order->program_count)
+            in->failed = true;
+    }
+    if (ranks != order->size || ranks > JOB_RANKS_MAX)
+        in->failed = true;
+}
+
+void put_order(struct buffer *out, const struct order *order)
+{
+    put_u32(out, order->size);
+    put_u32(out, order->universe_size);
+    buffer_append(out, order->key, sizeof order->key);
+    put_string(out, order->parent_port);
+    put_u32(out, order->input_rank);
+    put_u8(out, order->terminal);
+    put_u8(out, order->merge_streams);
+    put_u8(out, order->report_bindings);
+    put_u8(out, order->always_send);
+    put_u8(out, order->mpich_abi);
+    put_u8(out, (uint8_t)order->binding.map);
+    put_u8(out, (uint8_t)order->binding.bind);
+    put_u32(out, order->binding.width);
+    put_words(out, &order->environment);
+    put_u32(out, order->program_count);
+    for (uint32_t i = 0; i < order->program_count; i++)
+        put_program(out, &order->programs[i]);
+    put_runs(out, order);
+    put_u32(out, order->file_count);
+    for (uint32_t i = 0; i < order->file_count; i++)
+        put_file_label(out, &order->files[i]);
+}
+
+bool get_order(struct reader *in, struct order *order)
+{
+    *order = (struct order){0};
+    order->size = get_u32(in);
+    order->universe_size = get_u32(in);
+    get_bytes(in, sizeof order->key, order->key);
+    order->parent_port = xstrdup(get_string(in));
+    order->input_rank = get_u32(in);
+    order->terminal = get_u8(in);
+    order->merge_streams = get_u8(in);
+    order->report_bindings = get_u8(in);
+    order->always_send = get_u8(in);
+    order->mpich_abi = get_u8(in);
+    order->binding.map = get_u8(in);
+    order->binding.bind = get_u8(in);
+    order->binding.width = get_u32(in);
+    get_words(in, &order->environment);
+    order->program_count = get_count(in, 3 * sizeof(uint64_t));
+    order->programs = xcalloc(order->program_count, sizeof *order->programs);
+    for (uint32_t i = 0; i < order->program_count; i++)
+        get_program(in, &order->programs[i]);
+    get_runs(in, order);
+    order->file_count = get_count(in, 3 * sizeof(uint64_t));
+    order->files = xcalloc(order->file_count, sizeof *order->files);
+    for (uint32_t i = 0; i < order->file_count; i++)
+        get_file_label(in, &order->files[i]);
+    return !in->failed;
+}
+
+void order_free(struct order *order)
+{
+    for (uint32_t i = 0; i < order->program_count; i++) {
+        words_free(&order->programs[i].arguments);
+        words_free(&order->programs[i].environment);
+        free(order->programs[i].folder);
+        free(order->programs[i].search);
+    }
+    words_free(&order->environment);
+    free(order->parent_port);
+    free(order->programs);
+    free(order->runs);
+    free(order->files);
+    *order = (struct order){0};
+}

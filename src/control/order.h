@@ -1,0 +1,75 @@
+/* The order for a job: all that a daemon needs to start its share of the ranks. */
+#pragma once
+
+#include "control/rank.h"
+#include "control/tree.h"
+
+enum {
+    JOB_RANKS_MAX = 1 << 24,
+    NO_RANK = JOB_RANKS_MAX,
+};
+
+/* The parts of a node that ranks are mapped or bound to. */
+enum level {
+    LEVEL_DEFAULT,
+    LEVEL_NONE,
+    LEVEL_THREAD,
+    LEVEL_CORE,
+    LEVEL_NUMA,
+    LEVEL_PACKAGE,
+};
+
+struct binding_policy {
+    enum level map;
+    enum level bind;
+    uint32_t width; /* cores for each rank, or 0 for an equal share */
+};
+
+struct order_program {
+    struct words arguments;   /* never empty */
+    struct words environment; /* on top of the job's */
+    char *folder;
+    bool folder_required;
+    char *search; /* folders to look in before PATH, between colons */
+    bool built_in; /* the arguments are for mpirun itself */
+    bool has_file; /* the head has the program, and can send it */
+    struct file_label file;
+};
+
+/* Consecutive ranks of one program under one daemon. */
+struct order_run {
+    uint32_t node;
+    uint32_t machine; /* equal for nodes that are one machine under two names */
+    uint32_t program;
+    uint32_t count;
+    bool crowded;        /* the machine has more ranks than CPUs */
+    bool oversubscribed; /* the node has more ranks than slots */
+};
+
+struct order {
+    uint64_t job;
+    uint32_t size;
+    uint32_t universe_size;
+    uint8_t key[JOB_KEY_SIZE];
+    char *parent_port;
+    uint32_t input_rank; /* or NO_RANK */
+    bool terminal;       /* mpirun's stdout is one */
+    bool merge_streams;
+    bool report_bindings;
+    bool always_send; /* the head's program runs even where a node has its own */
+    bool mpich_abi;
+    struct binding_policy binding;
+    struct words environment; /* KEY=VALUE, on top of the node's own; the last of a key wins */
+    uint32_t program_count;
+    struct order_program *programs;
+    uint32_t run_count;
+    struct order_run *runs; /* in rank order; their counts add up to size */
+    uint32_t file_count;
+    struct file_label *files; /* for the ranks' working folders */
+};
+
+/* An order owns all that it points to. The job is not part of the encoding. get_order returns false
+ * if the order is malformed, and either way it must be freed. */
+void put_order(struct buffer *out, const struct order *order);
+bool get_order(struct reader *in, struct order *order);
+void order_free(struct order *order);

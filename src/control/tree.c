@@ -1,0 +1,80 @@
+#include "control/tree.h"
+
+#include <stdio.h>
+#include <string.h>
+
+void put_tree_settings(struct buffer *out, const struct tree_settings *settings)
+{
+    put_words(out, &settings->agent);
+    put_u32(out, settings->dead_after);
+    put_u32(out, settings->credit);
+}
+
+void get_tree_settings(struct reader *in, struct tree_settings *settings)
+{
+    get_words(in, &settings->agent);
+    settings->dead_after = get_u32(in);
+    settings->credit = get_u32(in);
+}
+
+void put_branch_target(struct buffer *out, const struct branch_target *target)
+{
+    put_u32(out, target->node);
+    put_string(out, target->host);
+    put_string(out, target->user);
+    put_u16(out, target->port);
+    put_u8(out, target->by_srun);
+    put_u32(out, target->patience);
+}
+
+void get_branch_target(struct reader *in, struct branch_target *target)
+{
+    target->node = get_u32(in);
+    target->host = get_string(in);
+    target->user = get_string(in);
+    target->port = get_u16(in);
+    target->by_srun = get_u8(in);
+    target->patience = get_u32(in);
+}
+
+void put_node_facts(struct buffer *out, const struct node_facts *facts)
+{
+    put_u64(out, facts->identity);
+    put_u64(out, facts->kernel);
+    put_u32(out, facts->threads);
+    put_u32(out, facts->cores);
+    put_u32(out, facts->numas);
+    put_u32(out, facts->packages);
+    put_u32(out, facts->kernel_threads);
+}
+
+void get_node_facts(struct reader *in, struct node_facts *facts)
+{
+    facts->identity = get_u64(in);
+    facts->kernel = get_u64(in);
+    facts->threads = get_u32(in);
+    facts->cores = get_u32(in);
+    facts->numas = get_u32(in);
+    facts->packages = get_u32(in);
+    facts->kernel_threads = get_u32(in);
+}
+
+void put_file_label(struct buffer *out, const struct file_label *label)
+{
+    put_u64(out, label->id);
+    put_u64(out, label->size);
+    put_u64(out, label->fingerprint);
+    put_u32(out, label->mode);
+    put_string(out, label->name);
+}
+
+void get_file_label(struct reader *in, struct file_label *label)
+{
+    label->id = get_u64(in);
+    label->size = get_u64(in);
+    label->fingerprint = get_u64(in);
+    label->mode = get_u32(in);
+    snprintf(label->name, sizeof label->name, "%s", get_string(in));
+    if (strchr(label->name, '/'))
+        in->failed = true;
+}

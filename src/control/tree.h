@@ -1,0 +1,110 @@
+/* The messages between the head and the daemons, framed as base/message.h says. All daemons of a
+ * run are copies of the head's own file, so these formats may change with any release.
+ *
+ * A node is a daemon's number, which is also its host's index in the head's list. */
+#pragma once
+
+#include "base/message.h"
+#include "base/words.h"
+#include "control/name.h"
+
+enum tree_message {
+    /* Between neighbours. */
+    LINK_SETUP = 1, /* down: u32 node, string host, a struct tree_settings */
+    LINK_BEAT,      /* nothing */
+    LINK_PAUSE,     /* down: nothing. The head is about to stop, and its silence means no harm */
+    LINK_CARD,      /* name, blob card */
+    LINK_LOOKUP,    /* up: name */
+    LINK_FETCH,     /* up: a struct file_label, u64 offset */
+    LINK_CHUNK,     /* down: u64 file id, string error, blob bytes */
+
+    /* From the head to one daemon. Each starts with the u32 node. */
+    NODE_START = 32, /* a struct branch_target: start this daemon as a child */
+    NODE_CANCEL,     /* u32 child: stop trying */
+    NODE_CREDIT,     /* u32 more bytes of output that the node may send */
+    NODE_INPUT,      /* name, blob for the rank's stdin. It is empty at the end */
+    NODE_INQUIRE,    /* name of the asker, name. HEAD_STATE answers */
+    NODE_TELL,       /* name, u8 enum daemon_message, blob body: pass this to the rank */
+
+    /* From the head to all daemons of a job. Each starts with the u64 job. */
+    JOB_ORDER = 64, /* u32 count and so many u32 nodes, then a struct order */
+    JOB_SIGNAL,     /* u8 signal, u8 whether the job is being ended */
+    JOB_WHERE,      /* nothing. Ask each rank what it waits for */
+    JOB_FENCE,      /* the PMI pairs of all nodes: string key, string value, ... */
+    JOB_FORGET,     /* nothing */
+
+    /* From a daemon to the head. Each starts with the u32 node. */
+    HEAD_READY = 96, /* a struct node_facts */
+    HEAD_LOST,       /* u32 child, u8 whether no other parent could do better, string reason */
+    HEAD_OUTPUT,     /* name, u8 enum stream, blob bytes */
+    HEAD_TAKEN,      /* u32 bytes of input that the rank has taken; 0 if it takes no more */
+    HEAD_RANK,       /* name, u32 pid, u8 enum rank_message, blob body: the rank said this */
+    HEAD_EXIT,       /* name, u32 pid, u8 enum exit_kind, u8 status or signal, string detail */
+    HEAD_DRAINED,    /* name. It follows HEAD_EXIT and the last of the rank's output */
+    HEAD_FENCE,      /* u64 job, then this node's PMI pairs. All its ranks are in the barrier */
+    HEAD_STATE,      /* name of the asker, blob body of DAEMON_STATE */
+    HEAD_SAY,        /* string topic, string text. A topic that is not empty is shown once */
+};
+
+enum stream {
+    STREAM_OUT,
+    STREAM_ERROR,
+    STREAM_COUNT,
+};
+
+enum exit_kind {
+    EXIT_STATUS,
+    EXIT_SIGNAL,
+    EXIT_UNSTARTED, /* the detail says why */
+    EXIT_VANISHED,  /* the MPI program is gone, though whatever wraps it may live on */
+    EXIT_ORDERED,   /* it ended after the head ended its job */
+};
+
+/* What every daemon is told as it starts. */
+struct tree_settings {
+    struct words agent;
+    uint32_t dead_after; /* milliseconds; 0 for never */
+    uint32_t credit;     /* bytes of output that may be on their way to the head */
+};
+
+struct branch_target {
+    uint32_t node;
+    const char *host;
+    const char *user; /* empty for the agent's default */
+    uint16_t port;    /* likewise 0 */
+    bool by_srun;
+    uint32_t patience; /* the seconds left of the launch's time limit */
+};
+
+struct node_facts {
+    uint64_t identity; /* host_identity() */
+    uint64_t kernel;   /* equal for containers that share one machine's CPUs */
+    uint32_t threads;  /* these four count what the daemon is allowed to use */
+    uint32_t cores;
+    uint32_t numas;
+    uint32_t packages;
+    uint32_t kernel_threads; /* allowed or not */
+};
+
+/* A file of the head's that daemons may fetch. */
+struct file_label {
+    uint64_t id;
+    uint64_t size;
+    uint64_t fingerprint;
+    uint32_t mode;
+    char name[256]; /* with no folder */
+};
+
+/* Each put appends, and each get sets in->failed if what it reads is malformed. */
+void put_tree_settings(struct buffer *out, const struct tree_settings *settings);
+void get_tree_settings(struct reader *in, struct tree_settings *settings);
+
+/* The target's strings point into the message. */
+void put_branch_target(struct buffer *out, const struct branch_target *target);
+void get_branch_target(struct reader *in, struct branch_target *target);
+
+void put_node_facts(struct buffer *out, const struct node_facts *facts);
+void get_node_facts(struct reader *in, struct node_facts *facts);
+
+void put_file_label(struct buffer *out, const struct file_label *label);
+void get_file_label(struct reader *in, struct file_label *label);
