@@ -1,0 +1,159 @@
+# make            build/mpirun, which is the whole of Skiff
+# make deps       install the Debian packages that the other targets need
+# make demo       run a ping-pong on this machine
+# make install    lay out bin, include, lib and the manuals under PREFIX
+# make dist       the release file and its checksum
+#
+# t/rules.mk has test, lint, fuzz and soak; bench/rules.mk has bench.
+#
+# VARIANT=debug, asan or tsan builds another flavour of everything under build/VARIANT.
+# LTO= makes rebuilds quicker and small messages slower. Settings can be kept in local.mk.
+
+MAKEFLAGS += --no-builtin-rules
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+CC := gcc
+CFLAGS := -O2 -g
+LTO := -flto=auto -ffat-lto-objects
+PREFIX := /usr/local
+-include local.mk
+
+ifeq ($(VARIANT),asan)
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+else ifeq ($(VARIANT),tsan)
+SANITIZE := -fsanitize=thread
+else ifneq ($(filter-out debug,$(VARIANT)),)
+$(error VARIANT is debug, asan or tsan, not $(VARIANT))
+endif
+
+ifdef VARIANT
+BUILD := build/$(VARIANT)
+CFLAGS := -Og -g
+LTO :=
+STRIP := cp
+else
+BUILD := build
+STRIP := objcopy --strip-debug
+endif
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
+	-Wundef -Wvla -Wwrite-strings
+LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -I$(BUILD)/include -DRDMA_STATIC_PROVIDERS=all
+CODE := -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-plt -ftls-model=initial-exec \
+	-ffunction-sections -fdata-sections -ffile-prefix-map=$(CURDIR)=.
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CODE) $(CFLAGS) $(SANITIZE) -MMD -MP
+LINK = $(CC) $(CFLAGS) $(SANITIZE) -fno-lto -Wl,--gc-sections,-z,relro,-z,now,-z,noexecstack
+
+# One short line per step, unless V=1.
+ifdef V
+step = @mkdir -p $(@D); set -x;
+else
+step = @mkdir -p $(@D); printf '  %-6s %s\n' $(1) $@;
+endif
+
+sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
+
+-include src/mpi/api/rules.mk
+include third_party/rules.mk
+
+MPICH_FACE := $(call objects_of,$(MPICH_SOURCES))
+STANDARD_FACE := $(call objects_of,$(API_SOURCES))
+COMMON := $(call objects_of,$(call sources_in,src/base src/control))
+CORE := $(filter-out $(STANDARD_FACE) $(MPICH_FACE),$(call objects_of,$(call sources_in,src/mpi)))
+LAUNCHER := $(call objects_of,$(call sources_in,src/run) src/run/kit/embed.S)
+MAIN := $(call objects_of,$(wildcard src/main.c))
+OBJECTS := $(COMMON) $(CORE) $(STANDARD_FACE) $(MPICH_FACE) $(LAUNCHER) $(MAIN)
+
+include t/rules.mk
+
+.PHONY: all objects clean FORCE
+
+all: $(if $(MAIN),$(BUILD)/mpirun,objects)
+
+objects: $(if $(API_HEADERS),$(OBJECTS),$(COMMON) $(LAUNCHER) $(MAIN))
+
+clean:
+	rm -rf build
+
+# Objects
+
+# It changes when the flags do, so that every object is then made again.
+$(BUILD)/flags: FORCE
+	@mkdir -p $(@D); echo '$(COMPILE) $(LTO)' | cmp -s - $@ || echo '$(COMPILE) $(LTO)' >$@
+
+$(COMMON) $(CORE) $(STANDARD_FACE) $(MPICH_FACE): private OBJECT_FLAGS = $(LTO)
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/flags | $(API_HEADERS)
+	$(call step,CC) $(COMPILE) $(OBJECT_FLAGS) -c $< -o $@
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+
+# The library. Link-time optimisation runs once, to make the object that every form of it shares.
+
+MERGE = $(CC) $(CODE) $(CFLAGS) $(SANITIZE) $(if $(LTO),$(LTO) -flinker-output=nolto-rel) -r -nostdlib
+LINK_SHARED = $(LINK) -shared -Wl,-soname,$(@F),-z,text,-z,nodelete,-Bsymbolic-functions \
+	-Wl,--version-script,$(filter %.map,$^) $(filter-out %.map,$^) $(SHARED_LIBS)
+
+$(BUILD)/obj/library.o: $(COMMON) $(if $(API_SOURCES),$(CORE) $(STANDARD_FACE))
+	$(call step,LD) $(MERGE) $^ -o $@
+
+$(BUILD)/obj/library-mpich.o: $(COMMON) $(CORE) $(MPICH_FACE)
+	$(call step,LD) $(MERGE) $^ -o $@
+
+$(BUILD)/lib/libmpi_abi.so.1: $(BUILD)/obj/library.o src/mpi/exports.map $(SHARED_INPUTS)
+	$(call step,LD) $(LINK_SHARED) -o $@
+
+$(BUILD)/lib/libmpi.so.12: $(BUILD)/obj/library-mpich.o src/mpi/exports.map $(SHARED_INPUTS)
+	$(call step,LD) $(LINK_SHARED) -o $@
+
+# Debian's name for the same library: an empty one that needs it.
+$(BUILD)/lib/libmpich.so.12: $(BUILD)/lib/libmpi.so.12
+	$(call step,LD) $(CC) -shared -nostdlib -Wl,-soname,$(@F),--no-as-needed,-rpath,'$$ORIGIN' $< -o $@
+
+# One object in which only MPI's names are global, so a program can have its own libuv.
+$(BUILD)/lib/libmpi.a: $(BUILD)/obj/library.o $(STATIC_INPUTS)
+	$(call step,AR) $(CC) -fno-lto -r -nostdlib -Wl,-d,--force-group-allocation,--strip-debug \
+		-Wl,--gc-sections,--gc-keep-exported $^ $(STATIC_LIBS) -Wl,--wrap=getaddrinfo \
+		-o $(BUILD)/obj/mpi.o && \
+	objcopy --wildcard -G 'MPI_*' -G 'PMPI_*' --strip-unneeded $(BUILD)/obj/mpi.o && \
+	rm -f $@ && $(AR) rcsD $@ $(BUILD)/obj/mpi.o
+
+# The kit: the files that mpirun carries, laid out as --install writes them.
+
+KIT_LIBRARIES := $(if $(API_SOURCES),libmpi_abi.so.1 libmpi.a) \
+	$(if $(MPICH_SOURCES),libmpi.so.12 libmpich.so.12)
+MANUALS := $(wildcard man/*.[1-8]) $(API_MANUALS)
+manual_path = share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
+KIT := $(addprefix $(BUILD)/kit/,$(if $(API_HEADERS),include/mpi.h) $(KIT_LIBRARIES:%=lib/%) \
+	$(foreach page,$(MANUALS),$(call manual_path,$(page))) share/doc/skiff/licenses)
+
+$(BUILD)/kit/lib/%: $(BUILD)/lib/%
+	$(call step,KIT) $(if $(filter %.a,$@),cp,$(STRIP)) $< $@
+
+$(BUILD)/kit/include/%: $(BUILD)/include/%
+	$(call step,KIT) cp $< $@
+
+$(BUILD)/kit/share/doc/skiff/licenses: third_party/notices
+	$(call step,KIT) $< >$@
+
+define manual_rule
+$(BUILD)/kit/$(call manual_path,$(1)): $(1)
+	$$(call step,KIT) cp $$< $$@
+endef
+$(foreach page,$(MANUALS),$(eval $(call manual_rule,$(page))))
+
+$(BUILD)/obj/src/run/kit/embed.o: src/run/kit/embed.S $(KIT)
+	$(call step,AS) $(CC) -DFILES='$(KIT:$(BUILD)/kit/%=%)' -Wa,-I$(BUILD)/kit -c $< -o $@
+
+# mpirun. A sanitizer's runtime cannot be linked statically.
+
+$(BUILD)/mpirun.debug: $(MAIN) $(LAUNCHER) $(BUILD)/obj/library.o $(STATIC_INPUTS)
+	$(call step,LD) $(LINK) $(if $(SANITIZE),,-static-pie) -Wl,--build-id=sha1 $^ $(STATIC_LIBS) -lm -o $@
+
+# The old file may be running, so it is replaced and not overwritten.
+$(BUILD)/mpirun: $(BUILD)/mpirun.debug
+	$(call step,STRIP) $(if $(VARIANT),cp,objcopy --strip-all --add-gnu-debuglink=$<) $< $@.new && \
+	mv $@.new $@

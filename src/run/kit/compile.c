@@ -1,0 +1,237 @@
+/* The compiler wrappers, and their answers to the questions that build systems ask. */
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/version.h"
+#include "run/kit/install.h"
+#include "run/kit/kit.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+};
+
+/* The parts of a command line, in their order. */
+enum part {
+    PART_COMPILER = 1 << 0, /* the compiler, and later the user's arguments */
+    PART_COMPILE = 1 << 1,
+    PART_LINK = 1 << 2,
+    PART_INCLUDE_FOLDER = 1 << 3,
+    PART_LIBRARY_FOLDER = 1 << 4,
+    PART_LIBRARY_NAME = 1 << 5,
+    PART_VERSION = 1 << 6,
+    PARTS_OF_COMMAND = PART_COMPILER | PART_COMPILE | PART_LINK,
+};
+
+/* Open MPI's and MPICH's. Each takes one dash or two. */
+static const struct {
+    const char *option;
+    unsigned parts;
+} questions[] = {
+    {"-show", PARTS_OF_COMMAND},
+    {"-showme", PARTS_OF_COMMAND},
+    {"-showme:compile", PART_COMPILE},
+    {"-showme:link", PART_LINK},
+    {"-showme:incdirs", PART_INCLUDE_FOLDER},
+    {"-showme:libdirs", PART_LIBRARY_FOLDER},
+    {"-showme:libs", PART_LIBRARY_NAME},
+    {"-showme:version", PART_VERSION},
+    {"-show-compile-info", PART_COMPILE},
+    {"-show-link-info", PART_LINK},
+    {"-compile-info", PART_COMPILER | PART_COMPILE},
+    {"-compile_info", PART_COMPILER | PART_COMPILE},
+    {"-link-info", PARTS_OF_COMMAND},
+    {"-link_info", PARTS_OF_COMMAND},
+};
+
+/* CC itself is no use here: under "CC=mpicc ./configure" it names the wrapper. */
+static const struct {
+    const char *variables[3];
+    const char *option;
+    const char *usual;
+} compilers[] = {
+    [KIT_C] = {{"SKIFF_CC", "OMPI_CC", "MPICH_CC"}, "-cc=", "cc"},
+    [KIT_CXX] = {{"SKIFF_CXX", "OMPI_CXX", "MPICH_CXX"}, "-cxx=", "c++"},
+};
+
+struct words {
+    char **items; /* it owns them, and ends with NULL */
+    size_t count;
+};
+
+struct invocation {
+    const char *compiler; /* one or more words */
+    struct words arguments;
+    unsigned question; /* 0 to run the compiler */
+    bool has_input;
+    bool stops_early; /* before linking */
+    bool is_static;
+};
+
+static void words_take(struct words *words, char *word)
+{
+    words->items = xreallocarray(words->items, words->count + 2, sizeof *words->items);
+    words->items[words->count++] = word;
+    words->items[words->count] = NULL;
+}
+
+static void words_free(struct words *words)
+{
+    for (size_t i = 0; i < words->count; i++)
+        free(words->items[i]);
+    free(words->items);
+}
+
+bool kit_is_wrapper(const char *program, enum kit_language *language)
+{
+    const char *name = basename(program);
+    bool is_c = strcmp(name, "mpicc") == 0;
+    *language = is_c ? KIT_C : KIT_CXX;
+    return is_c || strcmp(name, "mpicxx") == 0 || strcmp(name, "mpic++") == 0;
+}
+
+static unsigned question_of(const char *argument)
+{
+    if (strncmp(argument, "--", 2) == 0)
+        argument++;
+    for (size_t i = 0; i < COUNT_OF(questions); i++)
+        if (strcmp(argument, questions[i].option) == 0)
+            return questions[i].parts;
+    return 0;
+}
+
+static void note_argument(struct invocation *call, const char *argument)
+{
+    static const char *const early[] = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"};
+    for (size_t i = 0; i < COUNT_OF(early); i++)
+        call->stops_early |= strcmp(argument, early[i]) == 0;
+    call->is_static |= strcmp(argument, "-static") == 0 || strcmp(argument, "-static-pie") == 0;
+    call->has_input |= argument[0] != '-' || !argument[1] || argument[1] == 'l' ||
+                       strncmp(argument, "-Wl,", strlen("-Wl,")) == 0;
+    words_take(&call->arguments, xstrdup(argument));
+}
+
+static const char *chosen_compiler(enum kit_language language)
+{
+    for (size_t i = 0; i < COUNT_OF(compilers[language].variables); i++) {
+        const char *value = getenv(compilers[language].variables[i]);
+        if (value && value[strspn(value, " \t")])
+            return value;
+    }
+    return compilers[language].usual;
+}
+
+static struct invocation read_arguments(enum kit_language language, char **arguments)
+{
+    struct invocation call = {.compiler = chosen_compiler(language)};
+    const char *option = compilers[language].option;
+    for (; *arguments; arguments++) {
+        if (question_of(*arguments))
+            call.question = question_of(*arguments);
+        else if (strncmp(*arguments, option, strlen(option)) == 0 && (*arguments)[strlen(option)])
+            call.compiler = *arguments + strlen(option);
+        else
+            note_argument(&call, *arguments);
+    }
+    return call;
+}
+
+static void add_compiler(struct words *line, const char *compiler)
+{
+    while (*(compiler += strspn(compiler, " \t"))) {
+        size_t size = strcspn(compiler, " \t");
+        words_take(line, xstrndup(compiler, size));
+        compiler += size;
+    }
+}
+
+/* A RUNPATH, unlike an RPATH, gives way to the library that a daemon offers. */
+static void add_link_flags(struct words *line, const char *prefix, bool is_static)
+{
+    words_take(line, xasprintf("-L%s/lib", prefix));
+    if (!is_static) {
+        words_take(line, xasprintf("-Wl,-rpath,%s/lib", prefix));
+        words_take(line, xstrdup("-Wl,--enable-new-dtags"));
+    }
+    words_take(line, xstrdup("-lmpi_abi"));
+    if (is_static)
+        words_take(line, xstrdup("-lm"));
+}
+
+static struct words compose(const struct invocation *call, unsigned parts, const char *prefix)
+{
+    struct words line = {0};
+    if (parts & PART_COMPILER)
+        add_compiler(&line, call->compiler);
+    if (parts & PART_COMPILE)
+        words_take(&line, xasprintf("-I%s/include", prefix));
+    for (size_t i = 0; parts & PART_COMPILER && i < call->arguments.count; i++)
+        words_take(&line, xstrdup(call->arguments.items[i]));
+    if (parts & PART_LINK && !(parts & PART_COMPILER && call->stops_early))
+        add_link_flags(&line, prefix, call->is_static);
+    if (parts & PART_INCLUDE_FOLDER)
+        words_take(&line, xasprintf("%s/include", prefix));
+    if (parts & PART_LIBRARY_FOLDER)
+        words_take(&line, xasprintf("%s/lib", prefix));
+    if (parts & PART_LIBRARY_NAME)
+        words_take(&line, xstrdup("mpi_abi"));
+    if (parts & PART_VERSION)
+        add_compiler(&line, "Skiff " SKIFF_VERSION);
+    return line;
+}
+
+/* CMake understands double quotes alone, and only after an option's own letters. */
+static void print_word(const char *word)
+{
+    if (*word && !strpbrk(word, " \t\n\"'\\$`&|;<>()*?[]{}#~!")) {
+        fputs(word, stdout);
+        return;
+    }
+    if (strncmp(word, "-I", 2) == 0 || strncmp(word, "-L", 2) == 0) {
+        printf("%.2s", word);
+        word += 2;
+    }
+    putchar('"');
+    for (; *word; word++)
+        printf(strchr("\"\\$`", *word) ? "\\%c" : "%c", *word);
+    putchar('"');
+}
+
+static int print_line(const struct words *line)
+{
+    for (size_t i = 0; i < line->count; i++) {
+        print_word(line->items[i]);
+        putchar(i + 1 < line->count ? ' ' : '\n');
+    }
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int run_line(const struct words *line, enum kit_language language)
+{
+    execvp(line->items[0], line->items);
+    int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    log_say("cannot run the compiler %s: %m (install it, or name another in %s)", line->items[0],
+            compilers[language].variables[0]);
+    return status;
+}
+
+int kit_compile(enum kit_language language, char **arguments)
+{
+    char *prefix = install_find();
+    if (!prefix)
+        return EXIT_FAILURE;
+
+    struct invocation call = read_arguments(language, arguments);
+    /* A library would count as input, and turn "mpicc -v" into a link that has no main. */
+    unsigned parts = call.has_input ? PARTS_OF_COMMAND : PART_COMPILER | PART_COMPILE;
+    struct words line = compose(&call, call.question ? call.question : parts, prefix);
+    int status = call.question ? print_line(&line) : run_line(&line, language);
+    words_free(&line);
+    words_free(&call.arguments);
+    free(prefix);
+    return status;
+}

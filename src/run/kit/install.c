@@ -1,0 +1,236 @@
+#include "run/kit/install.h"
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/version.h"
+#include "control/origin.h"
+#include "run/kit/kit.h"
+#include "run/kit/payload.h"
+#include "run/kit/place.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Written last, and named for the build, so that it vouches for all the rest. */
+#define STAMP "share/doc/skiff/build"
+
+enum {
+    MODE_DATA = 0644,
+    MODE_PROGRAM = 0755,
+};
+
+static const struct {
+    const char *path;
+    const char *target;
+} links[] = {
+    {"bin/mpiexec", "mpirun"},
+    {"bin/mpicc", "mpirun"},
+    {"bin/mpicxx", "mpirun"},
+    {"bin/mpic++", "mpirun"},
+    {"lib/libmpi_abi.so", "libmpi_abi.so.1"},
+    {"lib/libmpi_abi.a", "libmpi.a"},
+    {"lib/pkgconfig/mpi.pc", "skiff.pc"},
+    {"lib/pkgconfig/mpi-c.pc", "skiff.pc"},
+    {"lib/pkgconfig/mpi-cxx.pc", "skiff.pc"},
+    {"share/man/man1/mpiexec.1", "mpirun.1"},
+    {"share/man/man1/mpicxx.1", "mpicc.1"},
+    {"share/bash-completion/completions/mpiexec", "mpirun"},
+};
+
+/* An installation under way. After the first error, every step does nothing. */
+struct layout {
+    const char *root;   /* where files are written */
+    const char *prefix; /* where they will be used, which differs under DESTDIR */
+    char *path;         /* the latest file */
+    int error;
+};
+
+static bool begin_file(struct layout *layout, const char *path)
+{
+    if (layout->error)
+        return false;
+    free(layout->path);
+    layout->path = xasprintf("%s/%s", layout->root, path);
+    char *slash = strrchr(layout->path, '/');
+    *slash = '\0';
+    layout->error = folder_make(layout->path, MODE_PROGRAM);
+    *slash = '/';
+    return !layout->error;
+}
+
+static void put_file(struct layout *layout, const char *path, const void *bytes, size_t size,
+                     mode_t mode)
+{
+    if (begin_file(layout, path))
+        layout->error = file_replace(layout->path, bytes, size, mode);
+}
+
+/* It leaves a link that is right alone, since a parallel make installs many times at once. */
+static void put_link(struct layout *layout, const char *path, const char *target)
+{
+    char present[ORIGIN_PATH_MAX] = "";
+    if (!begin_file(layout, path) ||
+        (readlink(layout->path, present, sizeof present - 1) > 0 && strcmp(present, target) == 0))
+        return;
+    if (symlink(target, layout->path) == 0)
+        return;
+    char *draft = xasprintf("%s.%d", layout->path, getpid());
+    if (symlink(target, draft) < 0 || rename(draft, layout->path) < 0)
+        layout->error = -errno;
+    unlink(draft);
+    free(draft);
+}
+
+static void put_self(struct layout *layout)
+{
+    if (!begin_file(layout, "bin/mpirun"))
+        return;
+    int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    void *bytes = MAP_FAILED;
+    if (file >= 0 && fstat(file, &status) == 0)
+        bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (bytes == MAP_FAILED) {
+        layout->error = -errno;
+    } else {
+        layout->error = file_replace(layout->path, bytes, (size_t)status.st_size, MODE_PROGRAM);
+        munmap(bytes, (size_t)status.st_size);
+    }
+    if (file >= 0)
+        close(file);
+}
+
+static void put_library(struct layout *layout, const struct payload_file *file)
+{
+    char *bytes = xmemdup(file->bytes, file->size);
+    char *slot = memmem(bytes, file->size, ORIGIN_MARK, sizeof ORIGIN_MARK);
+    if (slot)
+        snprintf(slot + strlen(ORIGIN_MARK), ORIGIN_PATH_MAX, "%s/bin/mpirun", layout->prefix);
+    put_file(layout, file->path, bytes, file->size, MODE_DATA);
+    free(bytes);
+}
+
+static void put_package_file(struct layout *layout)
+{
+    char *text = xasprintf("prefix=%s\n"
+                           "includedir=${prefix}/include\n"
+                           "libdir=${prefix}/lib\n\n"
+                           "Name: Skiff\n"
+                           "Description: MPI 5.0, with the standard ABI\n"
+                           "Version: " SKIFF_VERSION "\n"
+                           "Cflags: \"-I${includedir}\"\n"
+                           "Libs: \"-L${libdir}\" \"-Wl,--enable-new-dtags,-rpath,${libdir}\" "
+                           "-lmpi_abi\n"
+                           "Libs.private: -lm\n",
+                           layout->prefix);
+    put_file(layout, "lib/pkgconfig/skiff.pc", text, strlen(text), MODE_DATA);
+    free(text);
+}
+
+/* MPICH's libraries are left out: in a system's lib they would displace the real ones. */
+static void put_all(struct layout *layout)
+{
+    put_self(layout);
+    for (const struct payload_file *file = payload; file->path; file++) {
+        if (strstr(file->path, ".so.12"))
+            continue;
+        if (strncmp(file->path, "lib/", strlen("lib/")) == 0)
+            put_library(layout, file);
+        else
+            put_file(layout, file->path, file->bytes, file->size, MODE_DATA);
+    }
+    put_package_file(layout);
+    for (size_t i = 0; i < COUNT_OF(links); i++)
+        put_link(layout, links[i].path, links[i].target);
+    put_file(layout, STAMP, kit_build_id(), strlen(kit_build_id()), MODE_DATA);
+}
+
+static bool is_installed(const char *prefix)
+{
+    char *path = xasprintf("%s/" STAMP, prefix);
+    FILE *stamp = fopen(path, "re");
+    free(path);
+    if (!stamp)
+        return false;
+    char build[64];
+    bool same = fgets(build, sizeof build, stamp) && strcmp(build, kit_build_id()) == 0;
+    fclose(stamp);
+    return same;
+}
+
+static int install_if_absent(const char *prefix)
+{
+    struct layout layout = {.root = prefix, .prefix = prefix};
+    if (!is_installed(prefix))
+        put_all(&layout);
+    free(layout.path);
+    return layout.error;
+}
+
+/* Returns what is two levels above the running file, or NULL. */
+static char *own_prefix(void)
+{
+    char *path = realpath("/proc/self/exe", NULL);
+    for (int level = 0; path && level < 2; level++) {
+        char *slash = strrchr(path, '/');
+        if (slash)
+            *slash = '\0';
+    }
+    return path;
+}
+
+char *install_find(void)
+{
+    char *prefix = own_prefix();
+    if (prefix && is_installed(prefix))
+        return prefix;
+    free(prefix);
+
+    char *why = NULL;
+    prefix = place_choose(PLACE_LASTING, install_if_absent, &why);
+    if (!prefix)
+        log_say("%s", why);
+    free(why);
+    return prefix;
+}
+
+static char *absolute(const char *path)
+{
+    char *here = *path == '/' ? NULL : getcwd(NULL, 0);
+    char *whole = here ? xasprintf("%s/%s", here, path) : xstrdup(path);
+    free(here);
+    return whole;
+}
+
+int kit_install(const char *prefix)
+{
+    if (!*prefix) {
+        log_say("--install needs a folder, such as ~/.local");
+        return EXIT_FAILURE;
+    }
+    const char *stage = getenv("DESTDIR");
+    char *final = absolute(prefix);
+    char *root = xasprintf("%s%s", stage ? stage : "", final);
+    struct layout layout = {.root = root, .prefix = final};
+    put_all(&layout);
+    if (layout.error)
+        log_say("cannot write %s: %s", layout.path, strerror(-layout.error));
+    free(layout.path);
+    free(root);
+    free(final);
+    return layout.error ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int kit_print_licenses(void)
+{
+    const struct payload_file *file = payload_find("share/doc/skiff/licenses");
+    if (fwrite(file->bytes, 1, file->size, stdout) == file->size && fflush(stdout) == 0)
+        return EXIT_SUCCESS;
+    log_say("cannot write the licences: %m");
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,48 @@
+/* What mpirun carries inside it (the header, the libraries, the manuals) and the commands that lay
+ * those out: --cc, --cxx, --install and --licenses. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Twenty hexadecimal digits that differ between any two builds. */
+const char *kit_build_id(void);
+
+/* Each command reports its own errors and returns mpirun's exit status. */
+
+enum kit_language {
+    KIT_C,
+    KIT_CXX,
+};
+
+/* Whether a program of this name (argv[0]) is a compiler wrapper, and for which language. */
+bool kit_is_wrapper(const char *program, enum kit_language *language);
+
+/* Runs the host's compiler. The arguments are the user's alone, and end with NULL. */
+int kit_compile(enum kit_language language, char **arguments);
+
+int kit_install(const char *prefix);
+int kit_print_licenses(void);
+
+/* The cache holds one private folder per build, BASE/BUILD_ID. BASE is the first of these that is
+ * safe, can be written and allows exec:
+ *
+ *     ${XDG_CACHE_HOME:-$HOME/.cache}/skiff
+ *     $TMPDIR/skiff-UID    /tmp/skiff-UID    /var/tmp/skiff-UID    /dev/shm/skiff-UID
+ *
+ * BASE is safe if it is a real folder of this user's that nobody else can write to, below folders
+ * that nobody else but root can rearrange. A file there gets its name by rename, when it is whole.
+ * The agent's shell keeps its copy of the binary as BASE/BUILD_ID/mpirun.
+ *
+ * These two return a folder that lasts as long as the process, or NULL and, in *why, a line for
+ * the caller to free that says what is wrong with each place. */
+
+/* Returns BASE/BUILD_ID. */
+const char *kit_cache(char **why);
+
+enum kit_abi {
+    KIT_ABI_STANDARD, /* libmpi_abi.so.1, for the ranks' LD_LIBRARY_PATH */
+    KIT_ABI_MPICH,    /* libmpi.so.12 and libmpich.so.12, for their LD_PRELOAD */
+};
+
+/* Returns a folder in the cache that holds the libraries of that ABI, and no others. */
+const char *kit_libraries(enum kit_abi abi, char **why);

@@ -1,0 +1,67 @@
+# make test       build and run every test; TESTS='t/2*.t' or TESTS=build/t/unit/map picks some
+# make programs   only build what the tests run
+# make fuzz       run each of t/fuzz/*.c under libFuzzer for FUZZ_SECONDS
+
+.PHONY: test programs fuzz
+
+PROGRAMS := $(patsubst t/programs/%.c,$(BUILD)/t/%,$(wildcard t/programs/*.c))
+UNITS := $(patsubst t/unit/%.c,$(BUILD)/t/unit/%,$(wildcard t/unit/*.c))
+TESTS := $(UNITS) $(sort $(wildcard t/*.t))
+JOBS := 2
+
+programs: $(BUILD)/mpirun $(BUILD)/prefix/bin/mpirun $(PROGRAMS) $(UNITS)
+
+test: programs
+	SKIFF_BUILD=$(abspath $(BUILD)) SANITIZE='$(SANITIZE)' \
+		prove --exec t/lib/run-test --jobs $(JOBS) --timer --failures --comments $(TESTS)
+
+# The programs take their library from an installation at a fixed place, so that a new mpirun does
+# not mean linking them all again.
+$(BUILD)/prefix/bin/mpirun: $(BUILD)/mpirun
+	$(call step,KIT) DESTDIR= $< --install $(BUILD)/prefix
+
+BUILD_PROGRAM = $(BUILD)/prefix/bin/mpirun --cc -std=c11 -D_GNU_SOURCE -It $(WARNINGS) $(CFLAGS) \
+	$(SANITIZE) -pthread $< -lm -o $@
+
+$(BUILD)/t/%: t/programs/%.c $(wildcard t/lib/*.h t/programs/*.h) $(API_HEADERS) \
+		| $(BUILD)/prefix/bin/mpirun
+	$(call step,MPICC) $(BUILD_PROGRAM)
+
+# A unit test links only the objects that it needs, so it can define a neighbour's functions itself.
+INTERNALS := $(COMMON) $(if $(API_HEADERS),$(CORE) $(STANDARD_FACE)) $(filter-out $(BUILD)/obj/src/run/kit/%,$(LAUNCHER))
+
+$(BUILD)/obj/internals.a: $(INTERNALS)
+	$(call step,AR) rm -f $@ && $(AR) rcsT $@ $^
+
+$(BUILD)/obj/t/%.o: private OBJECT_FLAGS = -It
+
+$(UNITS): $(BUILD)/t/unit/%: $(BUILD)/obj/t/unit/%.o $(BUILD)/obj/internals.a $(STATIC_INPUTS)
+	$(call step,LD) $(LINK) $^ $(STATIC_LIBS) -lm -o $@
+
+# Fuzzing needs clang's instrumentation, so it has objects of its own.
+
+FUZZERS := $(patsubst t/fuzz/%.c,build/fuzz/%,$(wildcard t/fuzz/*.c))
+FUZZ_SECONDS := 10
+FUZZ_CC := clang -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+build/fuzz/obj/%.o: %.c | $(API_HEADERS)
+	$(call step,CLANG) $(FUZZ_CC) -fsanitize=fuzzer-no-link $(LANGUAGE) -It -ffunction-sections \
+		-MMD -MP -c $< -o $@
+
+-include $(shell find build/fuzz/obj -name '*.d' 2>/dev/null)
+
+build/fuzz/internals.a: $(INTERNALS:$(BUILD)/%=build/fuzz/%)
+	$(call step,AR) rm -f $@ && $(AR) rcsT $@ $^
+
+$(FUZZERS): build/fuzz/%: build/fuzz/obj/t/fuzz/%.o build/fuzz/internals.a $(STATIC_INPUTS)
+	$(call step,LD) $(FUZZ_CC) -fsanitize=fuzzer -Wl,--gc-sections $^ $(STATIC_LIBS) -lm -o $@
+
+# t/fuzz/NAME.dict and the files in t/fuzz/NAME/ give a fuzzer its start.
+fuzz: $(FUZZERS:build/fuzz/%=fuzz-%)
+
+fuzz-%: build/fuzz/%
+	@mkdir -p $<.corpus
+	@$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -close_fd_mask=3 -artifact_prefix=$<. \
+		$(addprefix -dict=,$(wildcard t/fuzz/$*.dict)) $<.corpus $(wildcard t/fuzz/$*/) \
+		2>$<.log || { tail -n 60 $<.log; exit 1; }
+	@echo "$*: $$(tail -n 1 $<.log)"
