@@ -9,7 +9,7 @@ MPICH_SOURCES := $(BUILD)/gen/mpich.c $(wildcard src/mpi/api/mpich/*.c)
 # The generator looks in the C files to see which functions have a body. It leaves alone an output
 # that has not changed, so that editing a body does not rebuild all that includes mpi.h.
 $(BUILD)/gen/stamp: src/mpi/api/mpi.h.in \
-		$(wildcard src/mpi/api/*.c src/mpi/api/table/*.txt src/mpi/api/generator/*.py)
+		$(wildcard $(addprefix src/mpi/api/,*.c */*.c table/*.txt generator/*.py))
 	@python3 -B src/mpi/api/generator/generate.py $(BUILD)
 	@touch $@
 

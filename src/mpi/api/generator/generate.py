@@ -1,13 +1,79 @@
+"""Generates mpi.h and both faces of the library from the table.
+
+usage: generate.py BUILD_FOLDER
+"""
+
 import sys
 from pathlib import Path
 
-from constants import definitions, read_constants
+import constants
+import entries
+from functions import Function, find_bodies, is_supported, read_functions
 
-api = Path(__file__).parent.parent
-text = (api / "mpi.h.in").read_text().replace("@FUNCTIONS@", "")
-text = text.replace("@CONSTANTS@", definitions(read_constants(api / "table/constants.txt")))
-for name, body in (("include/mpi.h", text), ("gen/bodies.h", ""), ("gen/mpich_constants.h", ""),
-                   ("gen/standard.c", "#include <mpi.h>\n"), ("gen/mpich.c", "#include <mpi.h>\n")):
-    out = Path(sys.argv[1]) / name
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_text(body)
+API = Path(__file__).resolve().parent.parent
+NOTICE = "/* Generated from src/mpi/api/table. */"
+
+
+def header_entry(function: Function) -> str:
+    """The standard ABI has no c2f or f2c, but C libraries use them, so mpi.h has them inline."""
+    names = (function.name, f"P{function.name}")
+    if "mpich" not in function.flags:
+        return "\n".join(entries.prototype(function, name) + ";" for name in names)
+    return "\n".join(entries.block("SKIFF_INLINE " + entries.prototype(function, name),
+                                   [entries.cast(function, mpich=False)]) for name in names)
+
+
+def public_header(families: constants.Families, functions: list[Function]) -> str:
+    declared = "\n".join(header_entry(each) for each in functions
+                         if "mpich" not in each.flags or "cast" in each.flags)
+    template = (API / "mpi.h.in").read_text()
+    return template.replace("@CONSTANTS@", constants.definitions(families)).replace(
+        "@FUNCTIONS@", declared).rstrip()
+
+
+def bodies_header(functions: list[Function]) -> str:
+    """Rows that share a body each declare it, so the compiler checks that they agree."""
+    prototypes = dict.fromkeys(entries.body_prototype(each) for each in functions
+                               if each.form in ("", "FORM_BLOCKING") and not each.large
+                               and "cast" not in each.flags)
+    includes = [f'#include "mpi/api/{name}.h"' for name in ("check", "face", "operation")]
+    return "\n".join([NOTICE, "#pragma once", *includes,
+                      '#define EXPORTED __attribute__((visibility("default")))',
+                      constants.translator_prototypes(), *prototypes])
+
+
+def face(families: constants.Families, functions: list[Function], mpich: bool) -> str:
+    bodies = find_bodies(API)
+    return "\n\n".join([
+        NOTICE,
+        f'#include "mpi/api/{"mpich" if mpich else "standard"}/abi.h"',
+        '#include "mpi/api/raise.h"\n#include "mpi/rte/lock.h"',
+        '#pragma GCC diagnostic ignored "-Wunused-parameter"',
+        constants.translators(families, mpich),
+        *(entries.entry_point(each, is_supported(each, bodies), mpich) for each in functions
+          if mpich or "mpich" not in each.flags),
+    ])
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    if not path.exists() or path.read_text() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+
+def main(build: Path) -> None:
+    families = constants.read_constants(API / "table/constants.txt")
+    functions = read_functions(API / "table")
+    outputs = {
+        "include/mpi.h": public_header(families, functions),
+        "gen/bodies.h": bodies_header(functions),
+        "gen/mpich_constants.h": f"{NOTICE}\n#pragma once\n{constants.mpich_header(families)}",
+        "gen/standard.c": face(families, functions, mpich=False),
+        "gen/mpich.c": face(families, functions, mpich=True),
+    }
+    for name, text in outputs.items():
+        write_if_changed(build / name, text + "\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,130 @@
+"""Writes a function's prototype, its body's prototype, and its entry point in either face."""
+
+import re
+
+from constants import HANDLES
+from functions import Function
+from kinds import OBJECTS, Glue, Parameter, glue_of, handle_in
+
+MPICH_HANDLE = re.compile(rf"\bMPI_({'|'.join(name.capitalize() for name in HANDLES)}|Win)\b")
+
+
+def handle_of(parameter: Parameter) -> str:
+    """The kind of handle that the parameter brings in, if any."""
+    kind = parameter.argument if parameter.kind in ("freed", "handle") else parameter.kind
+    return OBJECTS.get(kind, "")
+
+
+def first_of(function: Function, *handles: str) -> Parameter | None:
+    return next((parameter for handle in handles for parameter in function.parameters
+                 if handle_of(parameter) == handle), None)
+
+
+def glues(function: Function) -> list[Glue]:
+    comm = first_of(function, "comm")
+    return [glue_of(each, function.large, comm.name if comm else "")
+            for each in function.parameters]
+
+
+def in_face(text: str, mpich: bool) -> str:
+    if not mpich:
+        return text
+    return re.sub(r"\bMPI_Status\b", "abi_status", MPICH_HANDLE.sub("abi_handle", text))
+
+
+def prototype(function: Function, name: str, mpich: bool = False) -> str:
+    declared = [text for glue in glues(function) for text in glue.declared]
+    declared += ["..."] * function.variadic
+    return in_face(f"{function.returns} {name}({', '.join(declared) or 'void'})", mpich)
+
+
+def body_prototype(function: Function) -> str:
+    received = [glue.received for glue in glues(function)]
+    if function.form:
+        received += ["enum form form", "MPI_Request *request"]
+    return f"{function.returns} {function.body}({', '.join(received) or 'void'});"
+
+
+def block(head: str, lines: list[str]) -> str:
+    return "\n".join([head, "{", *(f"    {line}" for line in lines), "}"])
+
+
+def body_call(function: Function) -> str:
+    passed = [glue.passed for glue in glues(function)]
+    if function.form == "FORM_BLOCKING":
+        passed += [function.form, "NULL"]
+    elif function.form == "FORM_IMMEDIATE":
+        passed.insert(-1, function.form)
+    elif function.form == "FORM_PERSISTENT":
+        passed[-2] = function.form  # no hint changes a collective, so the body does not see them
+    return f"{function.body}({', '.join(passed)})"
+
+
+def checked_call(function: Function) -> list[str]:
+    """Checks the communicator first, since ranks are checked against it."""
+    pairs = sorted(zip(function.parameters, glues(function)),
+                   key=lambda pair: handle_of(pair[0]) != "comm")
+    lines = ["TRY(check_initialized());"] * ("initialized" in function.flags)
+    lines += [line for _, glue in pairs for line in glue.before]
+    if "waits" in function.flags or function.form == "FORM_BLOCKING":
+        lines.append(f'progress_call = "{function.name}";')
+    lines.append(f"int result = {body_call(function)};")
+    return lines + [line for _, glue in pairs for line in glue.after] + ["return result;"]
+
+
+def error_owner(function: Function) -> str:
+    """The last two arguments of raise_error."""
+    owner = first_of(function, "comm", "session", "errhandler")
+    if not owner or (owner.kind, owner.argument) == ("freed", "errhandler"):
+        return "HANDLE_UNUSED, NULL"
+    name = owner.name
+    if owner.kind == "freed":
+        value = f"{name} ? {handle_in(handle_of(owner), '*' + name)} : NULL"
+    else:
+        value = handle_in(handle_of(owner), name)
+    return f"HANDLE_{handle_of(owner).upper()}, {value}"
+
+
+def guarded_call(function: Function, checked: str) -> list[str]:
+    names = ", ".join(name for each in function.parameters for name in each.names)
+    lines = [
+        f"int error = {checked}({names});",
+        "if (unlikely(error != MPI_SUCCESS))",
+        f'    error = raise_error("{function.name}", error, {error_owner(function)});',
+    ]
+    if "unlocked" not in function.flags:
+        lines = ["lock_enter();", *lines, "lock_leave();"]
+    return lines + ["return error;"]
+
+
+def unsupported_call(function: Function) -> list[str]:
+    comm = first_of(function, "comm")
+    owner = handle_in("comm", comm.name) if comm and comm.kind == "comm" else "MPI_COMM_NULL"
+    return [f'return raise_unsupported("{function.name}", "{function.chapter}", {owner});']
+
+
+def cast(function: Function, mpich: bool) -> str:
+    return in_face(f"return ({function.returns})(intptr_t){function.parameters[0].name};", mpich)
+
+
+def entry_point(function: Function, supported: bool, mpich: bool) -> str:
+    """PMPI_Name, and MPI_Name as a weak alias that a profiler may replace."""
+    parts = []
+    if "cast" in function.flags:
+        lines = [cast(function, mpich)]
+    elif not supported:
+        lines = unsupported_call(function)
+    elif "returns" in function.flags:
+        lines = [f"return {body_call(function)};"]
+    else:
+        checked = f"checked_{function.name}"
+        parts.append(block("static inline " + prototype(function, checked, mpich),
+                           checked_call(function)))
+        lines = guarded_call(function, checked)
+    profiled = prototype(function, f"P{function.name}", mpich)
+    hot = " __attribute__((flatten))" if "hot" in function.flags and not function.large else ""
+    return "\n".join([
+        *parts, f"EXPORTED{hot} {profiled};", block(profiled, lines),
+        f"EXPORTED {prototype(function, function.name, mpich)}",
+        f'    __attribute__((weak, alias("P{function.name}")));',
+    ])

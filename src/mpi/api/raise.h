@@ -1,0 +1,16 @@
+/* How an error leaves the library: it gains the call's name and goes to an error handler. */
+#pragma once
+
+#include "mpi/comm/comm.h"
+
+/* Raises the error that failure_text() describes on the handler of a communicator or session, or on
+ * a handler itself. If the handle is not valid, the error belongs to no object. Returns the code in
+ * the user's ABI, unless the handler ends the job. */
+SLOW_PATH int raise_error(const char *call, int error, enum handle_kind kind, void *handle);
+
+/* Raises MPI_ERR_UNSUPPORTED_OPERATION. */
+SLOW_PATH int raise_unsupported(const char *call, const char *part, MPI_Comm comm);
+
+/* Sends the error that this call is about to return to that communicator's handler: for calls that
+ * reach theirs through a request or a message. NULL does nothing. */
+void raise_blame(struct comm *comm);

@@ -1,0 +1,25 @@
+#include "mpi/api/standard/abi.h"
+
+#include "mpi/api/face_template.h"
+
+const int face_processor_name_max = MPI_MAX_PROCESSOR_NAME;
+
+int *face_weights_in(const int *weights)
+{
+    return (int *)weights;
+}
+
+void *face_buffer_out(void *buffer)
+{
+    return buffer;
+}
+
+int face_code_in(int code)
+{
+    return code;
+}
+
+int face_code_out(int code)
+{
+    return code;
+}

@@ -1,0 +1,96 @@
+/* Communicators: a context for messages, a state for collectives, and what the user hangs on them.
+ *
+ * A communicator that stems from another gets its id by hashing its parent's with a count of the
+ * parent's children. All members reach the same one without a message, so a dup is local. */
+#pragma once
+
+#include "base/map.h"
+#include "mpi/coll/coll.h"
+#include "mpi/comm/errhandler.h"
+#include "mpi/comm/info.h"
+#include "mpi/comm/topology.h"
+
+struct comm {
+    struct context *context;
+    int peer_count; /* ranks that messages can name: the remote group's, if there is one */
+    int references; /* the handle's, and one for each request */
+    int rank;
+    int size;
+    struct roster *group;
+    struct roster *remote; /* NULL unless it is an intercommunicator */
+    struct coll coll;
+
+    MPI_Comm handle;     /* MPI_COMM_NULL once the user has freed it */
+    MPI_Session session; /* the one that it stems from, or NULL */
+    struct errhandler *errhandler;
+    struct topology *topology; /* or NULL */
+    struct info hints;
+    char *name; /* or NULL */
+    void *attributes;
+
+    uint64_t children;
+    struct map subgroups; /* counts the children that only some ranks made */
+
+    struct send_buffer *send_buffer; /* api/'s, or NULL */
+    void *connection;                /* dpm/'s; a new communicator's is NULL */
+};
+
+/* The calls up to dpm/, which defines this. Any may be NULL. */
+struct comm_hooks {
+    int (*initialized)(void); /* in MPI_Init, once MPI_COMM_WORLD and MPI_COMM_SELF exist */
+    void (*closing)(void);    /* before the PML closes; communicators still exist */
+    void (*errhandler_changed)(struct comm *comm);
+    void (*freeing)(struct comm *comm); /* its handle is about to go */
+};
+
+extern const struct comm_hooks comm_hooks;
+
+/* Makes a communicator, with a handle. It holds the rosters; remote is NULL for an
+ * intracommunicator. The error handler and session are the parent's, which may be NULL. */
+struct comm *comm_create(uint64_t id, struct roster *group, struct roster *remote,
+                         const struct comm *parent);
+
+/* Makes MPI_COMM_WORLD and MPI_COMM_SELF. */
+void comm_create_predefined(void);
+
+/* Deletes the attributes, then the handle. It fails, and the handle stays, if a callback does. */
+int comm_free(struct comm *comm);
+
+/* Takes away the handle, with no callbacks to the user. */
+void comm_discard(struct comm *comm);
+
+void comm_destroy(struct comm *comm);
+
+static inline struct comm *comm_hold(struct comm *comm)
+{
+    comm->references++;
+    return comm;
+}
+
+static inline void comm_release(struct comm *comm)
+{
+    if (unlikely(--comm->references == 0))
+        comm_destroy(comm);
+}
+
+/* The handle of a communicator that may be NULL. */
+static inline MPI_Comm comm_handle(const struct comm *comm)
+{
+    return comm ? comm->handle : MPI_COMM_NULL;
+}
+
+void comm_set_errhandler(struct comm *comm, struct errhandler *handler);
+void comm_set_name(struct comm *comm, const char *name);
+
+/* Keeps the hints that the standard defines for communicators. from may be NULL. */
+void comm_set_hints(struct comm *comm, const struct info *from);
+
+/* Fills an empty info with every hint, and with what carries each open link. */
+void comm_describe(const struct comm *comm, struct info *info);
+
+/* The id of the parent's next child. Every member of the parent, in both groups, must take it. */
+uint64_t comm_next_id(struct comm *parent);
+
+/* An id that the members of a group, and no others, take together under one tag. The parent may
+ * be NULL. */
+uint64_t comm_group_id(struct comm *parent, struct roster *group, const char *tag);

@@ -1,0 +1,26 @@
+/* Communicators made from others. Each call is collective over the parent, which may be an
+ * intercommunicator, and gives NULL to a process that is left out. */
+#pragma once
+
+#include "mpi/comm/comm.h"
+
+/* Copies the topology and the attributes, but no hints. */
+int comm_duplicate(struct comm *parent, struct comm **child);
+
+/* What a process brings to a split. */
+struct split_choice {
+    uint64_t color;
+    int key;
+    int joins;
+};
+
+int comm_split(struct comm *parent, struct split_choice choice, struct comm **child);
+
+/* Fails with MPI_ERR_GROUP unless every member of the group is in the parent's local group. */
+int comm_check_subset(const struct comm *parent, struct roster *group);
+
+/* Makes the communicator of a subset. */
+int comm_restrict(struct comm *parent, struct roster *group, struct comm **child);
+
+/* The same for the first ranks of an intracommunicator. */
+struct comm *comm_first_ranks(struct comm *parent, int count);

@@ -1,0 +1,23 @@
+/* Error handlers as objects. api/ decides which one an error goes to, and calls it. */
+#pragma once
+
+#include "mpi/comm/handle.h"
+
+struct errhandler {
+    MPI_Errhandler handle; /* valid for as long as anything holds the handler */
+    int references;
+    enum handle_kind serves; /* HANDLE_COMM or HANDLE_SESSION; HANDLE_UNUSED if predefined */
+    void (*function)(void);
+};
+
+extern struct errhandler errors_are_fatal;
+extern struct errhandler errors_abort;
+extern struct errhandler errors_return;
+
+/* Returns NULL if the handle names none. */
+struct errhandler *errhandler_find(MPI_Errhandler handle);
+
+/* Gives the caller one reference. */
+struct errhandler *errhandler_create(enum handle_kind serves, void (*function)(void));
+struct errhandler *errhandler_hold(struct errhandler *handler);
+void errhandler_release(struct errhandler *handler);
