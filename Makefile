@@ -65,9 +65,11 @@ COMMON := $(call objects_of,$(call sources_in,src/base src/control))
 CORE := $(filter-out $(STANDARD_FACE) $(MPICH_FACE),$(call objects_of,$(call sources_in,src/mpi)))
 LAUNCHER := $(call objects_of,$(call sources_in,src/run) src/run/kit/embed.S)
 MAIN := $(call objects_of,$(wildcard src/main.c))
+BUILT_IN := $(call objects_of,bench/pingpong.c $(wildcard bench/check/*.c))
 OBJECTS := $(COMMON) $(CORE) $(STANDARD_FACE) $(MPICH_FACE) $(LAUNCHER) $(MAIN)
 
 include t/rules.mk
+include bench/rules.mk
 
 .PHONY: all objects clean FORCE
 
@@ -150,7 +152,7 @@ $(BUILD)/obj/src/run/kit/embed.o: src/run/kit/embed.S $(KIT)
 
 # mpirun. A sanitizer's runtime cannot be linked statically.
 
-$(BUILD)/mpirun.debug: $(MAIN) $(LAUNCHER) $(BUILD)/obj/library.o $(STATIC_INPUTS)
+$(BUILD)/mpirun.debug: $(MAIN) $(LAUNCHER) $(BUILT_IN) $(BUILD)/obj/library.o $(STATIC_INPUTS)
 	$(call step,LD) $(LINK) $(if $(SANITIZE),,-static-pie) -Wl,--build-id=sha1 $^ $(STATIC_LIBS) -lm -o $@
 
 # The old file may be running, so it is replaced and not overwritten.

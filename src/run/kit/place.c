@@ -11,7 +11,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { OTHERS_WRITE = S_IWGRP | S_IWOTH };
+enum {
+    OTHERS_WRITE = S_IWGRP | S_IWOTH,
+    OTHERS_ENTER = S_IXGRP | S_IXOTH,
+};
 
 /* Returns NULL unless the variable holds an absolute path that a library path can hold. */
 static const char *folder_variable(const char *name)
@@ -50,18 +53,21 @@ static const char *vet_own(const char *path)
     return status.st_mode & OTHERS_WRITE ? "other users can write to it" : NULL;
 }
 
-/* Whoever can rename a folder above ours can put their own in its place. */
+/* Whoever can rename a folder above ours can put their own in its place. But below a folder that
+ * others cannot enter, such as a private home, modes give them nothing. */
 static const char *vet_ancestors(const char *real_path)
 {
-    char *path = xstrdup(real_path);
     bool safe = true;
-    for (char *slash = strrchr(path, '/'); safe && slash > path; slash = strrchr(path, '/')) {
-        *slash = '\0';
+    bool closed = false;
+    for (const char *slash = strchr(real_path + 1, '/'); slash && safe && !closed;
+         slash = strchr(slash + 1, '/')) {
+        char *path = xstrndup(real_path, (size_t)(slash - real_path));
         struct stat status;
         safe = stat(path, &status) == 0 && (status.st_uid == 0 || status.st_uid == geteuid()) &&
                (!(status.st_mode & OTHERS_WRITE) || status.st_mode & S_ISVTX);
+        closed = safe && !(status.st_mode & OTHERS_ENTER);
+        free(path);
     }
-    free(path);
     return safe ? NULL : "other users can change a folder above it";
 }
 

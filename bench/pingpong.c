@@ -1,0 +1,330 @@
+/* Latency and bandwidth between ranks 0 and 1, for each size of message. It is built into Skiff as
+ * "mpirun --pingpong", and any MPI compiles it: mpicc -O2 pingpong.c -lm */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
+#include "measure.h"
+#include "text.h"
+
+#include <math.h>
+
+enum {
+    KIB = 1 << 10,
+    MIB = 1 << 20,
+    GIB = 1 << 30,
+    COLUMN_WIDTH = 12,
+    BAR_DECADES = 5, /* from 1 MB/s to 100 GB/s */
+};
+
+/* Once a message takes this long, one of twice the size would keep the user waiting. */
+static const double slow_message_seconds = 0.25;
+
+static const char help[] =
+    "usage: mpirun [-H HOST,HOST] [--btl LIST] --pingpong [OPTION...]\n"
+    "\n"
+    "  --max-size N   the largest message, such as 65536, 64K or 1G (4M)\n"
+    "  --time T       the time for each measure of each size, such as 0.5 or 20ms (0.1)\n"
+    "  --stream       add the bandwidth of a window of messages in flight at once\n"
+    "  --both-ways    add that bandwidth with both ranks sending\n"
+    "  --rate         add the messages a second in a stream\n"
+    "  --window N     the messages in a window (64)\n"
+    "  --json         print data, not a table\n";
+
+struct options {
+    double max_size;
+    double seconds;
+    double window;
+    bool stream;
+    bool both_ways;
+    bool rate;
+    bool json;
+};
+
+struct end {
+    char host[MPI_MAX_PROCESSOR_NAME];
+    char cpus[DESCRIPTION_MAX];
+    char link[DESCRIPTION_MAX];
+};
+
+struct row {
+    int size;
+    struct latency latency;
+    double one_way; /* these two are messages a second */
+    double both_ways;
+};
+
+/* Returns NULL, or what the option needs. */
+static const char *read_option(char ***at, struct options *options)
+{
+    static const struct unit sizes[] = {{"", 1},      {"K", KIB}, {"KiB", KIB}, {"M", MIB},
+                                        {"MiB", MIB}, {"G", GIB}, {"GiB", GIB}, {NULL, 0}};
+    const char *value = NULL;
+    if ((value = option_value(at, "max-size")))
+        return read_quantity(value, sizes, 0, GIB, &options->max_size) ? NULL
+                                                                       : "needs a size up to 1G";
+    if ((value = option_value(at, "time")))
+        return read_quantity(value, time_units, 1e-3, 60, &options->seconds)
+                   ? NULL
+                   : "needs a time from 1ms to 60s";
+    if ((value = option_value(at, "window")))
+        return read_quantity(value, plain_units, 1, WINDOW_MAX, &options->window)
+                   ? NULL
+                   : "needs a number from 1 to 1024";
+
+    if (is_flag(**at, "stream"))
+        options->stream = true;
+    else if (is_flag(**at, "both-ways"))
+        options->both_ways = true;
+    else if (is_flag(**at, "rate"))
+        options->rate = true;
+    else if (is_flag(**at, "json"))
+        options->json = true;
+    else
+        return "is not one of its options (mpirun's own go before --pingpong)";
+    return NULL;
+}
+
+static int read_options(char **argv, bool speaks, struct options *options)
+{
+    *options = (struct options){.max_size = 4 * MIB, .seconds = 0.1, .window = 64};
+    for (char **at = argv + 1; *at; at++) {
+        const char *option = *at;
+        if (is_flag(option, "help") || is_flag(option, "h"))
+            return speaks && fputs(help, stdout) == EOF ? EXIT_FAILURE : EXIT_SUCCESS;
+        const char *need = read_option(&at, options);
+        if (need && speaks)
+            fprintf(stderr, "pingpong: %s %s\n", option, need);
+        if (need)
+            return STATUS_USAGE;
+    }
+    return KEEP_GOING;
+}
+
+#ifdef BUILT_IN
+int pingpong_vet(int argc, char **argv)
+{
+    (void)argc;
+    struct options options;
+    return read_options(argv, true, &options);
+}
+#endif
+
+static double megabytes(const struct row *row, double messages_a_second)
+{
+    return row->size * messages_a_second / 1e6;
+}
+
+static double pingpong_megabytes(const struct row *row)
+{
+    return row->latency.median > 0 ? megabytes(row, 1 / row->latency.median) : 0;
+}
+
+/* Prints the words of a link after its first as members of an object. */
+static void print_json_link(const char *link)
+{
+    char words[DESCRIPTION_MAX];
+    snprintf(words, sizeof words, "%s", link);
+    const char *separator = "";
+    char *rest = NULL;
+    putchar('{');
+    for (char *key = strtok_r(words, " ", &rest); key; key = strtok_r(NULL, " ", &rest)) {
+        char *value = strchr(key, '=');
+        if (!value)
+            continue;
+        *value++ = '\0';
+        fputs(separator, stdout);
+        print_json_string(key);
+        fputs(": ", stdout);
+        if (!strcmp(key, "port") || !strcmp(key, "gbps") || !strcmp(key, "mtu"))
+            printf("%g", strtod(value, NULL));
+        else
+            print_json_string(value);
+        separator = ", ";
+    }
+    putchar('}');
+}
+
+static void print_json_two(const char *key, const char *first, const char *second,
+                           void (*print)(const char *text))
+{
+    printf(",\n \"%s\": [", key);
+    print(first);
+    fputs(", ", stdout);
+    print(second);
+    putchar(']');
+}
+
+static void print_json_header(const struct end ends[2], const char *library)
+{
+    printf("{\"transport\": \"%.*s\"", (int)strcspn(ends[0].link, " "), ends[0].link);
+    print_json_two("hosts", ends[0].host, ends[1].host, print_json_string);
+    print_json_two("cpus", ends[0].cpus, ends[1].cpus, print_json_string);
+    print_json_two("links", ends[0].link, ends[1].link, print_json_link);
+    fputs(",\n \"library\": ", stdout);
+    print_json_string(library);
+    fputs(",\n \"results\": [", stdout);
+}
+
+static void print_json_row(const struct row *row, const struct options *options)
+{
+    printf("%s\n  {\"bytes\": %d, \"min_us\": %.4f, \"median_us\": %.4f, \"p99_us\": %.4f, "
+           "\"mb_per_s\": %.3f, \"samples\": %d",
+           row->size ? "," : "", row->size, row->latency.minimum * 1e6, row->latency.median * 1e6,
+           row->latency.p99 * 1e6, pingpong_megabytes(row), row->latency.samples);
+    if (options->stream)
+        printf(", \"stream_mb_per_s\": %.3f", megabytes(row, row->one_way));
+    if (options->both_ways)
+        printf(", \"both_ways_mb_per_s\": %.3f", megabytes(row, row->both_ways));
+    if (options->rate)
+        printf(", \"messages_per_s\": %.1f", row->one_way);
+    putchar('}');
+}
+
+/* Returns the width that is left for a bar. */
+static int print_header(const struct end ends[2], const char *library,
+                        const struct options *options)
+{
+    printf("Ping-pong over %.*s, with %s\n", (int)strcspn(ends[0].link, " "), ends[0].link,
+           library);
+    for (int rank = 0; rank < 2; rank++)
+        printf("  rank %d: %s, CPU %s%s%s\n", rank, ends[rank].host, ends[rank].cpus,
+               strchr(ends[rank].link, ' ') ? ", " : "",
+               strchr(ends[rank].link, ' ') ? ends[rank].link : "");
+    puts("Times are one way.\n");
+
+    int width = printf("%8s%10s%10s%10s%10s", "size", "min us", "median us", "99% us", "MB/s");
+    if (options->stream)
+        width += printf("%*s", COLUMN_WIDTH, "stream MB/s");
+    if (options->both_ways)
+        width += printf("%*s", COLUMN_WIDTH, "both MB/s");
+    if (options->rate)
+        width += printf("%*s", COLUMN_WIDTH, "messages/s");
+    static const char bar_title[] = "  MB/s, log scale";
+    int room = terminal_columns() - width - 3;
+    room = room >= (int)sizeof bar_title ? room : 0;
+    puts(room ? bar_title : "");
+    return room;
+}
+
+static void print_bar(double megabytes_a_second, int room)
+{
+    static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+    double share = log10(1 + megabytes_a_second) / BAR_DECADES;
+    int length = (int)((share < 1 ? share : 1) * room * 8);
+    fputs("  ", stdout);
+    for (; length >= 8; length -= 8)
+        fputs("█", stdout);
+    fputs(eighths[length], stdout);
+}
+
+static void print_row(const struct row *row, const struct options *options, int room)
+{
+    if (row->size && row->size % MIB == 0)
+        printf("%4d MiB", row->size / MIB);
+    else if (row->size && row->size % KIB == 0)
+        printf("%4d KiB", row->size / KIB);
+    else
+        printf("%4d B  ", row->size);
+    int digits = row->latency.p99 < 1e-4 ? 3 : 1;
+    printf(" %9.*f %9.*f %9.*f %9.1f", digits, row->latency.minimum * 1e6, digits,
+           row->latency.median * 1e6, digits, row->latency.p99 * 1e6, pingpong_megabytes(row));
+    if (options->stream)
+        printf("%*.1f", COLUMN_WIDTH, megabytes(row, row->one_way));
+    if (options->both_ways)
+        printf("%*.1f", COLUMN_WIDTH, megabytes(row, row->both_ways));
+    if (options->rate)
+        printf("%*.0f", COLUMN_WIDTH, row->one_way);
+    if (room)
+        print_bar(pingpong_megabytes(row), room);
+    putchar('\n');
+    fflush(stdout);
+}
+
+static struct row measure_row(struct pair *pair, int size, const struct options *options)
+{
+    double seconds = options->seconds;
+    struct row row = {.size = size, .latency = measure_latency(pair, size, seconds)};
+    int window = fit_window(pair, (int)options->window, row.latency.median, seconds);
+    if (options->stream || options->rate)
+        row.one_way = measure_stream(pair, size, window, false, seconds);
+    if (options->both_ways)
+        row.both_ways = measure_stream(pair, size, window, true, seconds);
+    if (pair->corrupt) {
+        fprintf(stderr, "pingpong: a message of %d bytes from rank %d arrived changed\n", size,
+                pair->peer);
+        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    }
+    return row;
+}
+
+static void introduce(struct pair *pair, struct end ends[2])
+{
+    struct end self = {0};
+    int size = 0;
+    pair_agree(pair, 1);
+    MPI_Get_processor_name(self.host, &size);
+    describe_cpus(self.cpus);
+    describe_link(pair->peer, self.link);
+    ends[0] = self;
+    MPI_Sendrecv(&self, sizeof self, MPI_BYTE, pair->peer, TAG_CONTROL, &ends[1], sizeof self,
+                 MPI_BYTE, pair->peer, TAG_CONTROL, pair->comm, MPI_STATUS_IGNORE);
+}
+
+/* Sizes double, and the largest is measured even if it is not a power of two. */
+static int next_size(int size, int largest)
+{
+    if (size == 0)
+        return 1;
+    return size > largest / 2 ? largest : 2 * size;
+}
+
+static void run_pair(struct pair *pair, const struct options *options)
+{
+    struct end ends[2];
+    char library[DESCRIPTION_MAX];
+    introduce(pair, ends);
+    describe_library(library);
+    bool table = pair->leads && !options->json;
+    bool json = pair->leads && options->json;
+    int room = table ? print_header(ends, library, options) : 0;
+    if (json)
+        print_json_header(ends, library);
+
+    int largest = (int)options->max_size;
+    int size = 0;
+    for (;; size = next_size(size, largest)) {
+        struct row row = measure_row(pair, size, options);
+        if (table)
+            print_row(&row, options, room);
+        if (json)
+            print_json_row(&row, options);
+        if (size == largest || pair_agree(pair, row.latency.median > slow_message_seconds))
+            break;
+    }
+    if (table && size < largest)
+        puts("Larger messages were left out: on this link each would take over half a second.");
+    if (json)
+        printf("],\n \"complete\": %s}\n", size == largest ? "true" : "false");
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Init(&argc, &argv);
+    int rank = 0;
+    int ranks = 0;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+
+    struct options options;
+    int status = read_options(argv, rank == 0, &options);
+    if (status == KEEP_GOING && ranks < 2) {
+        fputs("pingpong: it takes two ranks (use -n 2)\n", stderr);
+        status = STATUS_USAGE;
+    }
+    if (status == KEEP_GOING && rank < 2)
+        run_pair(&(struct pair){.comm = MPI_COMM_WORLD, .peer = !rank, .leads = !rank}, &options);
+    fflush(stdout);
+    MPI_Finalize();
+    return status == KEEP_GOING ? EXIT_SUCCESS : status;
+}

@@ -1,0 +1,11 @@
+/* The MPI programs in bench/ that mpirun carries. Its ranks run mpirun itself, which calls a main.
+ *
+ * A vet reads the program's options before anything is launched. It returns -1 to go on, or else
+ * the exit status, having printed the help or what is wrong. */
+#pragma once
+
+int pingpong_vet(int argc, char **argv);
+int pingpong_main(int argc, char **argv);
+
+int check_vet(int argc, char **argv);
+int check_main(int argc, char **argv);
