@@ -35,6 +35,24 @@ enum scalar {
     SCALAR_COUNT,
 };
 
+/* IEEE 754's binary128, under a name that every compiler and processor knows. */
+typedef float quad __attribute__((mode(TF)));
+
+#define DECLARE_PAIR(name, value_type, index_type) \
+    struct name { \
+        value_type value; \
+        index_type index; \
+    }
+
+DECLARE_PAIR(float_int, float, int);
+DECLARE_PAIR(double_int, double, int);
+DECLARE_PAIR(long_int, long, int);
+DECLARE_PAIR(int_int, int, int);
+DECLARE_PAIR(short_int, short, int);
+DECLARE_PAIR(long_double_int, long double, int);
+DECLARE_PAIR(float_float, float, float);
+DECLARE_PAIR(double_double, double, double);
+
 /* The standard's groups of predefined types, which decide the operators that apply. */
 enum family {
     FAMILY_INTEGER = 1 << 0,
@@ -74,6 +92,12 @@ static inline struct datatype *datatype_predefined(MPI_Datatype handle)
     return likely(index < DATATYPE_HANDLES) ? datatype_table[index] : NULL;
 }
 
+/* The datatype to which a layout belongs. Every basic layout inside a datatype has one. */
+static inline const struct datatype *datatype_of(const struct layout *layout)
+{
+    return container_of(layout, const struct datatype, layout);
+}
+
 static inline struct datatype *datatype_hold(struct datatype *type)
 {
     layout_hold(&type->layout);
@@ -84,3 +108,10 @@ static inline void datatype_release(struct datatype *type)
 {
     layout_release(&type->layout);
 }
+
+/* The predefined pair of these two types, or NULL. */
+struct datatype *datatype_pair_of(const struct datatype *value, const struct datatype *index);
+
+/* Convert count elements to and from external32, in which each takes layout.external_size bytes. */
+void datatype_pack_external(const struct datatype *type, const void *base, int64_t count, void *out);
+void datatype_unpack_external(const struct datatype *type, void *base, int64_t count, const void *in);

@@ -49,8 +49,45 @@ struct layout {
 extern struct layout layout_byte;
 
 /* An operation holds its layout until it ends, because the user may free the datatype. */
-void layout_hold(struct layout *layout);
-void layout_release(struct layout *layout);
+static inline void layout_hold(struct layout *layout)
+{
+    if (layout->destroy)
+        layout->references++;
+}
+
+static inline void layout_release(struct layout *layout)
+{
+    if (layout->destroy && --layout->references == 0)
+        layout->destroy(layout);
+}
+
+enum {
+    LAYOUT_DEPTH_MAX = 4096 /* packing takes a stack frame or two for each level */
+};
+
+/* These two describe a zeroed layout, and hold those in its blocks. They fail if it would be too
+ * large or too deep. Either way, layout_clear undoes them. The list of blocks is from malloc, and
+ * becomes the layout's. */
+int layout_init_strided(struct layout *layout, int64_t count, int64_t stride, struct block block);
+int layout_init_listed(struct layout *layout, int64_t count, struct block *blocks);
+void layout_clear(struct layout *layout);
+
+/* Gives a zeroed layout of its own to the caller, with one reference. */
+struct layout *layout_create(void);
+
+int layout_resize(struct layout *layout, int64_t lower_bound, int64_t extent);
+
+/* Rounds the extent up as a C compiler does a struct's, unless the bounds were stated. */
+int layout_pad(struct layout *layout);
+
+/* Describes the failure of a layout whose bytes cannot be counted in 63 bits. */
+int layout_too_large(void);
+
+/* Whether a block's data is one run of bytes. */
+static inline bool block_is_run(const struct block *block)
+{
+    return block->layout->dense || (block->length == 1 && block->layout->contiguous);
+}
 
 /* Copy size bytes of the packed form, from its byte offset on, out of or into the elements that
  * start at base. A piece may begin and end anywhere, inside a basic value too. */

@@ -53,12 +53,20 @@ SLOW_PATH int reducer_init_slowly(struct reducer *reducer);
 static inline int reducer_init(struct reducer *reducer, struct op *op, struct datatype *type)
 {
     *reducer = (struct reducer){.op = op, .type = type};
-    if (unlikely(!(op->families & type->family)))
-        return reducer_init_slowly(reducer);
-    reducer->kernel = op->kernels[type->scalar];
-    return MPI_SUCCESS;
+    if (likely(op->families & type->family))
+        reducer->kernel = op->kernels[type->scalar];
+    return likely(reducer->kernel) ? MPI_SUCCESS : reducer_init_slowly(reducer);
 }
 
+void reducer_call(const struct reducer *reducer, const void *left, const void *right, void *out,
+                  int64_t count);
+
 /* As op_kernel, for any operator. If out is left, right may be overwritten. */
-void reducer_apply(const struct reducer *reducer, const void *left, const void *right, void *out,
-                   int64_t count);
+static inline void reducer_apply(const struct reducer *reducer, const void *left, const void *right,
+                                 void *out, int64_t count)
+{
+    if (likely(reducer->kernel))
+        reducer->kernel(left, right, out, (size_t)count);
+    else
+        reducer_call(reducer, left, right, out, count);
+}
