@@ -49,7 +49,8 @@ static int init_selected(struct layout *layout, const struct selection *selectio
     struct layout *runs = layout_create();
     int error = layout_init_strided(runs, selection->runs, selection->step * unit, run);
     int64_t last_start = selection->start + selection->runs * selection->step;
-    struct block blocks[] = {{0, 1, runs, 0}, {last_start * unit, selection->last_length, inner, 0}};
+    struct block blocks[] = {{0, 1, runs, 0},
+                             {last_start * unit, selection->last_length, inner, 0}};
     if (!error)
         error = layout_init_listed(layout, COUNT_OF(blocks), xmemdup(blocks, sizeof blocks));
     layout_release(runs);

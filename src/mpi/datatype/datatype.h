@@ -38,10 +38,10 @@ enum scalar {
 /* IEEE 754's binary128, under a name that every compiler and processor knows. */
 typedef float quad __attribute__((mode(TF)));
 
-#define DECLARE_PAIR(name, value_type, index_type) \
-    struct name { \
-        value_type value; \
-        index_type index; \
+#define DECLARE_PAIR(name, value_type, index_type)                                                 \
+    struct name {                                                                                  \
+        value_type value;                                                                          \
+        index_type index;                                                                          \
     }
 
 DECLARE_PAIR(float_int, float, int);
@@ -113,5 +113,7 @@ static inline void datatype_release(struct datatype *type)
 struct datatype *datatype_pair_of(const struct datatype *value, const struct datatype *index);
 
 /* Convert count elements to and from external32, in which each takes layout.external_size bytes. */
-void datatype_pack_external(const struct datatype *type, const void *base, int64_t count, void *out);
-void datatype_unpack_external(const struct datatype *type, void *base, int64_t count, const void *in);
+void datatype_pack_external(const struct datatype *type, const void *base, int64_t count,
+                            void *out);
+void datatype_unpack_external(const struct datatype *type, void *base, int64_t count,
+                              const void *in);

@@ -33,50 +33,53 @@ enum {
 #define LOR(a, b) (((a) | (b)) != 0)
 #define LXOR(a, b) (((a) != 0) ^ ((b) != 0))
 
-#define PLAIN(name, type, OPERATOR) \
-    static void name(const void *left, const void *right, void *out, size_t count) \
-    { \
-        for (size_t i = 0; i < count; i++) \
-            ((type *)out)[i] = (type)OPERATOR(((const type *)left)[i], ((const type *)right)[i]); \
+#define PLAIN(name, type, OPERATOR)                                                                \
+    static void name(const void *left, const void *right, void *out, size_t count)                 \
+    {                                                                                              \
+        for (size_t i = 0; i < count; i++)                                                         \
+            ((type *)out)[i] = (type)OPERATOR(((const type *)left)[i], ((const type *)right)[i]);  \
     }
 
 /* A batch is read whole before it is written. The compiler then needs no proof that the arrays are
  * distinct, which they need not be, to use vector instructions. */
-#define BATCHED(name, type, OPERATOR) \
-    static void name(const type *left, const type *right, type *out, size_t count) \
-    { \
-        enum { LANES = BATCH_BYTES / sizeof(type) }; \
-        for (size_t i = 0; i < count; i += LANES) { \
-            type batch[LANES]; \
-            for (size_t lane = 0; lane < LANES; lane++) \
-                batch[lane] = (type)OPERATOR(left[i + lane], right[i + lane]); \
-            memcpy(out + i, batch, sizeof batch); \
-        } \
+#define BATCHED(name, type, OPERATOR)                                                              \
+    static void name(const type *left, const type *right, type *out, size_t count)                 \
+    {                                                                                              \
+        enum {                                                                                     \
+            LANES = BATCH_BYTES / sizeof(type)                                                     \
+        };                                                                                         \
+        for (size_t i = 0; i < count; i += LANES) {                                                \
+            type batch[LANES];                                                                     \
+            for (size_t lane = 0; lane < LANES; lane++)                                            \
+                batch[lane] = (type)OPERATOR(left[i + lane], right[i + lane]);                     \
+            memcpy(out + i, batch, sizeof batch);                                                  \
+        }                                                                                          \
     }
 
-#define VECTOR(name, type, OPERATOR) \
-    PLAIN(name##_plain, type, OPERATOR) \
-    BATCHED(name##_narrow, type, OPERATOR) \
-    WIDE_VECTORS BATCHED(name##_wide, type, OPERATOR) \
-    static void name(const void *left, const void *right, void *out, size_t count) \
-    { \
-        size_t batched = count - count % (BATCH_BYTES / sizeof(type)); \
-        name##_plain((const type *)left + batched, (const type *)right + batched, (type *)out + batched, count - batched); \
-        if (batched > 0) \
-            (have_wide_vectors() ? name##_wide : name##_narrow)(left, right, out, batched); \
+#define VECTOR(name, type, OPERATOR)                                                               \
+    PLAIN(name##_plain, type, OPERATOR)                                                            \
+    BATCHED(name##_narrow, type, OPERATOR)                                                         \
+    WIDE_VECTORS BATCHED(name##_wide, type, OPERATOR) static void name(                            \
+        const void *left, const void *right, void *out, size_t count)                              \
+    {                                                                                              \
+        size_t batched = count - count % (BATCH_BYTES / sizeof(type));                             \
+        name##_plain((const type *)left + batched, (const type *)right + batched,                  \
+                     (type *)out + batched, count - batched);                                      \
+        if (batched > 0)                                                                           \
+            (have_wide_vectors() ? name##_wide : name##_narrow)(left, right, out, batched);        \
     }
 
 /* The fields are stored one by one, since the padding after the last pair is not the user's. */
-#define LOCATE(name, pair, BEATS) \
-    static void name(const void *left, const void *right, void *out, size_t count) \
-    { \
-        for (size_t i = 0; i < count; i++) { \
-            const struct pair *a = (const struct pair *)left + i; \
-            const struct pair *b = (const struct pair *)right + i; \
+#define LOCATE(name, pair, BEATS)                                                                  \
+    static void name(const void *left, const void *right, void *out, size_t count)                 \
+    {                                                                                              \
+        for (size_t i = 0; i < count; i++) {                                                       \
+            const struct pair *a = (const struct pair *)left + i;                                  \
+            const struct pair *b = (const struct pair *)right + i;                                 \
             bool first = a->value BEATS b->value || (a->value == b->value && a->index < b->index); \
-            ((struct pair *)out)[i].value = first ? a->value : b->value; \
-            ((struct pair *)out)[i].index = first ? a->index : b->index; \
-        } \
+            ((struct pair *)out)[i].value = first ? a->value : b->value;                           \
+            ((struct pair *)out)[i].index = first ? a->index : b->index;                           \
+        }                                                                                          \
     }
 
 #define ORDERED(LOOP, name, type) LOOP(min_##name, type, MIN) LOOP(max_##name, type, MAX)
@@ -85,15 +88,15 @@ enum {
 #define PAIR(pair) LOCATE(minloc_##pair, pair, <) LOCATE(maxloc_##pair, pair, >)
 
 /* Only the order of integers depends on their sign. */
-#define INTEGER(LOOP, bits, signed_type, type) \
-    ORDERED(LOOP, int##bits, signed_type) \
-    LOOP(sum_##bits, type, SUM) \
-    LOOP(prod_##bits, type, WRAPPING_PROD) \
-    LOOP(band_##bits, type, BAND) \
-    LOOP(bor_##bits, type, BOR) \
-    LOOP(bxor_##bits, type, BXOR) \
-    LOOP(land_##bits, type, LAND) \
-    LOOP(lor_##bits, type, LOR) \
+#define INTEGER(LOOP, bits, signed_type, type)                                                     \
+    ORDERED(LOOP, int##bits, signed_type)                                                          \
+    LOOP(sum_##bits, type, SUM)                                                                    \
+    LOOP(prod_##bits, type, WRAPPING_PROD)                                                         \
+    LOOP(band_##bits, type, BAND)                                                                  \
+    LOOP(bor_##bits, type, BOR)                                                                    \
+    LOOP(bxor_##bits, type, BXOR)                                                                  \
+    LOOP(land_##bits, type, LAND)                                                                  \
+    LOOP(lor_##bits, type, LOR)                                                                    \
     LOOP(lxor_##bits, type, LXOR)
 
 INTEGER(VECTOR, 8, int8_t, uint8_t)
@@ -154,11 +157,11 @@ enum {
     LOGICAL_FAMILIES = FAMILY_INTEGER | FAMILY_LOGICAL,
 };
 
-#define OP(handle, NAME, on, ...) \
-    [(handle)-OP_FIRST_HANDLE] = &(struct op) \
-    { \
-        .commutative = (on) != 0, .name = "MPI_" #NAME, .families = (on), \
-        .kernels = (op_kernel *const[SCALAR_COUNT]){__VA_ARGS__}, \
+#define OP(handle, NAME, on, ...)                                                                  \
+    [(handle)-OP_FIRST_HANDLE] = &(struct op)                                                      \
+    {                                                                                              \
+        .commutative = (on) != 0, .name = "MPI_" #NAME, .families = (on),                          \
+        .kernels = (op_kernel *const[SCALAR_COUNT]){__VA_ARGS__},                                  \
     }
 
 struct op *const op_table[OP_HANDLES] = {

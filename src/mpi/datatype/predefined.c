@@ -88,29 +88,58 @@ _Static_assert(sizeof(long) == 8 && sizeof(long double) == 16, "the sizes below 
 
 /* clang-format on */
 
-#define DEFINE_BASIC(NAME, number, bytes, external_bytes, SCALAR, FAMILY) \
-    static struct datatype type_##NAME = { \
-        .layout = { .size = (bytes), .extent = (bytes), .true_extent = (bytes), .dense = true, .contiguous = true, \
-            .alignment = (bytes) / (1 + (FAMILY_##FAMILY == FAMILY_COMPLEX)), .values = 1, .external_size = (external_bytes), }, \
-        .committed = true, .predefined = true, .scalar = SCALAR_##SCALAR, .family = FAMILY_##FAMILY, \
-        .handle = MPI_##NAME, .name = "MPI_" #NAME, };
+#define DEFINE_BASIC(NAME, number, bytes, external_bytes, SCALAR, FAMILY)                          \
+    static struct datatype type_##NAME = {                                                         \
+        .layout =                                                                                  \
+            {                                                                                      \
+                .size = (bytes),                                                                   \
+                .extent = (bytes),                                                                 \
+                .true_extent = (bytes),                                                            \
+                .dense = true,                                                                     \
+                .contiguous = true,                                                                \
+                .alignment = (bytes) / (1 + (FAMILY_##FAMILY == FAMILY_COMPLEX)),                  \
+                .values = 1,                                                                       \
+                .external_size = (external_bytes),                                                 \
+            },                                                                                     \
+        .committed = true,                                                                         \
+        .predefined = true,                                                                        \
+        .scalar = SCALAR_##SCALAR,                                                                 \
+        .family = FAMILY_##FAMILY,                                                                 \
+        .handle = MPI_##NAME,                                                                      \
+        .name = "MPI_" #NAME,                                                                      \
+    };
 
 #define VALUE_SIZE(pair) sizeof(((struct pair *)NULL)->value)
 #define INDEX_SIZE(pair) sizeof(((struct pair *)NULL)->index)
 
-#define DEFINE_PAIR(NAME, number, pair, external_bytes, SCALAR, VALUE, INDEX) \
-    static struct block blocks_##NAME[] = { \
-        {0, 1, &type_##VALUE.layout, 0}, \
-        {offsetof(struct pair, index), 1, &type_##INDEX.layout, VALUE_SIZE(pair)}, \
-    }; \
-    static struct datatype type_##NAME = { \
-        .layout = { .size = VALUE_SIZE(pair) + INDEX_SIZE(pair), .extent = sizeof(struct pair), \
-            .true_extent = offsetof(struct pair, index) + INDEX_SIZE(pair), \
-            .dense = sizeof(struct pair) == VALUE_SIZE(pair) + INDEX_SIZE(pair), \
-            .contiguous = offsetof(struct pair, index) == VALUE_SIZE(pair), .shape = LAYOUT_LISTED, \
-            .alignment = _Alignof(struct pair), .depth = 1, .values = 2, .external_size = (external_bytes), .block_count = 2, .blocks = blocks_##NAME, }, \
-        .committed = true, .predefined = true, .scalar = SCALAR_##SCALAR, .family = FAMILY_PAIR, \
-        .handle = MPI_##NAME, .name = "MPI_" #NAME, };
+#define DEFINE_PAIR(NAME, number, pair, external_bytes, SCALAR, VALUE, INDEX)                      \
+    static struct block blocks_##NAME[] = {                                                        \
+        {0, 1, &type_##VALUE.layout, 0},                                                           \
+        {offsetof(struct pair, index), 1, &type_##INDEX.layout, VALUE_SIZE(pair)},                 \
+    };                                                                                             \
+    static struct datatype type_##NAME = {                                                         \
+        .layout =                                                                                  \
+            {                                                                                      \
+                .size = VALUE_SIZE(pair) + INDEX_SIZE(pair),                                       \
+                .extent = sizeof(struct pair),                                                     \
+                .true_extent = offsetof(struct pair, index) + INDEX_SIZE(pair),                    \
+                .dense = sizeof(struct pair) == VALUE_SIZE(pair) + INDEX_SIZE(pair),               \
+                .contiguous = offsetof(struct pair, index) == VALUE_SIZE(pair),                    \
+                .shape = LAYOUT_LISTED,                                                            \
+                .alignment = _Alignof(struct pair),                                                \
+                .depth = 1,                                                                        \
+                .values = 2,                                                                       \
+                .external_size = (external_bytes),                                                 \
+                .block_count = 2,                                                                  \
+                .blocks = blocks_##NAME,                                                           \
+            },                                                                                     \
+        .committed = true,                                                                         \
+        .predefined = true,                                                                        \
+        .scalar = SCALAR_##SCALAR,                                                                 \
+        .family = FAMILY_PAIR,                                                                     \
+        .handle = MPI_##NAME,                                                                      \
+        .name = "MPI_" #NAME,                                                                      \
+    };
 
 BASIC_TYPES(DEFINE_BASIC)
 PAIR_TYPES(DEFINE_PAIR)
@@ -124,7 +153,8 @@ struct datatype *datatype_pair_of(const struct datatype *value, const struct dat
 {
     for (int i = 0; i < DATATYPE_HANDLES; i++) {
         struct datatype *pair = datatype_table[i];
-        if (pair && pair->family == FAMILY_PAIR && pair->layout.blocks[0].layout == &value->layout &&
+        if (pair && pair->family == FAMILY_PAIR &&
+            pair->layout.blocks[0].layout == &value->layout &&
             pair->layout.blocks[1].layout == &index->layout)
             return pair;
     }

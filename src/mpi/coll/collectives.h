@@ -1,0 +1,68 @@
+/* MPI's collectives, on intracommunicators and intercommunicators. Each names its steps to a plan,
+ * which may block or be a schedule. Arguments are already checked, are not needed after the call,
+ * and are not read where MPI calls them insignificant. NULL stands for MPI_IN_PLACE. */
+#pragma once
+
+#include "mpi/coll/plan.h"
+
+/* A span for each rank or neighbour. */
+struct pieces {
+    const struct span *listed; /* for the v and w forms; otherwise NULL, and the pieces are alike */
+    struct span first;
+    int64_t stride;
+};
+
+/* Pieces like the given one, laid end to end. */
+static inline struct pieces pieces_like(struct span first)
+{
+    return (struct pieces){.first = first, .stride = first.count * first.layout->extent};
+}
+
+static inline struct span piece_of(const struct pieces *pieces, int index)
+{
+    if (pieces->listed)
+        return pieces->listed[index];
+    const struct span *first = &pieces->first;
+    return (struct span){displace(first->base, index * pieces->stride), first->count,
+                         first->layout};
+}
+
+void plan_barrier(struct plan *plan);
+void plan_bcast(struct plan *plan, const struct span *data, int root);
+
+/* varied says that it is the v form, which ranks other than the root cannot otherwise tell. */
+void plan_gather(struct plan *plan, const struct span *mine, const struct pieces *all, int root,
+                 bool varied);
+void plan_scatter(struct plan *plan, const struct pieces *all, const struct span *mine, int root,
+                  bool varied);
+
+void plan_allgather(struct plan *plan, const struct span *mine, const struct pieces *all);
+void plan_alltoall(struct plan *plan, const struct pieces *out, const struct pieces *in);
+
+/* The ranks may be MPI_PROC_NULL. */
+struct neighbourhood {
+    const int *sources;
+    const int *destinations;
+    int source_count;
+    int destination_count;
+    bool cartesian;
+};
+
+void plan_neighbours(struct plan *plan, const struct neighbourhood *neighbourhood,
+                     const struct pieces *out, const struct pieces *in);
+
+/* In place, mine and result are equal. */
+struct reduction {
+    struct reducer reducer;
+    const void *mine;
+    void *result;
+    int64_t count; /* of mine */
+};
+
+void plan_reduce(struct plan *plan, const struct reduction *reduction, int root);
+void plan_allreduce(struct plan *plan, const struct reduction *reduction);
+void plan_scan(struct plan *plan, const struct reduction *reduction, bool exclusive);
+
+/* starts has the first element of each rank's share, and then the count; NULL for equal shares. */
+void plan_reduce_scatter(struct plan *plan, const struct reduction *reduction,
+                         const int64_t *starts);

@@ -1,0 +1,35 @@
+/* What plan.c and schedule.c share: steps as they are written down, and how they are taken. */
+#pragma once
+
+#include "mpi/coll/plan.h"
+
+enum step_kind {
+    STEP_SEND,
+    STEP_RECEIVE,
+    STEP_WAIT,
+    STEP_COPY,
+    STEP_REDUCE,
+};
+
+struct step {
+    enum step_kind kind;
+    struct span span; /* what is sent; for the others, where the data goes */
+    union {
+        struct {
+            struct context *context;
+            int rank;
+        } peer;
+        struct span source;
+        struct {
+            const void *left;
+            const void *right;
+        } operands;
+    };
+};
+
+/* Appends a step, holding all that it points to. The reducer is NULL except for STEP_REDUCE. */
+void schedule_add(struct schedule *schedule, const struct step *step,
+                  const struct reducer *reducer);
+
+/* Takes a step now. For STEP_WAIT, every transfer must already be done. */
+void plan_take_step(struct plan *plan, const struct step *step, const struct reducer *reducer);
