@@ -133,7 +133,7 @@ static int dealt_length(const struct recipe *recipe, int64_t dimension, int64_t 
         return failure(MPI_ERR_ARG, "array_of_distribs[%" PRId64 "] is not a distribution",
                        dimension);
 
-    bool by_default = argument == MPI_DISTRIBUTE_DFLT_DARG || distribution == MPI_DISTRIBUTE_NONE;
+    bool by_default = argument == DARRAY_DEFAULT_ARGUMENT || distribution == MPI_DISTRIBUTE_NONE;
     *length = by_default ? least : argument;
     if (*length < least)
         return failure(MPI_ERR_ARG,

@@ -19,6 +19,7 @@ struct op {
     void (*call)(const struct op *op, const void *in, void *inout, int64_t count,
                  struct datatype *type);
     void (*function)(void);
+    MPI_Op handle;
 };
 
 enum {

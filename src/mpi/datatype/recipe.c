@@ -39,12 +39,13 @@ void recipe_add(struct recipe *recipe, enum number_kind kind, int64_t number)
     *add_room(recipe, kind, 1) = number;
 }
 
-void recipe_add_array(struct recipe *recipe, enum number_kind kind, int64_t length,
-                      const void *numbers)
+int64_t *recipe_add_array(struct recipe *recipe, enum number_kind kind, int64_t length,
+                          const void *numbers)
 {
     int64_t *copy = add_room(recipe, kind, length);
     for (int64_t i = 0; i < length; i++)
         copy[i] = kind == NUMBER_INT ? ((const int *)numbers)[i] : ((const int64_t *)numbers)[i];
+    return copy;
 }
 
 int64_t recipe_count(const struct recipe *recipe, enum number_kind kind)
@@ -162,6 +163,8 @@ static int build(struct datatype *type, const struct recipe *recipe)
 static void destroy(struct layout *layout)
 {
     struct datatype *type = container_of(layout, struct datatype, layout);
+    if (type->forget)
+        type->forget(type);
     layout_clear(layout);
     recipe_free(type->recipe);
     free(type);

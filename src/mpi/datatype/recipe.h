@@ -20,7 +20,9 @@ struct ingredient {
 };
 
 enum {
-    INGREDIENTS_MAX = 8 /* a distributed array's */
+    INGREDIENTS_MAX = 8, /* a distributed array's */
+    /* Stands for MPI_DISTRIBUTE_DFLT_DARG, whose value in one ABI is a length in the other. */
+    DARRAY_DEFAULT_ARGUMENT = INT32_MIN,
 };
 
 struct recipe {
@@ -34,10 +36,11 @@ struct recipe {
 /* Copies the list of types, and holds them. */
 struct recipe *recipe_create(int combiner, int64_t type_count, struct datatype *const *types);
 
-/* Add the next argument. An array is of int if kind is NUMBER_INT, and otherwise of 64 bits. */
+/* Add the next argument. An array is of int if kind is NUMBER_INT, and otherwise of 64 bits; the
+ * recipe's copy of it is returned. */
 void recipe_add(struct recipe *recipe, enum number_kind kind, int64_t number);
-void recipe_add_array(struct recipe *recipe, enum number_kind kind, int64_t length,
-                      const void *numbers);
+int64_t *recipe_add_array(struct recipe *recipe, enum number_kind kind, int64_t length,
+                          const void *numbers);
 
 /* How many numbers of one kind there are, and the numbers themselves, in their own C type. */
 int64_t recipe_count(const struct recipe *recipe, enum number_kind kind);

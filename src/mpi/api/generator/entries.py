@@ -42,6 +42,7 @@ def body_prototype(function: Function) -> str:
     received = [glue.received for glue in glues(function)]
     if function.form:
         received += ["enum form form", "MPI_Request *request"]
+    received += ["bool wide"] * ("wide" in function.flags)
     return f"{function.returns} {function.body}({', '.join(received) or 'void'});"
 
 
@@ -57,6 +58,7 @@ def body_call(function: Function) -> str:
         passed.insert(-1, function.form)
     elif function.form == "FORM_PERSISTENT":
         passed[-2] = function.form  # no hint changes a collective, so the body does not see them
+    passed += [str(function.large).lower()] * ("wide" in function.flags)
     return f"{function.body}({', '.join(passed)})"
 
 

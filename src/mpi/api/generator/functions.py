@@ -14,6 +14,7 @@ of MPI_Name is api_name, in any file of api/, and a function that has none is un
     initialized  MPI must be initialised, though no communicator shows it
     unlocked     the body does its own locking
     hot          all that it calls is inlined into it, except what is marked out of line
+    wide         the body's last parameter says whether the large-count form was called
     as=Name      it shares that function's body
     returns=T    it returns a T and cannot fail
     cast         it returns its argument, and needs no body
@@ -27,7 +28,8 @@ from pathlib import Path
 from kinds import Parameter
 
 ROW = re.compile(r"(\w+)(\[_c\])?\((.*)\)(.*)")
-FLAGS = {"waits", "collective", "initialized", "unlocked", "hot", "as", "returns", "cast", "mpich"}
+FLAGS = {"waits", "collective", "initialized", "unlocked", "hot", "wide",
+         "as", "returns", "cast", "mpich"}
 
 
 @dataclass(frozen=True)

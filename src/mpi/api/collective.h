@@ -1,0 +1,41 @@
+/* What the bodies of all collectives share. Each checks its arguments, and only then begins a plan:
+ * a call that is refused must not use up a tag. */
+#pragma once
+
+#include "gen/bodies.h"
+#include "mpi/coll/collectives.h"
+#include "mpi/coll/schedule.h"
+
+/* Returns the given plan for the blocking form, and otherwise a schedule's. */
+static inline struct plan *collective_begin(struct plan *blocking, struct comm *comm,
+                                            enum form form)
+{
+    if (form != FORM_BLOCKING)
+        return schedule_create(&comm->coll, form == FORM_PERSISTENT);
+    plan_open(blocking, &comm->coll, NULL, false);
+    return blocking;
+}
+
+MPI_Request collective_request(struct schedule *schedule, struct comm *comm, enum form form);
+
+static inline int collective_end(struct plan *plan, struct comm *comm, enum form form,
+                                 MPI_Request *request)
+{
+    if (form == FORM_BLOCKING)
+        return plan_close(plan);
+    *request = collective_request(plan->schedule, comm, form);
+    return MPI_SUCCESS;
+}
+
+static inline bool is_root(int root, const struct comm *comm)
+{
+    return root == (comm->remote ? MPI_ROOT : comm->rank);
+}
+
+/* Refuses one place in memory as both the source and the destination of data. */
+static inline int check_distinct(const void *sent, const void *received, int64_t count)
+{
+    if (unlikely(sent == received) && count > 0 && sent != MPI_BOTTOM)
+        return failure(MPI_ERR_BUFFER, "sendbuf and recvbuf overlap (use MPI_IN_PLACE)");
+    return MPI_SUCCESS;
+}

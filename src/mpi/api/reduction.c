@@ -1,0 +1,188 @@
+/* Operators, and the collectives that reduce. */
+#include "mpi/api/collective.h"
+
+#include <limits.h>
+
+/* An operator from MPI_Op_create takes its count as an int, so it gets more in several calls. */
+static void call_with_int(const struct op *op, const void *in, void *inout, int64_t count,
+                          struct datatype *type)
+{
+    for (int64_t done = 0; done < count; done += INT_MAX) {
+        int64_t offset = done * type->layout.extent;
+        face_call_op(op->function, false, displace(in, offset), displace(inout, offset),
+                     count - done < INT_MAX ? count - done : INT_MAX, type->handle);
+    }
+}
+
+static void call_with_count(const struct op *op, const void *in, void *inout, int64_t count,
+                            struct datatype *type)
+{
+    face_call_op(op->function, true, in, inout, count, type->handle);
+}
+
+static int create_op(const struct op *description, MPI_Op *handle)
+{
+    if (!description->function)
+        return failure(MPI_ERR_ARG, "user_fn is NULL");
+    struct op *op = op_create(description);
+    *handle = op->handle = handle_add(HANDLE_OP, op);
+    return MPI_SUCCESS;
+}
+
+int api_op_create(MPI_User_function *user_fn, int commute, MPI_Op *op)
+{
+    return create_op(&(struct op){.commutative = commute,
+                                  .call = call_with_int,
+                                  .function = (user_function *)user_fn},
+                     op);
+}
+
+int api_op_create_c(MPI_User_function_c *user_fn, int commute, MPI_Op *op)
+{
+    return create_op(&(struct op){.commutative = commute,
+                                  .call = call_with_count,
+                                  .function = (user_function *)user_fn},
+                     op);
+}
+
+int api_op_free(struct op *op)
+{
+    if (op->name)
+        return failure(MPI_ERR_OP, "op is %s, which is predefined and cannot be freed", op->name);
+    handle_remove(op->handle);
+    op_release(op);
+    return MPI_SUCCESS;
+}
+
+int api_op_commutative(struct op *op, int *commute)
+{
+    *commute = op->commutative;
+    return MPI_SUCCESS;
+}
+
+static ALWAYS_INLINE int check_elements(const char *name, const void *buffer, int64_t count,
+                                        const struct reducer *reducer)
+{
+    return check_span(name, &(struct span){(void *)buffer, count, &reducer->type->layout});
+}
+
+int api_reduce_local(const void *inbuf, void *inoutbuf, int64_t count, struct datatype *datatype,
+                     struct op *op)
+{
+    struct reducer reducer;
+    TRY(reducer_init(&reducer, op, datatype));
+    TRY(check_elements("inbuf", inbuf, count, &reducer));
+    TRY(check_elements("inoutbuf", inoutbuf, count, &reducer));
+    if (inbuf == inoutbuf && inbuf != MPI_BOTTOM && count > 0)
+        return failure(MPI_ERR_BUFFER, "inbuf and inoutbuf are the same");
+    if (count > 0)
+        reducer_apply(&reducer, inbuf, inoutbuf, inoutbuf, count);
+    return MPI_SUCCESS;
+}
+
+/* Completes a reduction that has its buffers and count as the user gave them. The rank gives so
+ * many elements, and gets so many; in place it gives them from recvbuf. */
+static ALWAYS_INLINE int check_reduction(struct reduction *reduction, MPI_Datatype datatype,
+                                         struct op *op, int64_t given, int64_t got,
+                                         bool may_be_in_place)
+{
+    struct datatype *type = NULL;
+    TRY(check_count("count", reduction->count));
+    TRY(check_committed("datatype", datatype, &type));
+    TRY(reducer_init(&reduction->reducer, op, type));
+    if (reduction->mine == MPI_IN_PLACE && may_be_in_place) {
+        reduction->mine = reduction->result;
+        return check_elements("recvbuf", reduction->result, given, &reduction->reducer);
+    }
+    TRY(check_elements("sendbuf", reduction->mine, given, &reduction->reducer));
+    TRY(check_elements("recvbuf", reduction->result, got, &reduction->reducer));
+    return check_distinct(reduction->mine, reduction->result, given > 0 ? got : 0);
+}
+
+int api_reduce(const void *sendbuf, void *recvbuf, int64_t count, MPI_Datatype datatype,
+               struct op *op, int root, struct comm *comm, enum form form, MPI_Request *request)
+{
+    struct reduction reduction = {.mine = sendbuf, .result = recvbuf, .count = count};
+    if (root != MPI_PROC_NULL)
+        TRY(check_reduction(&reduction, datatype, op, root == MPI_ROOT ? 0 : count,
+                            is_root(root, comm) ? count : 0, !comm->remote && root == comm->rank));
+    struct plan blocking;
+    struct plan *plan = collective_begin(&blocking, comm, form);
+    plan_reduce(plan, &reduction, root);
+    return collective_end(plan, comm, form, request);
+}
+
+int api_allreduce(const void *sendbuf, void *recvbuf, int64_t count, MPI_Datatype datatype,
+                  struct op *op, struct comm *comm, enum form form, MPI_Request *request)
+{
+    struct reduction reduction = {.mine = sendbuf, .result = recvbuf, .count = count};
+    TRY(check_reduction(&reduction, datatype, op, count, count, !comm->remote));
+    struct plan blocking;
+    struct plan *plan = collective_begin(&blocking, comm, form);
+    plan_allreduce(plan, &reduction);
+    return collective_end(plan, comm, form, request);
+}
+
+static int scan(struct reduction *reduction, MPI_Datatype datatype, struct op *op, bool exclusive,
+                struct comm *comm, enum form form, MPI_Request *request)
+{
+    int64_t got = exclusive && comm->rank == 0 ? 0 : reduction->count;
+    TRY(check_reduction(reduction, datatype, op, reduction->count, got, true));
+    struct plan blocking;
+    struct plan *plan = collective_begin(&blocking, comm, form);
+    plan_scan(plan, reduction, exclusive);
+    return collective_end(plan, comm, form, request);
+}
+
+int api_scan(const void *sendbuf, void *recvbuf, int64_t count, MPI_Datatype datatype,
+             struct op *op, struct comm *comm, enum form form, MPI_Request *request)
+{
+    struct reduction reduction = {.mine = sendbuf, .result = recvbuf, .count = count};
+    return scan(&reduction, datatype, op, false, comm, form, request);
+}
+
+int api_exscan(const void *sendbuf, void *recvbuf, int64_t count, MPI_Datatype datatype,
+               struct op *op, struct comm *comm, enum form form, MPI_Request *request)
+{
+    struct reduction reduction = {.mine = sendbuf, .result = recvbuf, .count = count};
+    return scan(&reduction, datatype, op, true, comm, form, request);
+}
+
+int api_reduce_scatter(const void *sendbuf, void *recvbuf, struct numbers recvcounts,
+                       MPI_Datatype datatype, struct op *op, struct comm *comm, enum form form,
+                       MPI_Request *request)
+{
+    struct reduction reduction = {.mine = sendbuf, .result = recvbuf};
+    TRY(check_pointer("recvcounts", recvcounts.values));
+    for (int rank = 0; rank < comm->size; rank++) {
+        TRY(check_count("recvcounts", numbers_at(recvcounts, rank)));
+        if (__builtin_add_overflow(reduction.count, numbers_at(recvcounts, rank), &reduction.count))
+            return failure(MPI_ERR_COUNT, "recvcounts add up to more than memory can hold");
+    }
+    TRY(check_reduction(&reduction, datatype, op, reduction.count,
+                        numbers_at(recvcounts, comm->rank), !comm->remote));
+
+    struct plan blocking;
+    struct plan *plan = collective_begin(&blocking, comm, form);
+    int64_t *starts = plan_allocate(plan, ((size_t)comm->size + 1) * sizeof *starts);
+    starts[0] = 0;
+    for (int rank = 0; rank < comm->size; rank++)
+        starts[rank + 1] = starts[rank] + numbers_at(recvcounts, rank);
+    plan_reduce_scatter(plan, &reduction, starts);
+    return collective_end(plan, comm, form, request);
+}
+
+int api_reduce_scatter_block(const void *sendbuf, void *recvbuf, int64_t recvcount,
+                             MPI_Datatype datatype, struct op *op, struct comm *comm,
+                             enum form form, MPI_Request *request)
+{
+    struct reduction reduction = {.mine = sendbuf, .result = recvbuf};
+    TRY(check_count("recvcount", recvcount));
+    if (__builtin_mul_overflow(recvcount, comm->size, &reduction.count))
+        return failure(MPI_ERR_COUNT, "recvcount for every rank is more than memory can hold");
+    TRY(check_reduction(&reduction, datatype, op, reduction.count, recvcount, !comm->remote));
+    struct plan blocking;
+    struct plan *plan = collective_begin(&blocking, comm, form);
+    plan_reduce_scatter(plan, &reduction, NULL);
+    return collective_end(plan, comm, form, request);
+}
