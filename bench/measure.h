@@ -38,6 +38,20 @@ struct latency {
     int samples;
 };
 
+static inline int world_rank(void)
+{
+    int rank = 0;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    return rank;
+}
+
+static inline int world_size(void)
+{
+    int size = 0;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    return size;
+}
+
 /* Returns zeroed, page-aligned memory for free(), or ends the job. */
 static inline void *allocate(size_t size)
 {
@@ -71,28 +85,50 @@ static inline bool pair_note(struct pair *pair, int error)
     return pair->error == MPI_SUCCESS;
 }
 
-/* Never zero, different for each size and direction, and with no short period. */
-static inline unsigned char payload_byte(size_t at, size_t size, bool from_leader)
-{
-    return (unsigned char)(((uint32_t)(at + size + from_leader) * 2654435761U >> 24) | 1);
-}
-
-static inline unsigned char *payload_make(const struct pair *pair, size_t size)
+/* A message that has no zero byte, differs by size and direction, and has no short period. */
+static inline unsigned char *payload_make(size_t size, bool from_leader)
 {
     unsigned char *bytes = allocate(size);
     for (size_t at = 0; at < size; at++)
-        bytes[at] = payload_byte(at, size, pair->leads);
+        bytes[at] = (unsigned char)((uint32_t)(at + size + from_leader) * 2654435761U >> 24 | 1);
     return bytes;
 }
 
-/* It clears the bytes, so that the next check needs a new message. */
-static inline void payload_check(struct pair *pair, unsigned char *bytes, size_t size)
+struct payloads {
+    int size;
+    int places;
+    unsigned char *out;
+    unsigned char *expected;
+    unsigned char *in; /* that many places for a message */
+};
+
+static inline struct payloads payloads_make(const struct pair *pair, int size, int places)
 {
-    unsigned char wrong = 0;
-    for (size_t at = 0; at < size; at++)
-        wrong |= bytes[at] ^ payload_byte(at, size, !pair->leads);
-    pair->corrupt |= wrong && pair->error == MPI_SUCCESS;
-    memset(bytes, 0, size);
+    return (struct payloads){size, places, payload_make((size_t)size, pair->leads),
+                             payload_make((size_t)size, !pair->leads),
+                             allocate((size_t)size * (size_t)places)};
+}
+
+static inline unsigned char *payloads_place(const struct payloads *payloads, int place)
+{
+    return payloads->in + (size_t)place * (size_t)payloads->size;
+}
+
+/* It clears what came, so that the next check needs new messages. */
+static inline void payloads_check(const struct payloads *payloads, struct pair *pair)
+{
+    size_t size = (size_t)payloads->size;
+    for (int place = 0; place < payloads->places && pair->error == MPI_SUCCESS; place++) {
+        pair->corrupt |= memcmp(payloads_place(payloads, place), payloads->expected, size) != 0;
+        memset(payloads_place(payloads, place), 0, size);
+    }
+}
+
+static inline void payloads_free(struct payloads *payloads)
+{
+    free(payloads->out);
+    free(payloads->expected);
+    free(payloads->in);
 }
 
 /* Gives both ranks the leader's number, or 0 after an error. The answer shows that the follower
@@ -111,11 +147,11 @@ static inline int pair_agree(struct pair *pair, int number)
 }
 
 /* Batches grow, since the pace of a few rounds says little about that of many. */
-static inline int next_batch(int done, double spent, double seconds, int least)
+static inline int next_batch(int done, double spent, double seconds)
 {
-    enum { GROWTH = 16 };
-    if (done < least)
-        return least - done;
+    enum {
+        GROWTH = 16
+    };
     double fit = (seconds - spent) / spent * done;
     double most = (double)done * GROWTH;
     if (most > SAMPLES_MAX - done)
@@ -155,51 +191,41 @@ static inline void follow_trips(struct pair *pair, const void *out, void *in, in
 
 static inline struct latency measure_latency(struct pair *pair, int size, double seconds)
 {
-    unsigned char *out = payload_make(pair, (size_t)size);
-    unsigned char *in = allocate((size_t)size);
+    struct payloads payloads = payloads_make(pair, size, 1);
     double *samples = allocate(SAMPLES_MAX * sizeof *samples);
     int done = 0;
     double start = MPI_Wtime();
     for (int trips = SAMPLES_MIN; (trips = pair_agree(pair, trips));) {
         if (pair->leads)
-            lead_trips(pair, out, in, size, trips, samples + done);
+            lead_trips(pair, payloads.out, payloads.in, size, trips, samples + done);
         else
-            follow_trips(pair, out, in, size, trips);
-        payload_check(pair, in, (size_t)size);
+            follow_trips(pair, payloads.out, payloads.in, size, trips);
+        payloads_check(&payloads, pair);
         done += trips;
-        trips = next_batch(done, MPI_Wtime() - start, seconds, SAMPLES_MIN);
+        trips = next_batch(done, MPI_Wtime() - start, seconds);
     }
 
     struct latency result = {.median = median_of(samples, done), .samples = done};
     result.minimum = samples[0];
     result.p99 = samples[done * 99 / 100];
     free(samples);
-    free(in);
-    free(out);
+    payloads_free(&payloads);
     return result;
 }
 
-struct stream {
-    int size;
-    int window;
-    bool both_ways;
-    unsigned char *out;
-    unsigned char *in; /* a place for each message of a window */
-};
-
 /* The follower's empty reply ends a window, so the leader times delivery and not buffering. */
-static inline void pass_window(struct pair *pair, const struct stream *stream)
+static inline void pass_window(struct pair *pair, const struct payloads *payloads, int sends)
 {
     MPI_Request requests[2 * WINDOW_MAX];
     int count = 0;
     int error = MPI_SUCCESS;
-    for (int i = 0; i < stream->window && !error && (stream->both_ways || !pair->leads); i++) {
-        error = MPI_Irecv(stream->in + (size_t)i * (size_t)stream->size, stream->size, MPI_BYTE,
-                          pair->peer, TAG_DATA, pair->comm, &requests[count]);
+    for (int place = 0; place < payloads->places && !error; place++) {
+        error = MPI_Irecv(payloads_place(payloads, place), payloads->size, MPI_BYTE, pair->peer,
+                          TAG_DATA, pair->comm, &requests[count]);
         count += !error;
     }
-    for (int i = 0; i < stream->window && !error && (stream->both_ways || pair->leads); i++) {
-        error = MPI_Isend(stream->out, stream->size, MPI_BYTE, pair->peer, TAG_DATA, pair->comm,
+    for (int send = 0; send < sends && !error; send++) {
+        error = MPI_Isend(payloads->out, payloads->size, MPI_BYTE, pair->peer, TAG_DATA, pair->comm,
                           &requests[count]);
         count += !error;
     }
@@ -213,41 +239,54 @@ static inline void pass_window(struct pair *pair, const struct stream *stream)
     pair_note(pair, error);
 }
 
-/* Returns messages a second, of both directions together, from the median window. */
-static inline double measure_stream(struct pair *pair, int size, int window, bool both_ways,
-                                    double seconds)
+/* Messages a second, of both directions together. */
+struct rate {
+    double median;    /* that of the median window, which a noisy machine barely moves */
+    double sustained; /* over all windows after the first, so that stalls count */
+};
+
+static inline struct rate rate_of(double *samples, int count, int messages)
+{
+    if (count == 0)
+        return (struct rate){0};
+    int first = count > 1;
+    double total = 0;
+    for (int i = first; i < count; i++)
+        total += samples[i];
+    return (struct rate){messages / median_of(samples, count), messages / total * (count - first)};
+}
+
+static inline struct rate measure_stream(struct pair *pair, int size, int window, bool both_ways,
+                                         double seconds)
 {
     if (size && window > WINDOW_BYTES / size)
         window = size > WINDOW_BYTES ? 1 : WINDOW_BYTES / size;
-    struct stream stream = {size, window, both_ways, payload_make(pair, (size_t)size),
-                            allocate((size_t)size * (size_t)window)};
+    struct payloads payloads = payloads_make(pair, size, both_ways || !pair->leads ? window : 0);
     double *samples = allocate(SAMPLES_MAX * sizeof *samples);
     int done = 0;
     double start = MPI_Wtime();
-    for (int windows = 1; (windows = pair_agree(pair, windows));) {
+    for (int windows = SAMPLES_MIN; (windows = pair_agree(pair, windows));) {
         double before = MPI_Wtime();
         for (int i = 0; i < windows && pair->error == MPI_SUCCESS; i++) {
-            pass_window(pair, &stream);
+            pass_window(pair, &payloads, both_ways || pair->leads ? window : 0);
             double now = MPI_Wtime();
             samples[done++] = now - before;
             before = now;
         }
-        for (int i = 0; i < window && (both_ways || !pair->leads); i++)
-            payload_check(pair, stream.in + (size_t)i * (size_t)size, (size_t)size);
-        windows = next_batch(done, MPI_Wtime() - start, seconds, 1);
+        payloads_check(&payloads, pair);
+        windows = next_batch(done, MPI_Wtime() - start, seconds);
     }
 
-    double median = median_of(samples, done);
+    struct rate rate = rate_of(samples, done, both_ways ? 2 * window : window);
     free(samples);
-    free(stream.in);
-    free(stream.out);
-    return median > 0 ? window * (both_ways ? 2 : 1) / median : 0;
+    payloads_free(&payloads);
+    return rate;
 }
 
 /* The widest window, up to the one wanted, that a link of this latency passes in the time. */
 static inline int fit_window(struct pair *pair, int wanted, double latency, double seconds)
 {
-    double fit = latency > 0 ? 4 * seconds / latency : wanted;
+    double fit = latency > 0 ? seconds / latency : wanted;
     int window = pair_agree(pair, fit >= wanted ? wanted : (int)fit + 1);
     return window ? window : 1;
 }

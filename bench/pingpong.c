@@ -55,10 +55,12 @@ struct row {
 };
 
 /* Returns NULL, or what the option needs. */
-static const char *read_option(char ***at, struct options *options)
+static const char *read_option(char ***at, void *state)
 {
-    static const struct unit sizes[] = {{"", 1},      {"K", KIB}, {"KiB", KIB}, {"M", MIB},
-                                        {"MiB", MIB}, {"G", GIB}, {"GiB", GIB}, {NULL, 0}};
+    struct options *options = state;
+    static const struct unit sizes[] = {{"", 1},      {"k", KIB},   {"K", KIB},
+                                        {"KiB", KIB}, {"M", MIB},   {"MiB", MIB},
+                                        {"G", GIB},   {"GiB", GIB}, {NULL, 0}};
     const char *value = NULL;
     if ((value = option_value(at, "max-size")))
         return read_quantity(value, sizes, 0, GIB, &options->max_size) ? NULL
@@ -85,28 +87,13 @@ static const char *read_option(char ***at, struct options *options)
     return NULL;
 }
 
-static int read_options(char **argv, bool speaks, struct options *options)
-{
-    *options = (struct options){.max_size = 4 * MIB, .seconds = 0.1, .window = 64};
-    for (char **at = argv + 1; *at; at++) {
-        const char *option = *at;
-        if (is_flag(option, "help") || is_flag(option, "h"))
-            return speaks && fputs(help, stdout) == EOF ? EXIT_FAILURE : EXIT_SUCCESS;
-        const char *need = read_option(&at, options);
-        if (need && speaks)
-            fprintf(stderr, "pingpong: %s %s\n", option, need);
-        if (need)
-            return STATUS_USAGE;
-    }
-    return KEEP_GOING;
-}
+static const struct command command = {"pingpong", help, read_option};
 
 #ifdef BUILT_IN
 int pingpong_vet(int argc, char **argv)
 {
     (void)argc;
-    struct options options;
-    return read_options(argv, true, &options);
+    return read_options(&command, argv, true, &(struct options){0});
 }
 #endif
 
@@ -118,31 +105,6 @@ static double megabytes(const struct row *row, double messages_a_second)
 static double pingpong_megabytes(const struct row *row)
 {
     return row->latency.median > 0 ? megabytes(row, 1 / row->latency.median) : 0;
-}
-
-/* Prints the words of a link after its first as members of an object. */
-static void print_json_link(const char *link)
-{
-    char words[DESCRIPTION_MAX];
-    snprintf(words, sizeof words, "%s", link);
-    const char *separator = "";
-    char *rest = NULL;
-    putchar('{');
-    for (char *key = strtok_r(words, " ", &rest); key; key = strtok_r(NULL, " ", &rest)) {
-        char *value = strchr(key, '=');
-        if (!value)
-            continue;
-        *value++ = '\0';
-        fputs(separator, stdout);
-        print_json_string(key);
-        fputs(": ", stdout);
-        if (!strcmp(key, "port") || !strcmp(key, "gbps") || !strcmp(key, "mtu"))
-            printf("%g", strtod(value, NULL));
-        else
-            print_json_string(value);
-        separator = ", ";
-    }
-    putchar('}');
 }
 
 static void print_json_two(const char *key, const char *first, const char *second,
@@ -247,9 +209,9 @@ static struct row measure_row(struct pair *pair, int size, const struct options 
     struct row row = {.size = size, .latency = measure_latency(pair, size, seconds)};
     int window = fit_window(pair, (int)options->window, row.latency.median, seconds);
     if (options->stream || options->rate)
-        row.one_way = measure_stream(pair, size, window, false, seconds);
+        row.one_way = measure_stream(pair, size, window, false, seconds).median;
     if (options->both_ways)
-        row.both_ways = measure_stream(pair, size, window, true, seconds);
+        row.both_ways = measure_stream(pair, size, window, true, seconds).median;
     if (pair->corrupt) {
         fprintf(stderr, "pingpong: a message of %d bytes from rank %d arrived changed\n", size,
                 pair->peer);
@@ -311,14 +273,10 @@ static void run_pair(struct pair *pair, const struct options *options)
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
-    int rank = 0;
-    int ranks = 0;
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-
-    struct options options;
-    int status = read_options(argv, rank == 0, &options);
-    if (status == KEEP_GOING && ranks < 2) {
+    int rank = world_rank();
+    struct options options = {.max_size = 4 * MIB, .seconds = 0.1, .window = 64};
+    int status = read_options(&command, argv, rank == 0, &options);
+    if (status == KEEP_GOING && world_size() < 2) {
         fputs("pingpong: it takes two ranks (use -n 2)\n", stderr);
         status = STATUS_USAGE;
     }

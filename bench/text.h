@@ -31,7 +31,8 @@ static inline bool is_flag(const char *argument, const char *name)
     return rest && !*rest;
 }
 
-/* Returns the value of "--name=VALUE", or of "--name VALUE" while stepping past it, or else NULL. */
+/* Returns the value of "--name=VALUE", or of "--name VALUE" while stepping past it, or else NULL.
+ */
 static inline const char *option_value(char ***arguments, const char *name)
 {
     const char *rest = after_option(**arguments, name);
@@ -40,6 +41,29 @@ static inline const char *option_value(char ***arguments, const char *name)
     if (*rest)
         return rest + 1;
     return (*arguments)[1] ? *++*arguments : "";
+}
+
+struct command {
+    const char *name;
+    const char *help;
+    /* Reads the option at *arguments. Returns NULL, or the rest of a complaint that names it. */
+    const char *(*read_option)(char ***arguments, void *options);
+};
+
+static inline int read_options(const struct command *command, char **argv, bool speaks,
+                               void *options)
+{
+    for (char **at = argv + 1; *at; at++) {
+        const char *option = *at;
+        if (is_flag(option, "help") || is_flag(option, "h"))
+            return speaks && fputs(command->help, stdout) == EOF ? EXIT_FAILURE : EXIT_SUCCESS;
+        const char *complaint = command->read_option(&at, options);
+        if (complaint && speaks)
+            fprintf(stderr, "%s: %s %s\n", command->name, option, complaint);
+        if (complaint)
+            return STATUS_USAGE;
+    }
+    return KEEP_GOING;
 }
 
 struct unit {
@@ -54,7 +78,7 @@ static inline bool read_quantity(const char *text, const struct unit *units, dou
     char *end = NULL;
     double number = strtod(text, &end);
     for (; end != text && units->suffix; units++) {
-        if (strcasecmp(end, units->suffix) == 0) {
+        if (strcmp(end, units->suffix) == 0) {
             *value = number * units->factor;
             return *value >= least && *value <= most;
         }
@@ -78,6 +102,31 @@ static inline void print_json_string(const char *text)
     putchar('"');
 }
 
+/* Prints the words of a link after its first as members of an object. */
+static inline void print_json_link(const char *link)
+{
+    char words[DESCRIPTION_MAX];
+    snprintf(words, sizeof words, "%s", link);
+    const char *separator = "";
+    char *rest = NULL;
+    putchar('{');
+    for (char *key = strtok_r(words, " ", &rest); key; key = strtok_r(NULL, " ", &rest)) {
+        char *value = strchr(key, '=');
+        if (!value)
+            continue;
+        *value++ = '\0';
+        fputs(separator, stdout);
+        print_json_string(key);
+        fputs(": ", stdout);
+        if (!strcmp(key, "port") || !strcmp(key, "gbps") || !strcmp(key, "mtu"))
+            printf("%g", strtod(value, NULL));
+        else
+            print_json_string(value);
+        separator = ", ";
+    }
+    putchar('}');
+}
+
 /* Returns 0 unless the output is a terminal. A rank's own is not, so Skiff passes the width on. */
 static inline int terminal_columns(void)
 {
@@ -91,7 +140,9 @@ static inline int terminal_columns(void)
 /* Writes the CPUs that this process may use, as "0-3,8". */
 static inline void describe_cpus(char text[DESCRIPTION_MAX])
 {
-    enum { RANGE_MAX = 16 };
+    enum {
+        RANGE_MAX = 16
+    };
     cpu_set_t set;
     CPU_ZERO(&set);
     sched_getaffinity(0, sizeof set, &set);

@@ -8,7 +8,9 @@
  * that of the median batch. */
 #include "measures.h"
 
-enum { BATCHES = 9 };
+enum {
+    BATCHES = 9
+};
 
 struct buffers {
     int size;

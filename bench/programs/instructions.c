@@ -7,7 +7,9 @@
 
 #include <time.h>
 
-enum { WARM_ROUNDS = 64 };
+enum {
+    WARM_ROUNDS = 64
+};
 
 static double message;
 

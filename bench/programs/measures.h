@@ -9,20 +9,6 @@ struct measure {
     double (*take)(int number, double seconds);
 };
 
-static inline int world_rank(void)
-{
-    int rank = 0;
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    return rank;
-}
-
-static inline int world_size(void)
-{
-    int size = 0;
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
-    return size;
-}
-
 static inline void require(bool condition, const char *complaint)
 {
     if (condition)

@@ -9,7 +9,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { WINDOW = 64 };
+enum {
+    WINDOW = 64
+};
 
 static struct pair world_pair(void)
 {
@@ -29,7 +31,7 @@ static double latency(int size, double seconds)
 static double stream(int size, double seconds)
 {
     struct pair pair = world_pair();
-    double rate = measure_stream(&pair, size, WINDOW, false, seconds);
+    double rate = measure_stream(&pair, size, WINDOW, false, seconds).median;
     require(!pair.corrupt, "a message arrived changed");
     return 1e6 / rate;
 }

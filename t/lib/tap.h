@@ -19,7 +19,9 @@
 
 #define TEST(function) tap_test(function, #function)
 
-enum { TAP_REPORTS_MAX = 10 }; /* per test, since a check in a loop may fail every time */
+enum {
+    TAP_REPORTS_MAX = 10
+}; /* per test, since a check in a loop may fail every time */
 
 static struct {
     int tests;

@@ -1,7 +1,10 @@
 #include "base/map.h"
 #include "lib/tap.h"
 
-enum { KEYS = 600, STEPS = 50000 };
+enum {
+    KEYS = 600,
+    STEPS = 50000
+};
 
 static void a_map_agrees_with_an_array(void)
 {

@@ -11,7 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BUILD_ID_BYTES = 10 };
+enum {
+    BUILD_ID_BYTES = 10
+};
 
 const struct payload_file *payload_find(const char *path)
 {

@@ -1,0 +1,263 @@
+/* Reads what a host has from /proc and /sys, opening no adapter. */
+#include "check.h"
+
+#include <arpa/inet.h>
+#include <glob.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+const char *const survey_interface_counters[] = {
+    "statistics/rx_errors",
+    "statistics/tx_errors",
+    "carrier_changes",
+    NULL,
+};
+
+/* InfiniBand's own, then those with which mlx5 and Soft-RoCE count lost packets. */
+const char *const survey_port_counters[] = {
+    "counters/symbol_error",
+    "counters/link_error_recovery",
+    "counters/link_downed",
+    "counters/port_rcv_errors",
+    "counters/port_rcv_remote_physical_errors",
+    "counters/port_rcv_constraint_errors",
+    "counters/port_xmit_discards",
+    "counters/port_xmit_constraint_errors",
+    "counters/local_link_integrity_errors",
+    "counters/excessive_buffer_overrun_errors",
+    "hw_counters/packet_seq_err",
+    "hw_counters/local_ack_timeout_err",
+    "hw_counters/rcvd_seq_err",
+    "hw_counters/retry_exceeded_err",
+    NULL,
+};
+
+_Static_assert(sizeof survey_port_counters / sizeof(char *) <= COUNTERS_MAX, "too many counters");
+
+/* Gives a file's first line, which is empty if there is no such file. */
+static void read_word(const char *folder, const char *name, char word[WORD_MAX])
+{
+    char path[PAGE_BYTES];
+    SET_TEXT(path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    if (!file || !fgets(word, WORD_MAX, file))
+        *word = '\0';
+    word[strcspn(word, "\n")] = '\0';
+    if (file)
+        fclose(file);
+}
+
+static double read_number(const char *folder, const char *name)
+{
+    char word[WORD_MAX];
+    read_word(folder, name, word);
+    return strtod(word, NULL);
+}
+
+static void read_counters(const char *folder, const char *const *names, double *counters)
+{
+    for (; *names; names++)
+        *counters++ = read_number(folder, *names);
+}
+
+/* Returns, for free(), what follows the key on the last line that starts with it; or NULL. */
+static char *read_field(const char *path, const char *key)
+{
+    FILE *file = fopen(path, "re");
+    char *line = NULL;
+    size_t room = 0;
+    char *field = NULL;
+    while (file && getline(&line, &room, file) > 0) {
+        if (strncmp(line, key, strlen(key)) != 0)
+            continue;
+        const char *value = line + strlen(key) + strspn(line + strlen(key), " \t:");
+        free(field);
+        field = strndup(value, strcspn(value, "\n"));
+    }
+    free(line);
+    if (file)
+        fclose(file);
+    return field;
+}
+
+static void survey_cpus(struct host *host)
+{
+    struct utsname system;
+    uname(&system);
+    char *model = read_field("/proc/cpuinfo", "model name");
+    SET_TEXT(host->cpu, "%s", model ? model : system.machine);
+    free(model);
+
+    /* A core is counted at the first of its threads. */
+    glob_t found = {0};
+    glob("/sys/devices/system/cpu/cpu[0-9]*/topology", 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *folder = found.gl_pathv[i];
+        double number = strtod(strpbrk(folder, "0123456789"), NULL);
+        host->cores += read_number(folder, "thread_siblings_list") == number;
+    }
+    globfree(&found);
+    host->threads = (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static double interface_gbps(const char *name)
+{
+    char folder[DESCRIPTION_MAX];
+    SET_TEXT(folder, "/sys/class/net/%s", name);
+    double megabits = read_number(folder, "speed");
+    return megabits > 0 ? megabits / 1e3 : 0;
+}
+
+static bool is_routable(const struct ifaddrs *entry)
+{
+    if (!entry->ifa_addr || !(entry->ifa_flags & IFF_UP) || entry->ifa_flags & IFF_LOOPBACK)
+        return false;
+    const struct sockaddr_in6 *six = (const void *)entry->ifa_addr;
+    return six->sin6_family == AF_INET ||
+           (six->sin6_family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&six->sin6_addr));
+}
+
+static void add_interface(struct host *host, const struct ifaddrs *entry)
+{
+    for (int i = 0; i < host->interface_count; i++)
+        if (strcmp(host->interfaces[i].name, entry->ifa_name) == 0)
+            return;
+    struct interface *interface = &host->interfaces[host->interface_count++];
+    SET_TEXT(interface->name, "%s", entry->ifa_name);
+    int family = entry->ifa_addr->sa_family;
+    const void *address = &((const struct sockaddr_in *)entry->ifa_addr)->sin_addr;
+    if (family == AF_INET6)
+        address = &((const struct sockaddr_in6 *)entry->ifa_addr)->sin6_addr;
+    inet_ntop(family, address, interface->address, sizeof interface->address);
+
+    char folder[DESCRIPTION_MAX];
+    SET_TEXT(folder, "/sys/class/net/%s", entry->ifa_name);
+    interface->gbps = interface_gbps(entry->ifa_name);
+    interface->mtu = (int)read_number(folder, "mtu");
+    read_counters(folder, survey_interface_counters, interface->counters);
+}
+
+static void survey_interfaces(struct host *host)
+{
+    struct ifaddrs *all = NULL;
+    if (getifaddrs(&all) < 0)
+        return;
+    for (struct ifaddrs *entry = all; entry; entry = entry->ifa_next)
+        if (is_routable(entry) && host->interface_count < INTERFACES_MAX)
+            add_interface(host, entry);
+    freeifaddrs(all);
+}
+
+/* Gives the file in /dev through which a program opens the device, or "" if the kernel has none. */
+static void find_device_file(const char *device, char path[DESCRIPTION_MAX])
+{
+    glob_t found = {0};
+    glob("/sys/class/infiniband_verbs/uverbs*", 0, NULL, &found);
+    *path = '\0';
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char owner[WORD_MAX];
+        read_word(found.gl_pathv[i], "ibdev", owner);
+        if (strcmp(owner, device) == 0)
+            set_text(path, DESCRIPTION_MAX, "/dev/infiniband/%s", basename(found.gl_pathv[i]));
+    }
+    globfree(&found);
+}
+
+/* The folder is /sys/class/infiniband/DEVICE/ports/NUMBER. A container sees every device there,
+ * but has only those whose files it was given. */
+static bool read_port(const char *folder, struct port *port)
+{
+    const char *device = folder + strlen("/sys/class/infiniband/");
+    SET_TEXT(port->device, "%.*s", (int)strcspn(device, "/"), device);
+    char file[DESCRIPTION_MAX];
+    find_device_file(port->device, file);
+    if (*file && access(file, F_OK) < 0)
+        return false;
+
+    char state[WORD_MAX];
+    read_word(folder, "state", state);
+    const char *obstacle = "";
+    if (access(file, R_OK | W_OK) < 0)
+        obstacle = *file ? " but not open to this user" : " but ib_uverbs is not loaded";
+    SET_TEXT(port->state, "%s%s", state + strspn(state, "0123456789: "), obstacle);
+    port->active = strcmp(port->state, "ACTIVE") == 0;
+    port->number = (int)strtol(basename(folder), NULL, 10);
+    port->gbps = read_number(folder, "rate");
+    read_word(folder, "link_layer", port->link_layer);
+    read_word(folder, "../../fw_ver", port->firmware);
+    port->pcie_width = (int)read_number(folder, "../../device/current_link_width");
+    port->pcie_width_max = (int)read_number(folder, "../../device/max_link_width");
+    port->pcie_gts = read_number(folder, "../../device/current_link_speed");
+    read_counters(folder, survey_port_counters, port->counters);
+    return true;
+}
+
+static void survey_ports(struct host *host)
+{
+    glob_t found = {0};
+    glob("/sys/class/infiniband/*/ports/*", 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc && host->port_count < PORTS_MAX; i++)
+        host->port_count += read_port(found.gl_pathv[i], &host->ports[host->port_count]);
+    globfree(&found);
+}
+
+void survey_host(struct host *host)
+{
+    memset(host, 0, sizeof *host);
+    char name[MPI_MAX_PROCESSOR_NAME];
+    int size = 0;
+    MPI_Get_processor_name(name, &size);
+    SET_TEXT(host->name, "%s", name);
+    if (readlink("/proc/self/exe", host->program, sizeof host->program - 1) < 0)
+        *host->program = '\0';
+    read_word("/proc/sys/kernel/random", "boot_id", host->machine);
+
+    /* The hard limit is what counts, since a process can raise the soft one to it. */
+    struct rlimit memlock;
+    getrlimit(RLIMIT_MEMLOCK, &memlock);
+    host->memlock = memlock.rlim_max == RLIM_INFINITY ? -1 : (double)memlock.rlim_max;
+
+    survey_cpus(host);
+    survey_interfaces(host);
+    survey_ports(host);
+}
+
+int survey_active_ports(const struct host *host)
+{
+    int count = 0;
+    for (int i = 0; i < host->port_count; i++)
+        count += host->ports[i].active;
+    return count;
+}
+
+double survey_link_gbps(const char *link)
+{
+    const char *rate = strstr(link, " gbps=");
+    if (rate)
+        return strtod(rate + strlen(" gbps="), NULL);
+    const char *interface = strstr(link, " interface=");
+    if (!interface)
+        return 0;
+    interface += strlen(" interface=");
+    char name[WORD_MAX];
+    SET_TEXT(name, "%.*s", (int)strcspn(interface, " "), interface);
+    return interface_gbps(name);
+}
+
+struct tcp_counts survey_tcp(void)
+{
+    enum {
+        OUT_SEGS_COLUMN = 10
+    }; /* RetransSegs is the next */
+    struct tcp_counts counts = {0};
+    char *values = read_field("/proc/net/snmp", "Tcp:");
+    char *at = values;
+    for (int column = 0; values && column <= OUT_SEGS_COLUMN; column++)
+        counts.sent = strtod(at, &at);
+    if (values)
+        counts.resent = strtod(at, NULL);
+    free(values);
+    return counts;
+}
