@@ -65,7 +65,7 @@ COMMON := $(call objects_of,$(call sources_in,src/base src/control))
 CORE := $(filter-out $(STANDARD_FACE) $(MPICH_FACE),$(call objects_of,$(call sources_in,src/mpi)))
 LAUNCHER := $(call objects_of,$(call sources_in,src/run) src/run/kit/embed.S)
 MAIN := $(call objects_of,$(wildcard src/main.c))
-BUILT_IN := $(call objects_of,bench/pingpong.c $(wildcard bench/check/*.c))
+BUILT_IN := $(BUILD)/obj/bench/pingpong.o $(BUILD)/obj/bench/check.o
 OBJECTS := $(COMMON) $(CORE) $(STANDARD_FACE) $(MPICH_FACE) $(LAUNCHER) $(MAIN)
 
 include t/rules.mk

@@ -19,3 +19,7 @@ $(BUILD)/bench/floor: bench/floor.c
 BUILT_IN_FLAGS := -DBUILT_IN -include run/kit/builtin.h
 $(BUILD)/obj/bench/pingpong.o: private OBJECT_FLAGS = $(BUILT_IN_FLAGS) -Dmain=pingpong_main
 $(BUILD)/obj/bench/check/%.o: private OBJECT_FLAGS = $(BUILT_IN_FLAGS) -Dmain=check_main
+
+# The check's other names stay its own, as they would in a program apart.
+$(BUILD)/obj/bench/check.o: $(call objects_of,$(wildcard bench/check/*.c))
+	$(call step,LD) $(CC) -r -nostdlib $^ -o $@ && objcopy -G check_main -G check_vet $@
