@@ -1,0 +1,178 @@
+#include "mpi/btl/verbs/library.h"
+
+#include "base/alloc.h"
+#include "mpi/btl/btl.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <stdio.h>
+#include <string.h>
+
+#define HOST_LIBRARY "libibverbs.so.1"
+
+struct verbs_library ibv;
+
+/* With RDMA_STATIC_PROVIDERS the call, unlike the bare symbol, draws the providers into the link.
+ */
+static struct ibv_device **list_built_in_devices(int *count)
+{
+    return ibv_get_device_list(count);
+}
+
+static struct verbs_library built_in(void)
+{
+#define BUILT_IN(member, symbol) .member = (symbol),
+    struct verbs_library library = {VERBS_FUNCTIONS(BUILT_IN)};
+    library.get_device_list = list_built_in_devices;
+    return library;
+}
+
+/* The library is never unloaded, since its providers register themselves for good. */
+static bool load(const char *path, struct verbs_library *library, struct buffer *reason)
+{
+    static const struct {
+        const char *name;
+        size_t offset;
+    } symbols[] = {
+#define SYMBOL(member, symbol) {#symbol, offsetof(struct verbs_library, member)},
+        VERBS_FUNCTIONS(SYMBOL)};
+
+    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!handle) {
+        const char *error = dlerror();
+        buffer_printf(reason, "cannot load %s: %s", path,
+                      error ? error : "this program is linked statically");
+        return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
+        void *function = dlsym(handle, symbols[i].name);
+        if (!function) {
+            buffer_printf(reason, "%s lacks %s (rdma-core 36 or later has it)", path,
+                          symbols[i].name);
+            return false;
+        }
+        memcpy((char *)library + symbols[i].offset, &function, sizeof function);
+    }
+    return true;
+}
+
+double verbs_sysfs_number(double otherwise, const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    char *path = xvasprintf(path_format, arguments);
+    va_end(arguments);
+    FILE *file = fopen(path, "re");
+    free(path);
+    if (!file)
+        return otherwise;
+
+    char text[32] = "";
+    char *end = text;
+    double number = fgets(text, sizeof text, file) ? strtod(text, &end) : 0;
+    fclose(file);
+    return end == text ? otherwise : number;
+}
+
+static bool is_listed(struct ibv_device **devices, const char *name, size_t size)
+{
+    for (; devices && *devices; devices++) {
+        if (strlen((*devices)->name) == size && memcmp((*devices)->name, name, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Returns the name, to be freed, of an adapter that sysfs shows with an active port and that is not
+ * among the devices; or NULL. SYSFS_PATH means here what it means to libibverbs. */
+static char *find_unlisted(struct ibv_device **devices)
+{
+    const char *root = secure_getenv("SYSFS_PATH");
+    char *folder = xasprintf("%s/class/infiniband/", root ? root : "/sys");
+    char *pattern = xasprintf("%s*/ports/*/state", folder);
+    char *unlisted = NULL;
+    glob_t ports = {0};
+    glob(pattern, 0, NULL, &ports);
+    for (size_t i = 0; i < ports.gl_pathc && !unlisted; i++) {
+        const char *name = ports.gl_pathv[i] + strlen(folder);
+        size_t size = strcspn(name, "/");
+        if (verbs_sysfs_number(0, "%s", ports.gl_pathv[i]) == IBV_PORT_ACTIVE &&
+            !is_listed(devices, name, size))
+            unlisted = xstrndup(name, size);
+    }
+    globfree(&ports);
+    free(pattern);
+    free(folder);
+    return unlisted;
+}
+
+bool btl_verbs_present(void)
+{
+    char *name = find_unlisted(NULL);
+    bool present = name != NULL;
+    free(name);
+    return present;
+}
+
+/* Returns NULL in place of an empty list. */
+static struct ibv_device **list_devices(const struct verbs_library *library)
+{
+    /* Before Linux 5.12, fork could move a registered page from under the adapter. */
+    if (library->is_fork_initialized() == IBV_FORK_DISABLED)
+        library->fork_init();
+
+    struct ibv_device **devices = library->get_device_list(NULL);
+    if (devices && !*devices) {
+        library->free_device_list(devices);
+        return NULL;
+    }
+    return devices;
+}
+
+/* Switches to the host's library if that knows the adapter. Returns the devices to use. */
+static struct ibv_device **try_host_library(struct ibv_device **devices, const char *missed,
+                                            struct buffer *reason)
+{
+    buffer_printf(reason, "the built-in rdma-core cannot use %s, and ", missed);
+    struct verbs_library host;
+    if (!load(HOST_LIBRARY, &host, reason))
+        return devices;
+
+    struct ibv_device **others = list_devices(&host);
+    if (!is_listed(others, missed, strlen(missed))) {
+        buffer_printf(reason, "nor can " HOST_LIBRARY " (is /dev/infiniband open to this user?)");
+        if (others)
+            host.free_device_list(others);
+        return devices;
+    }
+    if (devices)
+        ibv.free_device_list(devices);
+    ibv = host;
+    return others;
+}
+
+struct ibv_device **verbs_library_open(struct buffer *reason)
+{
+    const char *path = setting_get(SETTING_VERBS_LIBRARY);
+    ibv = built_in();
+    if (path && !load(path, &ibv, reason))
+        return NULL;
+
+    struct ibv_device **devices = list_devices(&ibv);
+    char *missed = path ? NULL : find_unlisted(devices);
+    struct buffer why = {0};
+    if (missed)
+        devices = try_host_library(devices, missed, &why);
+    if (!devices)
+        buffer_printf(reason, "%s", missed ? buffer_text(&why) : "there is no RDMA adapter");
+    buffer_free(&why);
+    free(missed);
+    return devices;
+}
+
+int verbs_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attributes)
+{
+    /* The exported function fills the structure as far as its flags, and no further. */
+    *attributes = (struct ibv_port_attr){0};
+    return -ibv.query_port(context, port, (struct _compat_ibv_port_attr *)attributes);
+}

@@ -1,0 +1,32 @@
+/* Registrations of users' memory. One is kept for reuse only if it cannot go stale unnoticed, and
+ * all together stay within a budget. */
+#pragma once
+
+#include "mpi/btl/verbs/adapter.h"
+
+struct verbs_region {
+    struct ibv_mr *mr;
+    bool reused; /* it was last acquired from the cache */
+
+    struct list link; /* in the cache, unless it is not to be reused */
+    uintptr_t start;
+    uintptr_t end;
+    unsigned users;
+};
+
+/* The most bytes of users' memory that may be registered at once. */
+size_t verbs_region_budget(void);
+
+/* Returns a region that covers the bytes, and that a peer can write if they are incoming. Returns
+ * NULL if they cannot be registered now. */
+struct verbs_region *verbs_region_acquire(struct verbs_adapter *adapter, void *data, size_t size,
+                                          bool incoming);
+
+/* NULL is allowed. */
+void verbs_region_release(struct verbs_region *region);
+
+/* Lets go of memory that the program has given up. */
+void verbs_region_sweep(void);
+
+/* Empties the cache. */
+void verbs_region_forget_all(void);

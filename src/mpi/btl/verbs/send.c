@@ -1,0 +1,278 @@
+/* The send queue. A request keeps its place in the queue until a later signalled one has been
+ * polled, so one in SIGNAL_PERIOD is signalled, as is each that holds a buffer. */
+#include "mpi/btl/verbs/channel.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SIGNAL_PERIOD = 16,
+    DEPTH = VERBS_QUEUE_DEPTH - 1, /* the last place is kept for goodbye */
+    BUFFERS_PER_CHANNEL = 16,      /* so that a stalled peer cannot take them all */
+};
+
+static bool has_credit(const struct verbs_channel *channel)
+{
+    return (uint8_t)(channel->sent - channel->acknowledged) < VERBS_CREDITS;
+}
+
+bool verbs_has_room(const struct verbs_channel *channel)
+{
+    return channel->posted - channel->completed < DEPTH &&
+           channel->adapter->signals < VERBS_SIGNALS_MAX;
+}
+
+static void update_quiet_until(struct verbs_channel *channel)
+{
+    uint64_t until = min_size(channel->signalled + SIGNAL_PERIOD - 1, channel->completed + DEPTH);
+    channel->quiet_until = channel->stage == VERBS_OPEN ? until : 0;
+}
+
+static SLOW_PATH void fail_to_post(struct verbs_channel *channel, int error)
+{
+    verbs_fail(channel, strerror(abs(error)));
+}
+
+static ALWAYS_INLINE void post(struct verbs_channel *channel, struct ibv_send_wr *request)
+{
+    struct ibv_send_wr *refused;
+    channel->posted++;
+    int error = ibv_post_send(channel->qp, request, &refused);
+    if (unlikely(error))
+        fail_to_post(channel, error);
+}
+
+static void post_signalled(struct verbs_channel *channel, struct ibv_send_wr request)
+{
+    channel->signalled = channel->posted + 1;
+    channel->signals++;
+    channel->adapter->signals++;
+    update_quiet_until(channel);
+    request.wr_id = 2 * channel->signalled + VERBS_ID_SEND;
+    request.send_flags |= IBV_SEND_SIGNALED;
+    post(channel, &request);
+}
+
+static ALWAYS_INLINE void number_frame(struct verbs_channel *channel, const struct frame *frame,
+                                       struct frame *copy)
+{
+    *copy = *frame;
+    copy->spare[VERBS_SPARE_NUMBER] = (uint8_t)channel->sent++;
+    copy->spare[VERBS_SPARE_RECEIVED] = channel->reported = (uint8_t)channel->received;
+}
+
+void verbs_send_route(struct verbs_channel *channel, struct verbs_target ring)
+{
+    uint32_t overhead = ring.address ? sizeof(struct verbs_trailer) : sizeof(struct frame);
+    size_t room = min_size(channel->inline_max, ring.address ? VERBS_SLOT_SIZE : SIZE_MAX);
+    if (ring.address && room <= overhead)
+        return; /* a ring is written from inline data only */
+    channel->small_limit = room < overhead ? 0 : (uint32_t)(room - overhead + 1);
+    channel->peer_ring = ring.address;
+    channel->parts[ring.address != 0] = (struct ibv_sge){(uintptr_t)&channel->trailer, overhead, 0};
+    channel->small = (struct ibv_send_wr){
+        .wr_id = VERBS_ID_SEND,
+        .sg_list = channel->parts,
+        .num_sge = 2,
+        .opcode = ring.address ? IBV_WR_RDMA_WRITE : IBV_WR_SEND,
+        .send_flags = IBV_SEND_INLINE,
+        .wr.rdma.rkey = ring.key,
+    };
+}
+
+/* Fills in the request for small frames. */
+static ALWAYS_INLINE void fill_small(struct verbs_channel *channel, const struct frame *frame,
+                                     const void *payload)
+{
+    uint32_t size = frame->size;
+    if (channel->peer_ring) {
+        uint64_t slot = channel->peer_ring + channel->sent % VERBS_CREDITS * VERBS_SLOT_SIZE;
+        channel->small.wr.rdma.remote_addr = slot + offsetof(struct verbs_slot, trailer) - size;
+        channel->trailer.stamp = channel->sent + 1;
+        channel->parts[0].addr = (uintptr_t)payload;
+        channel->parts[0].length = size;
+    } else {
+        channel->parts[1].addr = (uintptr_t)payload;
+        channel->parts[1].length = size;
+    }
+    number_frame(channel, frame, &channel->trailer.frame);
+}
+
+static void post_inline(struct verbs_channel *channel, struct ibv_send_wr request)
+{
+    if (channel->posted < channel->quiet_until)
+        post(channel, &request);
+    else
+        post_signalled(channel, request);
+}
+
+static void send_small(struct verbs_channel *channel, const struct frame *frame,
+                       const void *payload)
+{
+    fill_small(channel, frame, payload);
+    struct ibv_send_wr request = channel->small;
+    if (frame->size == 0) { /* to some adapters, a part of no bytes is one of 2 GiB */
+        request.sg_list += channel->peer_ring != 0;
+        request.num_sge = 1;
+    }
+    post_inline(channel, request);
+}
+
+static bool send_copy(struct verbs_channel *channel, const struct frame *frame, const void *payload)
+{
+    struct verbs_adapter *adapter = channel->adapter;
+    if (list_empty(&adapter->send_buffers) ||
+        (channel->send_buffer_count >= BUFFERS_PER_CHANNEL && frame->kind != FRAME_GOODBYE))
+        return false;
+    struct verbs_send_buffer *buffer =
+        container_of(list_shift(&adapter->send_buffers), struct verbs_send_buffer, link);
+    list_append(&channel->send_buffers, &buffer->link);
+    channel->send_buffer_count++;
+    buffer->request = channel->posted + 1;
+
+    number_frame(channel, frame, &buffer->packet->frame);
+    if (frame->size)
+        memcpy(buffer->packet->payload, payload, frame->size);
+    struct ibv_sge part = {(uintptr_t)buffer->packet, sizeof *frame + frame->size,
+                           adapter->mr->lkey};
+    post_signalled(channel,
+                   (struct ibv_send_wr){.sg_list = &part, .num_sge = 1, .opcode = IBV_WR_SEND});
+    return true;
+}
+
+/* Sends a frame with no payload by SEND, whatever the credit. */
+static bool send_bare(struct verbs_channel *channel, const struct frame *frame)
+{
+    if (channel->inline_max < sizeof *frame)
+        return send_copy(channel, frame, "");
+    struct frame copy;
+    number_frame(channel, frame, &copy);
+    struct ibv_sge part = {(uintptr_t)&copy, sizeof copy, 0};
+    post_inline(channel, (struct ibv_send_wr){.wr_id = VERBS_ID_SEND,
+                                              .sg_list = &part,
+                                              .num_sge = 1,
+                                              .opcode = IBV_WR_SEND,
+                                              .send_flags = IBV_SEND_INLINE});
+    return true;
+}
+
+static bool send_goodbye(struct verbs_channel *channel, const struct frame *frame)
+{
+    channel->quiet_until = 0; /* its completion is what makes the channel flushed */
+    if (!send_bare(channel, frame))
+        return false;
+    if (channel->stage == VERBS_OPEN)
+        channel->stage = VERBS_LEFT;
+    channel->quiet_until = 0;
+    return true;
+}
+
+static OUT_OF_LINE bool send_any(struct verbs_channel *channel, const struct frame *frame,
+                                 const void *payload)
+{
+    if (channel->stage != VERBS_OPEN)
+        return false;
+    if (frame->kind == FRAME_GOODBYE)
+        return send_goodbye(channel, frame);
+    if (!has_credit(channel) || !verbs_has_room(channel))
+        return false;
+    if (frame->size >= channel->small_limit || frame->kind == VERBS_DATA)
+        return send_copy(channel, frame, payload);
+    send_small(channel, frame, payload);
+    return true;
+}
+
+bool verbs_send(struct channel *base, const struct frame *frame, const void *payload)
+{
+    struct verbs_channel *channel = verbs_channel_of(base);
+    if (unlikely(frame->size == 0 || frame->size >= channel->small_limit ||
+                 channel->posted >= channel->quiet_until || !has_credit(channel)))
+        return send_any(channel, frame, payload);
+    fill_small(channel, frame, payload);
+    post(channel, &channel->small);
+    return true;
+}
+
+bool verbs_send_data(struct verbs_channel *channel, const void *data, uint32_t size)
+{
+    if (send_any(channel, &(struct frame){.size = size, .kind = VERBS_DATA}, data))
+        return true;
+    verbs_attend_later(channel);
+    return false;
+}
+
+bool verbs_send_control(struct verbs_channel *channel, uint8_t kind, struct verbs_target target)
+{
+    struct frame frame = {.kind = kind,
+                          .context = target.address,
+                          .source = (int32_t)target.key,
+                          .tag = (int32_t)target.size};
+    if (channel->stage == VERBS_OPEN && verbs_has_room(channel) && send_bare(channel, &frame))
+        return true;
+    verbs_attend_later(channel);
+    return false;
+}
+
+void verbs_write(struct verbs_channel *channel, const void *data, uint32_t key,
+                 struct verbs_target target, bool announce)
+{
+    struct ibv_sge part = {(uintptr_t)data, target.size, key};
+    post_signalled(channel, (struct ibv_send_wr){
+                                .sg_list = &part,
+                                .num_sge = 1,
+                                .opcode = announce ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
+                                .imm_data = htonl(target.size),
+                                .wr.rdma = {target.address, target.key},
+                            });
+}
+
+void verbs_write_scratch(struct verbs_channel *channel, uint32_t size)
+{
+    struct verbs_target target = channel->peer_scratch;
+    target.size = size;
+    verbs_write(channel, channel->adapter->pool->scratch, channel->adapter->mr->lkey, target,
+                false);
+}
+
+static void release_buffers(struct verbs_channel *channel, uint64_t last_request)
+{
+    list_each_safe(buffer, &channel->send_buffers, struct verbs_send_buffer, link) {
+        if (buffer->request > last_request)
+            break;
+        list_remove(&buffer->link);
+        /* To the front, where it is used again while it is still in the cache. */
+        list_append(channel->adapter->send_buffers.next, &buffer->link);
+        channel->send_buffer_count--;
+    }
+}
+
+void verbs_send_completed(struct verbs_channel *channel, uint64_t request)
+{
+    channel->completed = request;
+    channel->signals--;
+    channel->adapter->signals--;
+    update_quiet_until(channel);
+    release_buffers(channel, request);
+    if (channel->transfers.writing.added != channel->transfers.writing.removed)
+        verbs_attend_later(channel);
+}
+
+void verbs_send_reset(struct verbs_channel *channel)
+{
+    release_buffers(channel, UINT64_MAX);
+    channel->adapter->signals -= channel->signals;
+    channel->signals = 0;
+    channel->posted = channel->completed = channel->signalled = channel->quiet_until = 0;
+}
+
+bool verbs_flushed(struct channel *base)
+{
+    struct verbs_channel *channel = verbs_channel_of(base);
+    if (channel->heard_goodbye || channel->stage == VERBS_FAILED)
+        return true; /* nobody is left to receive it */
+    if (channel->stage == VERBS_OPEN && channel->signalled < channel->posted &&
+        verbs_has_room(channel))
+        verbs_write_scratch(channel, 1);
+    return channel->completed == channel->posted && list_empty(&channel->transfers.outgoing);
+}

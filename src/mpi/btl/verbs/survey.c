@@ -1,0 +1,323 @@
+#include "mpi/btl/verbs/survey.h"
+
+#include "base/alloc.h"
+#include "base/settings.h"
+#include "mpi/btl/verbs/adapter.h"
+
+#include <ctype.h>
+#include <endian.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    ANY = -1,
+    SERVICE_LEVEL_MAX = 15,
+    WISHES_MAX = 32,
+};
+
+/* One item of SKIFF_VERBS_DEVICE. */
+struct wish {
+    const char *device;
+    size_t device_size;
+    long port;
+    long gid_index;
+};
+
+struct search {
+    struct wish wishes[WISHES_MAX];
+    size_t wish_count;
+    long partition;
+};
+
+struct verbs_survey verbs_survey;
+
+static bool surveyed;
+static struct buffer why_not;
+
+/* Returns the text after the number, or NULL if none in range is there. */
+static const char *parse_number(const char *text, int base, long most, long *number)
+{
+    char *end = NULL;
+    *number = strtol(text, &end, base);
+    return isdigit((unsigned char)*text) && *number <= most ? end : NULL;
+}
+
+static bool parse_wishes(const char *text, struct search *search)
+{
+    for (; search->wish_count < WISHES_MAX; text++) {
+        struct wish *wish = &search->wishes[search->wish_count++];
+        *wish = (struct wish){text, strcspn(text, ":,"), ANY, ANY};
+        text += wish->device_size;
+        if (*text == ':')
+            text = parse_number(text + 1, 10, UINT8_MAX, &wish->port);
+        if (text && *text == ':')
+            text = parse_number(text + 1, 10, UINT8_MAX, &wish->gid_index);
+        if (!text || wish->device_size == 0)
+            return false;
+        if (*text != ',')
+            return *text == '\0';
+    }
+    return false;
+}
+
+static bool reject_setting(enum setting setting)
+{
+    buffer_printf(&why_not, "%s is \"%s\", and must be of the form %s", settings[setting].variable,
+                  setting_get(setting), settings[setting].form);
+    return false;
+}
+
+static bool read_number(enum setting setting, int base, long most, long *number)
+{
+    const char *text = setting_get(setting);
+    if (!text)
+        return true;
+    text = parse_number(text, base, most, number);
+    return (text && !*text) || reject_setting(setting);
+}
+
+static bool read_switch(enum setting setting, enum verbs_switch *value)
+{
+    const char *text = setting_get(setting);
+    if (!text)
+        return true;
+    *value = strcmp(text, "on") == 0 ? VERBS_ON : VERBS_OFF;
+    return *value == VERBS_ON || strcmp(text, "off") == 0 || reject_setting(setting);
+}
+
+static bool read_settings(struct search *search)
+{
+    const char *wishes = setting_get(SETTING_VERBS_DEVICE);
+    if (wishes && !parse_wishes(wishes, search))
+        return reject_setting(SETTING_VERBS_DEVICE);
+    long level = 0;
+    bool valid = read_number(SETTING_VERBS_LEVEL, 10, SERVICE_LEVEL_MAX, &level) &&
+                 read_number(SETTING_VERBS_PKEY, 0, UINT16_MAX, &search->partition) &&
+                 read_switch(SETTING_VERBS_RING, &verbs_survey.ring) &&
+                 read_switch(SETTING_VERBS_CACHE, &verbs_survey.cache);
+    verbs_survey.service_level = (uint8_t)level;
+    return valid;
+}
+
+static bool agree(long wished, long actual)
+{
+    return wished == ANY || actual == ANY || wished == actual;
+}
+
+static bool is_wanted(const struct search *search, const char *device, long port, long gid_index)
+{
+    for (size_t i = 0; i < search->wish_count; i++) {
+        const struct wish *wish = &search->wishes[i];
+        if (strlen(device) == wish->device_size &&
+            memcmp(device, wish->device, wish->device_size) == 0 && agree(wish->port, port) &&
+            agree(wish->gid_index, gid_index))
+            return true;
+    }
+    return search->wish_count == 0;
+}
+
+static size_t raise_locked_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_MEMLOCK, &limit);
+    return limit.rlim_max;
+}
+
+/* Returns the place for one more reason. */
+static struct buffer *rejection(void)
+{
+    if (why_not.size)
+        buffer_printf(&why_not, "; ");
+    return &why_not;
+}
+
+/* Keeps the best addresses, best first. */
+static void add_address(const struct verbs_address *address)
+{
+    struct verbs_address *all = verbs_survey.addresses;
+    uint64_t merit = verbs_path_merit(address, address);
+    size_t place = verbs_survey.address_count;
+    if (place < VERBS_ADDRESSES_MAX)
+        verbs_survey.address_count++;
+    for (; place > 0 && verbs_path_merit(&all[place - 1], &all[place - 1]) < merit; place--) {
+        if (place < VERBS_ADDRESSES_MAX)
+            all[place] = all[place - 1];
+    }
+    if (place < VERBS_ADDRESSES_MAX)
+        all[place] = *address;
+}
+
+/* Finds the wanted partition, or else the port's first, as a full member if the port is one. */
+static bool find_partition(long wanted, int table_size, struct verbs_address *address)
+{
+    bool found = false;
+    for (int i = 0; i < table_size && !(address->partition & VERBS_FULL_MEMBER); i++) {
+        __be16 entry = 0;
+        ibv.query_pkey(address->adapter->context, address->port, i, &entry);
+        uint16_t key = be16toh(entry);
+        long number = key & ~VERBS_FULL_MEMBER;
+        if (number == 0 || (wanted != ANY && number != (wanted & ~VERBS_FULL_MEMBER)))
+            continue;
+        wanted = number;
+        address->partition = key;
+        address->partition_index = (uint16_t)i;
+        found = true;
+    }
+    return found;
+}
+
+/* Adds the address once for each GID of its port. The table comes without its holes. */
+static bool add_gids(const struct search *search, size_t table_size, struct verbs_address *address)
+{
+    struct ibv_gid_entry *table = xcalloc(table_size, sizeof *table);
+    ssize_t count =
+        ibv.query_gid_table(address->adapter->context, table, table_size, 0, sizeof *table);
+    bool added = false;
+    for (ssize_t i = 0; i < count; i++) {
+        const struct ibv_gid_entry *entry = &table[i];
+        if (entry->port_num != address->port || entry->gid_index > UINT8_MAX ||
+            !is_wanted(search, address->device, address->port, entry->gid_index))
+            continue;
+        address->gid = entry->gid;
+        address->gid_index = (uint8_t)entry->gid_index;
+        address->type = (uint8_t)entry->gid_type;
+        add_address(address);
+        added = true;
+        if (address->type == IBV_GID_TYPE_IB)
+            break; /* further GIDs are aliases behind the same LID */
+    }
+    free(table);
+    return added;
+}
+
+static bool is_near(const struct ibv_device *device)
+{
+    unsigned node = 0;
+    syscall(SYS_getcpu, NULL, &node, NULL);
+    return verbs_sysfs_number(ANY, "%s/device/numa_node", device->ibdev_path) == node;
+}
+
+/* Returns NULL, or what is wrong with the port. */
+static const char *add_port(const struct search *search, struct verbs_adapter *adapter,
+                            uint8_t number, size_t gid_table_size)
+{
+    const struct ibv_device *device = adapter->context->device;
+    struct ibv_port_attr port;
+    if (verbs_query_port(adapter->context, number, &port) < 0 || port.state <= IBV_PORT_DOWN)
+        return "is down";
+    if (port.state != IBV_PORT_ACTIVE)
+        return "is not active (is a subnet manager running?)";
+
+    bool ethernet = port.link_layer == IBV_LINK_LAYER_ETHERNET;
+    double gigabits = verbs_sysfs_number(0, "%s/ports/%u/rate", device->ibdev_path, number);
+    struct verbs_address address = {
+        .port = number,
+        .mtu = port.active_mtu,
+        .near = is_near(device),
+        .needs_global_route = ethernet || (port.flags & IBV_QPF_GRH_REQUIRED),
+        .lid = port.lid,
+        .megabits = (uint32_t)(1000 * gigabits),
+        .message_max = port.max_msg_sz,
+        .adapter = adapter,
+    };
+    memcpy(address.device, device->name, sizeof address.device);
+    if (!ethernet && !find_partition(search->partition, port.pkey_tbl_len, &address))
+        return "is not in the partition (see SKIFF_VERBS_PKEY)";
+    return add_gids(search, gid_table_size, &address) ? NULL : "has no such GID";
+}
+
+/* Returns whether any port of the adapter can be used. */
+static bool add_ports(const struct search *search, struct verbs_adapter *adapter)
+{
+    const char *name = adapter->context->device->name;
+    struct ibv_device_attr device;
+    if (ibv.query_device(adapter->context, &device) != 0 || !verbs_adapter_suits(&device)) {
+        buffer_printf(rejection(), "%s has no shared receive queue, or too small a one", name);
+        return false;
+    }
+
+    size_t gid_table_size = 0; /* one table holds the GIDs of all ports */
+    for (unsigned number = 1; number <= device.phys_port_cnt; number++) {
+        struct ibv_port_attr port;
+        verbs_query_port(adapter->context, (uint8_t)number, &port);
+        gid_table_size += (size_t)port.gid_tbl_len;
+    }
+
+    bool usable = false;
+    for (unsigned number = 1; number <= device.phys_port_cnt; number++) {
+        if (!is_wanted(search, name, number, ANY))
+            continue;
+        const char *fault = add_port(search, adapter, (uint8_t)number, gid_table_size);
+        if (fault)
+            buffer_printf(rejection(), "%s port %u %s", name, number, fault);
+        else
+            usable = true;
+    }
+    return usable;
+}
+
+static void add_device(const struct search *search, struct ibv_device *device)
+{
+    if (device->transport_type != IBV_TRANSPORT_IB) {
+        buffer_printf(rejection(), "%s is neither InfiniBand nor RoCE", device->name);
+        return;
+    }
+    struct ibv_context *context = ibv.open_device(device);
+    if (!context) {
+        const char *error = strerror(errno);
+        buffer_printf(rejection(), "cannot open %s: %s", device->name, error);
+        return;
+    }
+    struct verbs_adapter *adapter = verbs_adapter_create(context);
+    if (!add_ports(search, adapter)) {
+        verbs_adapter_destroy(adapter);
+        return;
+    }
+    adapter->next = verbs_survey.adapters;
+    verbs_survey.adapters = adapter;
+}
+
+static void survey(void)
+{
+    struct search search = {.partition = ANY};
+    if (!read_settings(&search))
+        return;
+    verbs_survey.locked_max = raise_locked_limit();
+    struct ibv_device **devices = verbs_library_open(&why_not);
+    if (!devices)
+        return;
+    for (struct ibv_device **device = devices; *device; device++) {
+        if (is_wanted(&search, (*device)->name, ANY, ANY))
+            add_device(&search, *device);
+    }
+    ibv.free_device_list(devices);
+    if (search.wish_count)
+        buffer_printf(rejection(), "no active port matches SKIFF_VERBS_DEVICE=%s",
+                      setting_get(SETTING_VERBS_DEVICE));
+}
+
+bool verbs_survey_open(struct buffer *reason)
+{
+    if (!surveyed)
+        survey();
+    surveyed = true;
+    if (verbs_survey.address_count == 0)
+        buffer_append(reason, why_not.data, why_not.size);
+    return verbs_survey.address_count > 0;
+}
+
+void verbs_survey_close(void)
+{
+    while (verbs_survey.adapters) {
+        struct verbs_adapter *adapter = verbs_survey.adapters;
+        verbs_survey.adapters = adapter->next;
+        verbs_adapter_destroy(adapter);
+    }
+    verbs_survey = (struct verbs_survey){0};
+    buffer_free(&why_not);
+    surveyed = false;
+}

@@ -1,0 +1,28 @@
+/* What this process has to work with: its settings, its adapters and their addresses. */
+#pragma once
+
+#include "mpi/btl/verbs/address.h"
+
+enum verbs_switch {
+    VERBS_AUTOMATIC,
+    VERBS_ON,
+    VERBS_OFF,
+};
+
+struct verbs_survey {
+    uint8_t service_level;
+    enum verbs_switch ring;
+    enum verbs_switch cache;
+    size_t locked_max; /* the limit on locked memory, in bytes */
+
+    struct verbs_adapter *adapters; /* a chain of those that have an address */
+    struct verbs_address addresses[VERBS_ADDRESSES_MAX];
+    size_t address_count;
+};
+
+extern struct verbs_survey verbs_survey;
+
+/* Fills verbs_survey, once until it is closed. Returns false, and appends why to reason, if there
+ * is no address to use. */
+bool verbs_survey_open(struct buffer *reason);
+void verbs_survey_close(void);

@@ -1,0 +1,89 @@
+/* The verbs BTL, as the link layer sees it. channel.h is the map of its parts. */
+#include "base/alloc.h"
+#include "mpi/btl/verbs/channel.h"
+#include "mpi/btl/verbs/region.h"
+#include "mpi/btl/verbs/survey.h"
+
+enum {
+    EAGER_MAX = 4 * VERBS_FRAME_MAX,
+};
+
+static struct channel *create(struct buffer *reason)
+{
+    if (!verbs_survey_open(reason))
+        return NULL;
+    struct verbs_channel *channel = xcalloc(1, sizeof *channel);
+    channel->base =
+        (struct channel){.btl = &btl_verbs, .frame_max = VERBS_FRAME_MAX, .eager_max = EAGER_MAX};
+    list_init(&channel->send_buffers);
+    list_init(&channel->transfers.incoming);
+    list_init(&channel->transfers.outgoing);
+    list_init(&channel->chore_link);
+    return &channel->base;
+}
+
+/* Channels share their queues, so there is nothing to do for one that is not done for all. */
+
+static bool poll_one(struct channel *base)
+{
+    (void)base;
+    return verbs_poll();
+}
+
+static int arm_one(struct channel *base, bool want_room)
+{
+    (void)base;
+    (void)want_room;
+    return BTL_SLEEP_FOR_EVER;
+}
+
+static void disarm_one(struct channel *base)
+{
+    (void)base;
+}
+
+static void describe(struct channel *base, struct buffer *text)
+{
+    const struct verbs_channel *channel = verbs_channel_of(base);
+    size_t megabits = min_size(channel->local->megabits, channel->remote.megabits);
+    buffer_printf(text, "verbs device=%s port=%u gbps=%zu", channel->local->device,
+                  channel->local->port, megabits / 1000);
+    if (megabits % 1000) /* %g would follow the program's locale */
+        buffer_printf(text, ".%zu", megabits % 1000 / 100);
+    buffer_printf(text, " mtu=%u", verbs_mtu_bytes(channel->mtu));
+}
+
+static void destroy(struct channel *base)
+{
+    struct verbs_channel *channel = verbs_channel_of(base);
+    verbs_pair_release(channel);
+    verbs_setup_free(channel);
+    list_remove(&channel->chore_link);
+    free(channel);
+}
+
+static void close_all(void)
+{
+    verbs_pair_reap(true);
+    verbs_region_forget_all();
+    verbs_setup_close();
+    verbs_survey_close();
+}
+
+const struct btl btl_verbs = {
+    .create = create,
+    .begin = verbs_setup_begin,
+    .hear = verbs_setup_hear,
+    .send = verbs_send,
+    .send_bulk = verbs_bulk_send,
+    .receive_bulk = verbs_bulk_receive,
+    .poll = poll_one,
+    .arm = arm_one,
+    .disarm = disarm_one,
+    .flushed = verbs_flushed,
+    .describe = describe,
+    .destroy = destroy,
+    .poll_shared = verbs_poll,
+    .arm_shared = verbs_arm,
+    .close = close_all,
+};
