@@ -4,7 +4,7 @@
 # make install    lay out bin, include, lib and the manuals under PREFIX
 # make dist       the release file and its checksum
 #
-# t/rules.mk has test, lint, fuzz and soak; bench/rules.mk has bench.
+# t/rules.mk has test, fuzz and soak; t/lint.mk has lint; bench/rules.mk has bench.
 #
 # VARIANT=debug, asan or tsan builds another flavour of everything under build/VARIANT.
 # LTO= makes rebuilds quicker and small messages slower. Settings can be kept in local.mk.
@@ -57,6 +57,7 @@ sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
 -include src/mpi/api/rules.mk
+include third_party/packages.mk
 include third_party/rules.mk
 
 MPICH_FACE := $(call objects_of,$(MPICH_SOURCES))
@@ -68,14 +69,30 @@ MAIN := $(call objects_of,$(wildcard src/main.c))
 BUILT_IN := $(BUILD)/obj/bench/pingpong.o $(BUILD)/obj/bench/check.o
 OBJECTS := $(COMMON) $(CORE) $(STANDARD_FACE) $(MPICH_FACE) $(LAUNCHER) $(MAIN)
 
+MANUALS := $(wildcard man/*.[1-8]) $(API_MANUALS)
+
 include t/rules.mk
+include t/lint.mk
 include bench/rules.mk
 
-.PHONY: all objects clean FORCE
+.PHONY: all objects demo install dist clean FORCE
 
 all: $(if $(MAIN),$(BUILD)/mpirun,objects)
 
 objects: $(if $(API_HEADERS),$(OBJECTS),$(COMMON) $(LAUNCHER) $(MAIN))
+
+demo: $(BUILD)/mpirun
+	$< -n 2 --pingpong
+
+install: $(BUILD)/mpirun
+	DESTDIR='$(DESTDIR)' $< --install '$(PREFIX)'
+
+VERSION := $(shell cut -s -d '"' -f 2 src/base/version.h)
+RELEASE := mpirun-$(VERSION)-linux-$(shell uname -m)
+
+dist: $(BUILD)/mpirun
+	install -D $< $(BUILD)/dist/$(RELEASE)
+	cd $(BUILD)/dist && sha256sum $(RELEASE) >$(RELEASE).sha256
 
 clean:
 	rm -rf build
@@ -127,10 +144,10 @@ $(BUILD)/lib/libmpi.a: $(BUILD)/obj/library.o $(STATIC_INPUTS)
 
 KIT_LIBRARIES := $(if $(API_SOURCES),libmpi_abi.so.1 libmpi.a) \
 	$(if $(MPICH_SOURCES),libmpi.so.12 libmpich.so.12)
-MANUALS := $(wildcard man/*.[1-8]) $(API_MANUALS)
 manual_path = share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 KIT := $(addprefix $(BUILD)/kit/,$(if $(API_HEADERS),include/mpi.h) $(KIT_LIBRARIES:%=lib/%) \
-	$(foreach page,$(MANUALS),$(call manual_path,$(page))) share/doc/skiff/licenses)
+	$(foreach page,$(MANUALS),$(call manual_path,$(page))) share/doc/skiff/licenses \
+	share/bash-completion/completions/mpirun)
 
 $(BUILD)/kit/lib/%: $(BUILD)/lib/%
 	$(call step,KIT) $(if $(filter %.a,$@),cp,$(STRIP)) $< $@
@@ -140,6 +157,9 @@ $(BUILD)/kit/include/%: $(BUILD)/include/%
 
 $(BUILD)/kit/share/doc/skiff/licenses: third_party/notices
 	$(call step,KIT) $< >$@
+
+$(BUILD)/kit/share/bash-completion/completions/mpirun: src/run/kit/completion.bash
+	$(call step,KIT) cp $< $@
 
 define manual_rule
 $(BUILD)/kit/$(call manual_path,$(1)): $(1)
