@@ -65,3 +65,5 @@ fuzz-%: build/fuzz/%
 		$(addprefix -dict=,$(wildcard t/fuzz/$*.dict)) $<.corpus $(wildcard t/fuzz/$*/) \
 		2>$<.log || { tail -n 60 $<.log; exit 1; }
 	@echo "$*: $$(tail -n 1 $<.log)"
+
+include t/lab/fake-verbs/rules.mk

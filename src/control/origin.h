@@ -4,7 +4,9 @@
 
 #define ORIGIN_MARK "Skiff's mpirun is at "
 
-enum { ORIGIN_PATH_MAX = 4096 };
+enum {
+    ORIGIN_PATH_MAX = 4096
+};
 
 /* Returns NULL if none was recorded. The file may since have gone. */
 const char *origin_mpirun(void);
