@@ -66,4 +66,4 @@ fuzz-%: build/fuzz/%
 		2>$<.log || { tail -n 60 $<.log; exit 1; }
 	@echo "$*: $$(tail -n 1 $<.log)"
 
-include t/lab/fake-verbs/rules.mk
+-include t/lab/fake-verbs/rules.mk
