@@ -1,0 +1,17 @@
+#!/bin/bash
+# Every collective on one host: blocking, non-blocking and persistent, in place or not, on
+# intracommunicators and intercommunicators. The argument is the largest count, in ints.
+. "$(dirname "$0")/lib/tap.sh"
+
+all_pass() {
+	run mpirun "${@:3}" coll_move "$2"
+	expect "data moves among $1" status 0 out ok
+	run mpirun "${@:3}" coll_reduce "$2"
+	expect "data is reduced among $1" status 0 out ok
+}
+
+all_pass "1 rank" 70001 -n 1
+all_pass "2 ranks" 400003 -n 2
+all_pass "5 ranks" 70001 -n 5
+all_pass "35 ranks" 1 -n 35
+done_testing
