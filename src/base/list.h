@@ -49,11 +49,17 @@ static inline void list_append(struct list *head, struct list *link)
     head->previous = link;
 }
 
-/* Removing a link that is in no list does nothing. */
-static inline void list_remove(struct list *link)
+/* Takes a link out and leaves it as garbage, for a caller that will not look at it again. */
+static inline void list_unlink(struct list *link)
 {
     link->previous->next = link->next;
     link->next->previous = link->previous;
+}
+
+/* Removing a link that is in no list does nothing. */
+static inline void list_remove(struct list *link)
+{
+    list_unlink(link);
     list_init(link);
 }
 

@@ -56,6 +56,7 @@ enum rank_state {
     RANK_STATE_GONE,
     RANK_STATE_LISTENING,  /* alive, and its TCP listener has room */
     RANK_STATE_BACKLOGGED, /* alive, and connections wait for it to accept them */
+    RANK_STATE_UNKNOWN,    /* there is no daemon to ask */
 };
 
 /* Consecutive ranks on one node. */

@@ -1,22 +1,32 @@
 #include "mpi/rte/failure.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
+#include "base/alloc.h"
 
-static _Thread_local char latest[1024];
+#include <pthread.h>
+
+/* A key, not _Thread_local, so that a thread's text is freed with the thread. */
+static pthread_key_t latest;
+static pthread_once_t latest_made = PTHREAD_ONCE_INIT;
+
+static void make_latest(void)
+{
+    pthread_key_create(&latest, free);
+}
 
 void failure_describe(const char *format, ...)
 {
-    char text[sizeof latest];
+    pthread_once(&latest_made, make_latest);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    memcpy(latest, text, strlen(text) + 1);
+    free(pthread_getspecific(latest));
+    pthread_setspecific(latest, text);
 }
 
 const char *failure_text(void)
 {
-    return latest;
+    pthread_once(&latest_made, make_latest);
+    const char *text = pthread_getspecific(latest);
+    return text ? text : "";
 }

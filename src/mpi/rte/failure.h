@@ -13,5 +13,5 @@ SLOW_PATH void failure_describe(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Describes a failure and gives its class: return failure(MPI_ERR_TAG, "tag is %d", tag). */
 #define failure(class, ...) (failure_describe(__VA_ARGS__), (class))
 
-/* What the calling thread last described. */
+/* What the calling thread last described. It lasts until the next failure. */
 const char *failure_text(void);

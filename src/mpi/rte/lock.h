@@ -37,5 +37,6 @@ void lock_resume(unsigned depth);
 void lock_await(void);
 void lock_notify_all(void);
 
-/* Lets in any thread that is waiting for the lock. */
-void lock_share(void);
+/* Lets in any thread that is waiting for the lock, or that the caller expects to, having woken it.
+ */
+void lock_share(bool expecting);

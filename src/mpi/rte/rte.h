@@ -10,6 +10,7 @@
 struct rte_self {
     struct name name;
     int size;
+    int local_size; /* ranks of this job on this node */
     int appnum;
     int universe_size;
     bool crowded; /* the host has more ranks than CPUs for them */
@@ -37,13 +38,17 @@ uint32_t rte_node_of(int rank);
  * rte_open too. The launcher adds rank, host and pid. */
 _Noreturn void rte_abort(int status, const char *cause);
 
+/* Says that a peer has vanished. If it crashed, the launcher is about to end the job and name it,
+ * so an rte_abort that follows soon waits a moment, to let the real cause be the first. */
+void rte_note_loss(void);
+
 /* Tells the user something that is not an error, once per job and topic. */
 void rte_notice(const char *topic, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Makes this rank's card known to its job. */
-int rte_publish(const struct buffer *card, uint16_t tcp_port);
+void rte_publish(const struct buffer *card, uint16_t tcp_port);
 
-/* Questions about other ranks of this job. Answers come later, from the loop, to rte_listener. */
+/* Questions about other ranks of this job. Answers go to rte_listener, at once or later. */
 void rte_lookup(struct name name);
 void rte_inquire(struct name name);
 
@@ -58,8 +63,8 @@ void rte_tolerate(uint64_t child_job, bool tolerate);
 struct rte_listener {
     void (*card)(struct name name, struct reader card); /* empty if the rank left none */
     void (*state)(struct name name, enum rank_state state);
-    void (*spawned)(const struct spawn_result *result);
-    void (*where)(struct buffer *text); /* says what this rank is waiting for */
+    void (*spawned)(const struct spawn_result *result); /* NULL: the head has gone */
+    void (*where)(struct buffer *text);                 /* says what this rank is waiting for */
 };
 
 extern struct rte_listener rte_listener;

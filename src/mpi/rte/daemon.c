@@ -1,0 +1,273 @@
+/* A rank's connection to its daemon. */
+#include "base/alloc.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "control/origin.h"
+#include "mpi/rte/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    READ_SIZE = 4096,
+    END_PATIENCE_MS = 10000,
+};
+
+static struct {
+    int socket;
+    bool adopted;
+    uv_poll_t poll;
+    struct buffer in;
+    struct buffer out;
+} daemon_link = {.socket = -1};
+
+bool daemon_connected(void)
+{
+    return daemon_link.socket >= 0;
+}
+
+static bool await(short events, int timeout_ms)
+{
+    struct pollfd watch = {.fd = daemon_link.socket, .events = events};
+    return poll(&watch, 1, timeout_ms) != 0;
+}
+
+struct buffer *daemon_begin(enum rank_message type)
+{
+    daemon_link.out.size = 0;
+    message_begin(&daemon_link.out, (uint8_t)type);
+    return &daemon_link.out;
+}
+
+/* A daemon always reads, so waiting for room is safe. Its loss is noticed on reading. */
+void daemon_send(void)
+{
+    struct buffer *out = &daemon_link.out;
+    message_end(out, 0);
+    for (size_t sent = 0; sent < out->size && daemon_connected();) {
+        ssize_t size = send(daemon_link.socket, out->data + sent, out->size - sent, MSG_NOSIGNAL);
+        if (size >= 0)
+            sent += (size_t)size;
+        else if (errno == EAGAIN)
+            await(POLLOUT, -1);
+        else if (errno != EINTR)
+            return;
+    }
+}
+
+/* Returns false once the daemon has gone. */
+static bool read_some(void)
+{
+    struct buffer *in = &daemon_link.in;
+    ssize_t size = recv(daemon_link.socket, buffer_reserve(in, READ_SIZE), READ_SIZE, 0);
+    if (size > 0)
+        in->size += (size_t)size;
+    return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
+}
+
+static void answer_where(void)
+{
+    struct buffer text = {0};
+    rte_listener.where(&text);
+    put_string(daemon_begin(RANK_WAITING), buffer_text(&text));
+    daemon_send();
+    buffer_free(&text);
+}
+
+static void handle_message(struct message *message)
+{
+    struct reader *body = &message->body;
+    if (message->type == DAEMON_CARD) {
+        struct name name = get_name(body);
+        rte_listener.card(name, get_blob(body));
+    } else if (message->type == DAEMON_STATE) {
+        struct name name = get_name(body);
+        rte_listener.state(name, get_u8(body));
+    } else if (message->type == DAEMON_SPAWNED) {
+        struct spawn_result result;
+        if (get_spawn_result(body, &result))
+            rte_listener.spawned(&result);
+        spawn_result_free(&result);
+    } else if (message->type == DAEMON_WHERE) {
+        answer_where();
+    }
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    (void)handle;
+    close(daemon_link.socket);
+    daemon_link.socket = -1;
+    daemon_link.in.size = 0;
+    rte_listener.spawned(NULL);
+}
+
+static void on_readable(uv_poll_t *handle, int status, int events)
+{
+    (void)events;
+    bool alive = read_some() && status == 0;
+
+    struct buffer *in = &daemon_link.in;
+    struct message message;
+    ssize_t size;
+    while ((size = message_parse(in->data, in->size, MESSAGE_BODY_MAX, &message)) > 0) {
+        handle_message(&message);
+        buffer_drop_front(in, (size_t)size);
+    }
+    if (alive)
+        return;
+    if (!daemon_link.adopted) {
+        log_say("the launcher has gone, so this rank ends");
+        _exit(EXIT_FAILURE);
+    }
+    uv_close((uv_handle_t *)handle, on_closed);
+}
+
+static void say_hello(enum rank_message type)
+{
+    struct buffer *out = daemon_begin(type);
+    put_u32(out, RANK_PROTOCOL_VERSION);
+    put_name(out, rte_self.name);
+    put_u32(out, (uint32_t)getpid());
+    daemon_send();
+}
+
+static void watch(void)
+{
+    uv_poll_init(rte_loop, &daemon_link.poll, daemon_link.socket);
+    uv_poll_start(&daemon_link.poll, UV_READABLE, on_readable);
+}
+
+static int take_welcome(struct reader *body)
+{
+    struct welcome welcome;
+    bool good = get_welcome(body, &welcome) && rte_self.name.rank < welcome.size;
+    if (good) {
+        rte_self.size = (int)welcome.size;
+        rte_self.appnum = (int)welcome.appnum;
+        rte_self.universe_size = (int)welcome.universe_size;
+        rte_self.crowded = welcome.crowded;
+        rte_self.host = xstrdup(welcome.host);
+        rte_self.parent_port = *welcome.parent_port ? xstrdup(welcome.parent_port) : NULL;
+        memcpy(rte_self.key, welcome.key, sizeof rte_self.key);
+        rte_set_nodes(welcome.runs, welcome.run_count);
+    }
+    welcome_free(&welcome);
+    return good ? MPI_SUCCESS : failure(MPI_ERR_OTHER, "mpirun's welcome makes no sense");
+}
+
+static int await_welcome(void)
+{
+    struct buffer *in = &daemon_link.in;
+    for (;;) {
+        struct message message;
+        ssize_t size = message_parse(in->data, in->size, MESSAGE_BODY_MAX, &message);
+        if (size < 0 || (size == 0 && !read_some()))
+            return failure(MPI_ERR_OTHER, "mpirun's daemon hung up");
+        if (size == 0)
+            continue;
+        if (message.type == DAEMON_REFUSED)
+            return failure(MPI_ERR_OTHER, "%s", get_string(&message.body));
+        int error = message.type == DAEMON_WELCOME ? take_welcome(&message.body) : MPI_SUCCESS;
+        buffer_drop_front(in, (size_t)size);
+        if (message.type == DAEMON_WELCOME)
+            return error;
+    }
+}
+
+static bool parse_name(const char *text, struct name *name)
+{
+    char *end = NULL;
+    name->job = strtoull(text, &end, 16);
+    if (*end != '.')
+        return false;
+    name->rank = strtoull(end + 1, &end, 10);
+    return !*end;
+}
+
+static int connect_to(const char *socket_name)
+{
+    struct sockaddr_un address;
+    socklen_t size = host_socket_address(socket_name, &address);
+    daemon_link.socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (TEMP_FAILURE_RETRY(connect(daemon_link.socket, (struct sockaddr *)&address, size)) < 0)
+        return failure(MPI_ERR_OTHER,
+                       "cannot reach mpirun's daemon: %m (a rank must share its network "
+                       "namespace; to run alone, unset " RANK_DAEMON_VARIABLE ")");
+    if (!host_socket_is_ours(daemon_link.socket))
+        return failure(MPI_ERR_OTHER, "mpirun's daemon belongs to another user");
+    return MPI_SUCCESS;
+}
+
+int daemon_open(const char *socket_name)
+{
+    const char *name = getenv(RANK_NAME_VARIABLE);
+    if (!name || !parse_name(name, &rte_self.name))
+        return failure(MPI_ERR_OTHER, RANK_DAEMON_VARIABLE " is set, but " RANK_NAME_VARIABLE
+                                                           " is not as mpirun left it");
+    int error = connect_to(socket_name);
+    if (!error) {
+        say_hello(RANK_HELLO);
+        error = await_welcome();
+    }
+    if (error) {
+        close(daemon_link.socket);
+        daemon_link.socket = -1;
+        return error;
+    }
+    watch();
+    return MPI_SUCCESS;
+}
+
+static const char *find_mpirun(void)
+{
+    const char *path = setting_get(SETTING_MPIRUN);
+    if (path)
+        return path;
+    path = origin_mpirun();
+    return path && access(path, X_OK) == 0 ? path : "mpirun";
+}
+
+static int start_head(const char *mpirun, int socket)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, socket, RANK_ADOPT_DESCRIPTOR);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    char *arguments[] = {(char[]){"mpirun"}, (char[]){"--adopt"}, NULL};
+    pid_t pid;
+    int error = posix_spawnp(&pid, mpirun, &actions, NULL, arguments, __environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
+int daemon_adopt(void)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return failure(MPI_ERR_SPAWN, "cannot make a socket for mpirun: %m");
+    const char *mpirun = find_mpirun();
+    int error = start_head(mpirun, ends[1]);
+    close(ends[1]);
+    if (error) {
+        close(ends[0]);
+        return failure(MPI_ERR_SPAWN, "cannot run %s: %s (set SKIFF_MPIRUN to Skiff's mpirun)",
+                       mpirun, strerror(error));
+    }
+    daemon_link.socket = ends[0];
+    daemon_link.adopted = true;
+    say_hello(RANK_ADOPT);
+    watch();
+    return MPI_SUCCESS;
+}
+
+void daemon_await_end(void)
+{
+    while (await(POLLIN, END_PATIENCE_MS) && read_some())
+        continue;
+}
