@@ -70,6 +70,9 @@ struct channel {
     uint32_t frame_max; /* the largest payload of a frame: 4 KiB or more */
     uint32_t eager_max; /* up to this size, frames beat a rendezvous and a bulk transfer */
 
+    /* Set by arm, if the BTL reads the socket: room there should wake the loop too. */
+    bool wants_writable;
+
     /* Set by the link layer, between create and begin. */
     const struct channel_events *events;
     void *owner;
@@ -95,7 +98,8 @@ struct btl {
     void (*hear)(struct channel *channel, struct reader note, int descriptor); /* and closes it */
 
     /* Takes a copy of a frame and its payload, and sends it with no further call; or returns false,
-     * for "full", having taken nothing. */
+     * for "full". The next send then offers the same frame again, or, unless the BTL reads the
+     * socket, a goodbye. */
     bool (*send)(struct channel *channel, const struct frame *frame, const void *payload);
     void (*send_bulk)(struct channel *channel, struct bulk *bulk);
     void (*receive_bulk)(struct channel *channel, struct bulk *bulk);
@@ -130,6 +134,7 @@ struct btl {
     void (*close)(void);
 };
 
+extern const struct btl btl_self; /* a process's channel to itself, which needs no setting up */
 extern const struct btl btl_shm;
 extern const struct btl btl_verbs;
 extern const struct btl btl_tcp;

@@ -1,0 +1,272 @@
+/* Shared memory: a ring each way, in a memfd that the leading side passes over the socket. Bulk
+ * data goes through the same ring in pieces, so the copy in overlaps the copy out. */
+#include "base/alloc.h"
+#include "mpi/btl/shm/ring.h"
+#include "mpi/rte/rte.h"
+
+#include <linux/memfd.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    FRAME_PIECE = FRAME_BTL_FIRST,
+
+    /* A rank's rings share this budget, so they shrink as its neighbours grow many. */
+    RING_BUDGET = 4 << 20,
+    RING_SIZE_MAX = 256 << 10,
+    RING_SIZE_MIN = 16 << 10,
+    PIECES_PER_RING = 8,
+    SHM_FRAME_MAX = 4 << 10,
+    SHM_EAGER_MAX = 64 << 10,
+};
+
+struct shm_channel {
+    struct channel channel;
+    struct ring out;
+    struct ring in;
+    struct list sends;
+    struct list receives;
+    void *memory;
+    size_t memory_size;
+};
+
+static size_t channel_count;
+
+static struct shm_channel *shm_of(struct channel *channel)
+{
+    return container_of(channel, struct shm_channel, channel);
+}
+
+static struct channel *shm_create(struct buffer *reason)
+{
+    (void)reason;
+    struct shm_channel *shm = xcalloc(1, sizeof *shm);
+    shm->channel.btl = &btl_shm;
+    shm->channel.frame_max = SHM_FRAME_MAX;
+    shm->channel.eager_max = SHM_EAGER_MAX;
+    list_init(&shm->sends);
+    list_init(&shm->receives);
+    channel_count++;
+    return &shm->channel;
+}
+
+static void shm_destroy(struct channel *channel)
+{
+    struct shm_channel *shm = shm_of(channel);
+    if (shm->memory)
+        munmap(shm->memory, shm->memory_size);
+    channel_count--;
+    free(shm);
+}
+
+static size_t piece_size(size_t ring_size)
+{
+    return max_size(ring_size / PIECES_PER_RING, SHM_FRAME_MAX);
+}
+
+/* The memory has two halves, each a ring's control, its slots and its spare area. */
+static size_t half_size(size_t ring_size)
+{
+    return sizeof(struct ring_control) + ring_size + piece_size(ring_size) + RING_APART;
+}
+
+static struct ring ring_at(char *half, size_t ring_size)
+{
+    return (struct ring){
+        .control = (struct ring_control *)half,
+        .slots = half + sizeof(struct ring_control),
+        .mask = ring_size - 1,
+        .limit = ring_size,
+    };
+}
+
+static bool map_rings(struct shm_channel *shm, int file, size_t ring_size)
+{
+    size_t half = half_size(ring_size);
+    char *memory = mmap(NULL, 2 * half, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (memory == MAP_FAILED)
+        return false;
+    shm->memory = memory;
+    shm->memory_size = 2 * half;
+    shm->out = ring_at(shm->channel.leads ? memory : memory + half, ring_size);
+    shm->in = ring_at(shm->channel.leads ? memory + half : memory, ring_size);
+    return true;
+}
+
+static void decline_with_errno(struct channel *channel)
+{
+    char *reason = xasprintf("cannot map shared memory: %m");
+    channel->events->decline(channel, reason);
+    free(reason);
+}
+
+static void shm_begin(struct channel *channel)
+{
+    if (!channel->leads)
+        return;
+    size_t neighbours = max_size((size_t)rte_self.local_size, channel_count);
+    size_t ring_size = RING_SIZE_MAX;
+    while (ring_size > RING_SIZE_MIN && ring_size * neighbours > RING_BUDGET)
+        ring_size /= 2;
+
+    int file = (int)syscall(SYS_memfd_create, "skiff", MFD_CLOEXEC);
+    if (file < 0 || ftruncate(file, (off_t)(2 * half_size(ring_size))) < 0 ||
+        !map_rings(shm_of(channel), file, ring_size)) {
+        decline_with_errno(channel);
+    } else {
+        struct buffer note = {0};
+        put_u32(&note, (uint32_t)ring_size);
+        channel->events->tell(channel, &note, file);
+        channel->events->ready(channel);
+        buffer_free(&note);
+    }
+    if (file >= 0)
+        close(file);
+}
+
+static void shm_hear(struct channel *channel, struct reader note, int descriptor)
+{
+    size_t ring_size = get_u32(&note);
+    if (descriptor < 0) {
+        channel->events->decline(channel, "the shared memory did not arrive (see ulimit -n)");
+        return;
+    }
+    if (ring_size < RING_SIZE_MIN || (ring_size & (ring_size - 1)) || shm_of(channel)->memory)
+        channel->events->decline(channel, "the offer of shared memory makes no sense");
+    else if (!map_rings(shm_of(channel), descriptor, ring_size))
+        decline_with_errno(channel);
+    else
+        channel->events->ready(channel);
+    close(descriptor);
+}
+
+static SLOW_PATH void ring_doorbell(struct shm_channel *shm, atomic_uint *asleep)
+{
+    /* If the socket is full, the bell is ringing already. */
+    if (atomic_exchange_explicit(asleep, 0, memory_order_relaxed))
+        send(shm->channel.socket, "", 1, MSG_NOSIGNAL);
+}
+
+/* No fence parts this load from the store before it, so a side that is just falling asleep can be
+ * missed. It looks again after a nap, which is cheaper than a fence in every send. */
+static ALWAYS_INLINE void wake(struct shm_channel *shm, atomic_uint *asleep)
+{
+    if (unlikely(atomic_load_explicit(asleep, memory_order_relaxed)))
+        ring_doorbell(shm, asleep);
+}
+
+static bool shm_send(struct channel *channel, const struct frame *frame, const void *payload)
+{
+    struct shm_channel *shm = shm_of(channel);
+    if (unlikely(!ring_has_room(&shm->out, frame->size)) && frame->kind != FRAME_GOODBYE)
+        return false;
+    ring_write(&shm->out, frame, payload);
+    wake(shm, &shm->out.control->reader_asleep);
+    return true;
+}
+
+/* Sends one piece at a time, so that a transfer in the other direction keeps moving too. */
+static OUT_OF_LINE bool send_piece(struct shm_channel *shm)
+{
+    struct bulk *bulk = list_first(&shm->sends, struct bulk, link);
+    size_t size = min_size(bulk->size - bulk->moved, piece_size(shm->out.mask + 1));
+    struct frame frame = {.kind = FRAME_PIECE, .size = (uint32_t)size};
+    if (!shm_send(&shm->channel, &frame, bulk->data + bulk->moved))
+        return false;
+    bulk->moved += size;
+    if (bulk->moved == bulk->size) {
+        list_remove(&bulk->link);
+        bulk->done(bulk);
+    }
+    return true;
+}
+
+static OUT_OF_LINE void receive_piece(struct shm_channel *shm, const struct slot *slot)
+{
+    struct bulk *bulk = list_first(&shm->receives, struct bulk, link);
+    if (list_empty(&shm->receives) || slot->frame.size > bulk->size - bulk->moved) {
+        shm->channel.events->broken(&shm->channel, "data came that nothing had asked for");
+        return;
+    }
+    memcpy(bulk->data + bulk->moved, slot->payload, slot->frame.size);
+    bulk->moved += slot->frame.size;
+    if (bulk->moved == bulk->size) {
+        list_remove(&bulk->link);
+        bulk->done(bulk);
+    }
+}
+
+static void shm_send_bulk(struct channel *channel, struct bulk *bulk)
+{
+    bulk->moved = 0;
+    list_append(&shm_of(channel)->sends, &bulk->link);
+}
+
+static void shm_receive_bulk(struct channel *channel, struct bulk *bulk)
+{
+    bulk->moved = 0;
+    list_append(&shm_of(channel)->receives, &bulk->link);
+}
+
+/* Takes one frame, so that a stream is not drained ahead of the receives that it is meant for. */
+static bool shm_poll(struct channel *channel)
+{
+    struct shm_channel *shm = shm_of(channel);
+    const struct slot *slot = ring_peek(&shm->in);
+    if (slot) {
+        if (likely(slot->frame.kind != FRAME_PIECE))
+            channel->events->deliver(channel, &slot->frame, slot->payload);
+        else
+            receive_piece(shm, slot);
+        ring_consume(&shm->in, slot);
+        wake(shm, &shm->in.control->writer_asleep);
+    }
+    if (unlikely(!list_empty(&shm->sends)) && send_piece(shm))
+        return true;
+    return slot != NULL;
+}
+
+static int shm_arm(struct channel *channel, bool want_room)
+{
+    struct shm_channel *shm = shm_of(channel);
+    atomic_store(&shm->in.control->reader_asleep, 1);
+    if (want_room || !list_empty(&shm->sends))
+        atomic_store(&shm->out.control->writer_asleep, 1);
+    return BTL_SLEEP_FOR_EVER;
+}
+
+static void shm_disarm(struct channel *channel)
+{
+    struct shm_channel *shm = shm_of(channel);
+    atomic_store_explicit(&shm->in.control->reader_asleep, 0, memory_order_relaxed);
+    atomic_store_explicit(&shm->out.control->writer_asleep, 0, memory_order_relaxed);
+}
+
+/* The other side's mapping keeps the rings alive. */
+static bool shm_flushed(struct channel *channel)
+{
+    return list_empty(&shm_of(channel)->sends);
+}
+
+static void shm_describe(struct channel *channel, struct buffer *text)
+{
+    (void)channel;
+    buffer_printf(text, "shm");
+}
+
+const struct btl btl_shm = {
+    .create = shm_create,
+    .begin = shm_begin,
+    .hear = shm_hear,
+    .send = shm_send,
+    .send_bulk = shm_send_bulk,
+    .receive_bulk = shm_receive_bulk,
+    .poll = shm_poll,
+    .arm = shm_arm,
+    .disarm = shm_disarm,
+    .flushed = shm_flushed,
+    .describe = shm_describe,
+    .destroy = shm_destroy,
+};
