@@ -25,8 +25,16 @@ void progress_wait(bool (*ready)(void *argument), void *argument);
 /* The same for a flag. */
 void progress_wait_for(const bool *flag);
 
-/* Says that what another thread is waiting for may have come about. request_finish calls it. */
-void progress_announce(void);
+/* Whether any thread is inside progress_wait. */
+bool progress_is_waiting(void);
+
+extern bool progress_has_news;
+
+/* Says that what some thread is waiting for may have come about. request_finish calls it. */
+static inline void progress_announce(void)
+{
+    progress_has_news = true;
+}
 
 /* The name of the MPI function that is waiting, for the report on a job that hangs. Any function
  * that may wait sets it. */

@@ -1,0 +1,113 @@
+/* An open channel, and its end. The socket stays beside it, as doorbell and sign of life. */
+#include "base/alloc.h"
+#include "mpi/link/private.h"
+#include "mpi/rte/rte.h"
+
+#include <errno.h>
+#include <string.h>
+
+void channel_close(struct peer *peer)
+{
+    if (peer->channel) {
+        const struct btl *btl = peer->channel->btl;
+        progress_remove(peer);
+        btl->destroy(peer->channel);
+        progress_share(btl, -1);
+    }
+    if (peer->wire)
+        wire_close(peer->wire);
+    list_remove(&peer->ending.link);
+    peer->channel = NULL;
+    peer->wire = NULL;
+    peer->bidden_goodbye = false;
+}
+
+static void run_ending(struct task *task)
+{
+    struct peer *peer = container_of(task, struct peer, ending);
+    const struct btl *btl = peer->channel->btl;
+    while (btl->poll(peer->channel) || (btl->poll_shared && btl->poll_shared()))
+        continue;
+
+    if (peer->end == END_GOODBYE) {
+        peer_depart(peer, false, "has finalized");
+    } else if (peer->end == END_OF_FILE) {
+        /* Within a job, a process says no goodbye; the launcher judges how it ended. */
+        rte_note_loss();
+        peer_depart(peer, peer_is_foreign(peer),
+                    peer_is_foreign(peer) ? "has died without finalizing" : "has exited");
+    } else if (peer_is_foreign(peer)) {
+        rte_note_loss();
+        peer_depart(peer, true, "%s", peer->fate);
+    } else {
+        channel_close(peer);
+        peer_enter(peer, PEER_IN_DOUBT);
+        doubt_raise(peer, peer->fate);
+    }
+}
+
+/* A goodbye may still be on its way when the socket ends, so it outranks what was seen before. */
+static void note_end(struct peer *peer, enum channel_end end)
+{
+    if (peer->end == END_NONE || end == END_GOODBYE)
+        peer->end = end;
+    if (peer->channel)
+        progress_defer(&peer->ending);
+}
+
+void peer_hear_goodbye(struct peer *peer)
+{
+    note_end(peer, END_GOODBYE);
+}
+
+void channel_broken(struct channel *channel, const char *reason)
+{
+    struct peer *peer = channel->owner;
+    if (reason && peer->end == END_NONE) {
+        free(peer->fate);
+        peer->fate = xasprintf("has lost its link with %s: %s", rte_self.host, reason);
+    }
+    note_end(peer, reason ? END_BROKEN : END_OF_FILE);
+}
+
+static void on_stirred(struct wire *wire)
+{
+    struct peer *peer = wire->owner;
+    peer_touch(peer);
+    if (peer->channel->btl->reads_socket)
+        return;
+
+    char bells[256];
+    ssize_t size = recv(wire->socket, bells, sizeof bells, 0);
+    if (size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR)))
+        return;
+    /* A process that exits with a doorbell unread resets its Unix socket. */
+    bool plain = size == 0 || peer->channel->btl == &btl_shm;
+    channel_broken(peer->channel, plain ? NULL : strerror(errno));
+    wire_watch(wire, 0);
+}
+
+void channel_open(struct peer *peer, struct channel *channel)
+{
+    static const struct wire_events events = {.stirred = on_stirred};
+    peer->channel = channel;
+    peer->ending.run = run_ending;
+    if (peer->wire) {
+        wire_hand_over(peer->wire, &events, peer);
+        wire_watch(peer->wire, channel->btl->reads_socket ? 0 : UV_READABLE);
+    }
+    progress_add(peer);
+    peer_enter(peer, PEER_OPEN);
+    if (peer->end != END_NONE)
+        progress_defer(&peer->ending);
+}
+
+void channel_open_self(struct peer *peer)
+{
+    static struct channel_events events;
+    events.deliver = peer_listener.deliver;
+    struct channel *channel = btl_self.create(NULL);
+    channel->events = &events;
+    channel->owner = peer;
+    channel_open(peer, channel);
+}

@@ -1,0 +1,135 @@
+#include "mpi/link/link.h"
+
+#include "mpi/link/private.h"
+#include "mpi/rte/lock.h"
+#include "mpi/rte/rte.h"
+
+#include <sodium.h>
+
+enum {
+    FLUSH_CHECK_MS = 1
+};
+
+struct listener link_listener;
+
+static bool listening;
+static uv_timer_t flush_timer;
+
+const struct card *link_card(void)
+{
+    return &link_listener.card;
+}
+
+int link_go_public(void)
+{
+    return listener_go_public(&link_listener);
+}
+
+static int start_listening(void)
+{
+    int error = listener_open(&link_listener, rte_self.key, approach_accept);
+    if (error)
+        return error;
+    if (rte_self.spans_hosts)
+        return link_go_public();
+    unsigned allowed = link_listener.card.transports;
+    if (!(allowed & 1U << TRANSPORT_SHM) && (allowed & 1U << TRANSPORT_TCP))
+        return listener_use_loopback(&link_listener);
+    return MPI_SUCCESS;
+}
+
+int link_open(void)
+{
+    int error = rte_open();
+    if (error || listening)
+        return error;
+    if (sodium_init() < 0)
+        return failure(MPI_ERR_OTHER, "cannot start libsodium");
+    error = start_listening();
+    if (error) {
+        listener_close(&link_listener);
+        return error;
+    }
+    listening = true;
+    progress_open();
+    uv_timer_init(rte_loop, &flush_timer);
+    rte_listener.card = approach_hear_card;
+    rte_listener.state = doubt_hear_state;
+
+    struct buffer card = {0};
+    put_card(&card, &link_listener.card);
+    rte_publish(&card, link_listener.card.port);
+    buffer_free(&card);
+    return MPI_SUCCESS;
+}
+
+/* Takes the next step in leaving a peer, and returns whether that was the last. */
+static bool take_leave(struct peer *peer)
+{
+    struct channel *channel = peer->channel;
+    if (!channel)
+        return peer->state != PEER_IN_DOUBT;
+    if (peer_is_foreign(peer) && !peer->bidden_goodbye) {
+        /* Half a frame may be on the socket. */
+        if (peer->blocked && channel->btl->reads_socket)
+            return false;
+        if (!channel->btl->send(channel, &(struct frame){.kind = FRAME_GOODBYE}, NULL))
+            return false;
+        peer->bidden_goodbye = true;
+        peer_listener.changed(peer);
+    }
+    return peer->end == END_NONE && channel->btl->flushed(channel);
+}
+
+static bool all_left(void *unused)
+{
+    (void)unused;
+    bool done = true;
+    list_each_safe(peer, &peers_linked, struct peer, link) {
+        if (!take_leave(peer))
+            done = false;
+        else if (peer_is_foreign(peer))
+            peer_depart(peer, false, "was left when this process finalized");
+    }
+    return done;
+}
+
+/* An acknowledgement wakes nobody, so the timer cuts each sleep short. */
+static void on_flush_timer(uv_timer_t *timer)
+{
+    (void)timer;
+    lock_notify_all();
+}
+
+static void wait_checking(bool (*ready)(void *argument), void *argument)
+{
+    static unsigned users;
+    if (users++ == 0)
+        uv_timer_start(&flush_timer, on_flush_timer, FLUSH_CHECK_MS, FLUSH_CHECK_MS);
+    progress_wait(ready, argument);
+    if (--users == 0)
+        uv_timer_stop(&flush_timer);
+}
+
+void link_close(void)
+{
+    wait_checking(all_left, NULL);
+    rte_close();
+}
+
+static bool all_flushed(void *argument)
+{
+    const struct roster *roster = argument;
+    bool done = true;
+    for (int rank = 0; rank < roster->size; rank++) {
+        struct peer *peer = roster->peers[rank];
+        if (peer && peer->channel && !peer->channel->btl->flushed(peer->channel))
+            done = false;
+    }
+    return done;
+}
+
+void link_flush(const struct roster *roster)
+{
+    wait_checking(all_flushed, (void *)roster);
+}

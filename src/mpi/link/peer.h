@@ -1,0 +1,116 @@
+/* Another process, and the state of this one's link with it. A link is made on first use, and
+ * lasts until either process leaves. */
+#pragma once
+
+#include "mpi/btl/btl.h"
+#include "mpi/link/card.h"
+#include "mpi/link/progress.h"
+
+enum peer_state {
+    PEER_IDLE,
+    PEER_DIALLING,
+    PEER_SETTING_UP, /* the two are agreeing on a BTL */
+    PEER_OPEN,
+    PEER_IN_DOUBT, /* the link broke, and its daemon is being asked why */
+    PEER_GONE,
+};
+
+/* How closely the progress engine attends to an open channel. Disuse cools it, a step at a time. */
+enum heat {
+    HEAT_HOT,
+    HEAT_WARM,
+    HEAT_ARMED, /* still polled, in case its doorbell was set too late */
+    HEAT_COLD,  /* left to its doorbell */
+};
+
+enum channel_end {
+    END_NONE,
+    END_GOODBYE,
+    END_OF_FILE,
+    END_BROKEN,
+};
+
+struct peer {
+    struct channel *channel; /* NULL unless it is open */
+    struct flow *flow;       /* the PML's, which frees it */
+    struct list polled;
+    enum heat heat;
+    bool blocked; /* the PML has frames that wait for room */
+
+    int patience_ms; /* what arm answered */
+    struct task disarming;
+
+    struct name name;
+    uint32_t node;
+    char *host; /* NULL until it is known */
+    int references;
+    enum peer_state state;
+    struct list link; /* among the watched peers if idle, and otherwise the linked ones */
+
+    struct card *card; /* kept only until the link is open */
+    struct approach *approach;
+    struct doubt *doubt;
+    struct setup *setup;
+    struct wire *wire;
+
+    /* The channel's end, which a task deals with once no BTL function is running. */
+    struct task ending;
+    enum channel_end end;
+    bool bidden_goodbye; /* nothing more may be sent */
+
+    /* Once it is gone: */
+    bool died;  /* it did not leave in good order */
+    char *fate; /* completes a sentence that begins with its name: "has finalized" */
+};
+
+/* The PML fills this in before link_open. */
+struct peer_listener {
+    void (*deliver)(struct channel *channel, const struct frame *frame, const void *payload);
+    bool (*resume)(struct peer *peer);  /* tries a blocked peer again, and says if anything left */
+    void (*changed)(struct peer *peer); /* its channel came or went. It must call no BTL */
+    void (*freed)(struct peer *peer);
+};
+
+extern struct peer_listener peer_listener;
+
+/* Counts peers that have gone, so that a conclusion drawn about them can be cached. */
+extern uint64_t peer_departures;
+
+/* The peers that have a link, or are getting one. */
+extern struct list peers_linked;
+
+/* These two give the caller a reference. They return NULL for a rank that this job lacks. */
+struct peer *peer_find(struct name name);
+struct peer *peer_import(const struct card *card);
+
+static inline struct peer *peer_hold(struct peer *peer)
+{
+    peer->references++;
+    return peer;
+}
+
+void peer_release(struct peer *peer);
+
+bool peer_is_foreign(const struct peer *peer);
+
+/* Appends "rank 3 on node2", with "of another job" where that is so. */
+void peer_describe(const struct peer *peer, struct buffer *text);
+
+/* Starts making a link, unless the peer has one, or has gone. */
+void peer_connect(struct peer *peer);
+
+/* Does so in a second's time if the peer has not called by then. Without a link, a wait for a
+ * process that has gone would last for ever. */
+void peer_watch(struct peer *peer);
+
+/* The PML calls this on FRAME_GOODBYE. */
+void peer_hear_goodbye(struct peer *peer);
+
+void progress_heat(struct peer *peer);
+
+/* Says that the peer's channel is in use. */
+static inline void peer_touch(struct peer *peer)
+{
+    if (unlikely(peer->heat != HEAT_HOT))
+        progress_heat(peer);
+}

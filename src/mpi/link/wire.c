@@ -1,0 +1,226 @@
+#include "mpi/link/wire.h"
+
+#include "base/alloc.h"
+#include "mpi/link/handshake.h"
+#include "mpi/link/progress.h"
+#include "mpi/rte/rte.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdalign.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    /* Descriptors left to the application before the soft limit is raised for our sockets. */
+    DESCRIPTORS_SPARED = 128,
+    /* A host of another job that vanishes is noticed after about a minute of silence. */
+    KEEPALIVE_IDLE_S = 30,
+    KEEPALIVE_INTERVAL_S = 5,
+    KEEPALIVE_PROBES = 6,
+};
+
+struct descriptor_space {
+    alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+static void make_room_after(int descriptor)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < limit.rlim_max &&
+        (rlim_t)descriptor + DESCRIPTORS_SPARED > limit.rlim_cur) {
+        limit.rlim_cur = min_size(2 * limit.rlim_cur + DESCRIPTORS_SPARED, limit.rlim_max);
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static void set_option(int socket, int level, int option, int value)
+{
+    setsockopt(socket, level, option, &value, sizeof value);
+}
+
+/* Accepted sockets inherit these options from their listener. */
+int wire_socket(int family)
+{
+    int made = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (made >= 0 && family != AF_UNIX) {
+        set_option(made, IPPROTO_TCP, TCP_NODELAY, 1);
+        set_option(made, SOL_SOCKET, SO_REUSEADDR, 1);
+        set_option(made, SOL_SOCKET, SO_KEEPALIVE, 1);
+        set_option(made, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_S);
+        set_option(made, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S);
+        set_option(made, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
+    }
+    if (made >= 0 && family == AF_INET6)
+        set_option(made, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    return made;
+}
+
+static bool is_closed(const struct wire *wire)
+{
+    return wire->socket < 0;
+}
+
+int wire_take_descriptor(struct wire *wire)
+{
+    int descriptor = wire->descriptor;
+    wire->descriptor = -1;
+    return descriptor;
+}
+
+static void drop_descriptor(struct wire *wire)
+{
+    if (wire->descriptor >= 0)
+        close(wire_take_descriptor(wire));
+}
+
+/* Keeps the first descriptor that came, and closes any other. */
+static void keep_descriptor(struct wire *wire, struct msghdr *header)
+{
+    struct cmsghdr *control = CMSG_FIRSTHDR(header);
+    if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
+        return;
+    for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= control->cmsg_len; at += sizeof(int)) {
+        int descriptor;
+        memcpy(&descriptor, CMSG_DATA(control) + at, sizeof descriptor);
+        if (wire->descriptor < 0)
+            wire->descriptor = descriptor;
+        else
+            close(descriptor);
+    }
+}
+
+static ssize_t read_missing(struct wire *wire)
+{
+    size_t missing = message_missing(wire->in.data, wire->in.size);
+    struct descriptor_space space;
+    struct iovec part = {buffer_reserve(&wire->in, missing), missing};
+    struct msghdr header = {
+        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &space, .msg_controllen = sizeof space};
+    ssize_t size = recvmsg(wire->socket, &header, MSG_CMSG_CLOEXEC);
+    if (size > 0) {
+        wire->in.size += (size_t)size;
+        keep_descriptor(wire, &header);
+    }
+    return size;
+}
+
+static void end(struct wire *wire, int error)
+{
+    wire_watch(wire, 0);
+    wire->events->ended(wire, wire->error ? wire->error : error);
+}
+
+void wire_read(struct wire *wire)
+{
+    while (!is_closed(wire) && !wire->events->stirred) {
+        ssize_t size = read_missing(wire);
+        if (size < 0 && (errno == EAGAIN || errno == EINTR))
+            return;
+        if (size <= 0) {
+            end(wire, size < 0 ? errno : 0);
+            return;
+        }
+        struct message message;
+        size = message_parse(wire->in.data, wire->in.size, wire->body_max, &message);
+        if (size < 0) {
+            end(wire, EPROTO);
+            return;
+        }
+        if (size > 0) {
+            wire->in.size = 0;
+            wire->events->message(wire, &message);
+            drop_descriptor(wire);
+        }
+    }
+}
+
+static void on_event(uv_poll_t *poll, int status, int conditions)
+{
+    struct wire *wire = container_of(poll, struct wire, poll);
+    /* libuv stops a handle whose socket has an error. Reading will find out which. */
+    if (status < 0)
+        wire->watched = 0;
+    if (wire->events->stirred) {
+        wire->events->stirred(wire);
+        return;
+    }
+    progress_announce();
+    if (conditions & UV_WRITABLE)
+        wire_flush(wire);
+    wire_read(wire);
+}
+
+void wire_watch(struct wire *wire, int conditions)
+{
+    if (wire->watched != conditions)
+        uv_poll_start(&wire->poll, conditions, on_event);
+    wire->watched = conditions;
+}
+
+struct wire *wire_create(int socket, const struct wire_events *events, void *owner)
+{
+    struct wire *wire = xcalloc(1, sizeof *wire);
+    wire->socket = socket;
+    wire->descriptor = -1;
+    wire->body_max = HANDSHAKE_BODY_MAX;
+    wire_hand_over(wire, events, owner);
+    make_room_after(socket);
+    uv_poll_init(rte_loop, &wire->poll, socket);
+    wire_watch(wire, UV_READABLE);
+    return wire;
+}
+
+void wire_hand_over(struct wire *wire, const struct wire_events *events, void *owner)
+{
+    wire->events = events;
+    wire->owner = owner;
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct wire *wire = container_of(handle, struct wire, poll);
+    buffer_free(&wire->in);
+    buffer_free(&wire->out);
+    free(wire);
+}
+
+void wire_close(struct wire *wire)
+{
+    uv_close((uv_handle_t *)&wire->poll, on_closed);
+    drop_descriptor(wire);
+    close(wire->socket);
+    wire->socket = -1;
+}
+
+void wire_flush_with(struct wire *wire, int descriptor)
+{
+    struct descriptor_space space = {0};
+    struct iovec part = {wire->out.data, wire->out.size};
+    struct msghdr header = {.msg_iov = &part, .msg_iovlen = 1};
+    if (descriptor >= 0) {
+        header.msg_control = &space;
+        header.msg_controllen = sizeof space;
+        struct cmsghdr *control = CMSG_FIRSTHDR(&header);
+        control->cmsg_level = SOL_SOCKET;
+        control->cmsg_type = SCM_RIGHTS;
+        control->cmsg_len = CMSG_LEN(sizeof descriptor);
+        memcpy(CMSG_DATA(control), &descriptor, sizeof descriptor);
+    }
+    ssize_t size = part.iov_len ? sendmsg(wire->socket, &header, MSG_NOSIGNAL) : 0;
+    if (size > 0) {
+        wire->connected = true;
+        buffer_drop_front(&wire->out, (size_t)size);
+    } else if (size < 0 && errno != EAGAIN && errno != EINTR) {
+        wire->error = errno;
+        wire->out.size = 0;
+        shutdown(wire->socket, SHUT_RDWR);
+    }
+    wire_watch(wire, wire->out.size ? UV_READABLE | UV_WRITABLE : UV_READABLE);
+}
+
+void wire_flush(struct wire *wire)
+{
+    wire_flush_with(wire, -1);
+}
