@@ -22,10 +22,18 @@ struct context {
     int references;
 
     /* The PML's own. */
-    struct lane **lanes;   /* per rank, made on first use */
+    struct lane **lanes; /* per rank, made on first use */
+    unsigned lane_count;
+    bool closed;
     struct list wildcards; /* receives from any source */
     struct list arrivals;  /* unexpected messages from all sources, oldest first */
     uint64_t posted;       /* numbers receives, to order a lane's against the wildcards */
+
+    /* What is known of the roster's departures, for receives from any source. */
+    bool watched;
+    uint64_t departures_seen;
+    struct peer *dead;
+    bool deserted;
 };
 
 /* Draws a random id, for a leader to share. */
@@ -36,6 +44,9 @@ uint64_t context_draw_id(void);
  */
 struct context *context_create(uint64_t id, struct roster *roster, int rank);
 
+/* The same, except that if the context exists, the caller gets a reference to that. */
+struct context *context_obtain(uint64_t id, struct roster *roster, int rank);
+
 /* Unfinished requests hold their context, so it may be released at any time. */
 static inline struct context *context_hold(struct context *context)
 {
@@ -43,4 +54,14 @@ static inline struct context *context_hold(struct context *context)
     return context;
 }
 
-void context_release(struct context *context);
+void context_destroy(struct context *context);
+
+static inline void context_release(struct context *context)
+{
+    if (unlikely(--context->references == 0))
+        context_destroy(context);
+}
+
+/* Says that no more receives will be posted. Messages that wait for one are dropped, and a sender
+ * that waits for one fails. */
+void context_close(struct context *context);

@@ -14,6 +14,9 @@
 int pml_open(void);
 void pml_close(void);
 
+/* Waits until the context's operations are done, and its messages would survive an exit. */
+void pml_flush(struct context *context);
+
 /* What a message is made from or put into. */
 struct span {
     void *base;
@@ -32,8 +35,8 @@ void pml_isend(struct context *context, const struct span *span, int destination
 void pml_irecv(struct context *context, const struct span *span, int source, int tag,
                struct request *request);
 
-/* Sends a small message at once if its channel has room, with no request. Otherwise it does
- * nothing and returns false. pml_isend and pml_send try this first. */
+/* Sends a small message at once if its channel has room, with no request. Otherwise it
+ * returns false, and the caller must go on to pml_isend or pml_send, which also try this first. */
 bool pml_try_send(struct context *context, const struct span *span, int destination, int tag);
 
 int pml_send(struct context *context, const struct span *span, int destination, int tag,

@@ -4,6 +4,7 @@
 
 #include "mpi/btl/btl.h"
 #include "mpi/datatype/layout.h"
+#include "mpi/link/progress.h"
 #include "mpi/pml/context.h"
 
 struct status {
@@ -25,17 +26,19 @@ struct request {
 
     /* The PML's own. */
     uint8_t stage;
-    uint8_t mode;
+    bool sending;
+    bool synchronous;
+    bool by_bulk;
     int rank;
     int tag;
-    uint32_t ticket;
+    uint32_t ticket; /* of its offer, or, once it has failed, of the failure's text */
     struct list link;
     struct context *context;
     struct layout *layout; /* NULL if the data is one run */
     char *data;
-    size_t size;
+    size_t size;   /* of the caller's data, packed */
+    size_t length; /* of what travels */
     size_t moved;
-    size_t length;
     uint64_t order;
     struct bulk bulk;
 };
@@ -43,10 +46,32 @@ struct request {
 /* For operations that are not the PML's, such as collectives: start makes a request pending with
  * an empty status, and finish makes it done. If error is a class, failure_text() is its cause. */
 void request_start(struct request *request);
-void request_finish(struct request *request, int error);
+
+SLOW_PATH void request_keep_failure(struct request *request);
+SLOW_PATH void request_recall_failure(const struct request *request);
+
+static inline void request_finish(struct request *request, int error)
+{
+    request->status.error = error;
+    if (unlikely(error))
+        request_keep_failure(request);
+    request->done = true;
+    progress_announce();
+    if (request->on_done)
+        request->on_done(request);
+}
 
 /* Returns the class of a request that is done, having described any error with failure(). */
-int request_result(const struct request *request);
+static inline int request_result(const struct request *request)
+{
+    if (unlikely(request->status.error))
+        request_recall_failure(request);
+    return request->status.error;
+}
+
+/* Whether this is a receive that only processes that have left could match. It stays pending,
+ * because the user may yet cancel it, until request_wait fails it. */
+bool request_is_hopeless(const struct request *request);
 
 /* Waits until the request is done, and returns request_result. */
 int request_wait(struct request *request);

@@ -1,0 +1,107 @@
+/* What becomes of a receive when those who could match it have gone.
+ *
+ * If one of them died, it fails. If they left in good order, the program may still be right: it
+ * can cancel the receive, or be waiting for any of several. So it fails only once something blocks
+ * on it alone, or at once if it is part of a collective. */
+#include "mpi/pml/match.h"
+#include "mpi/rte/lock.h"
+
+static bool is_collective(const struct context *context)
+{
+    return context->id % CONTEXT_ID_STEP != 0;
+}
+
+static void survey(struct context *context)
+{
+    const struct roster *roster = context->roster;
+    int others = roster->size - (roster->rank != MPI_UNDEFINED);
+    int gone = 0;
+    context->departures_seen = peer_departures;
+    context->dead = NULL;
+    for (int rank = 0; rank < roster->size; rank++) {
+        struct peer *peer = roster->peers[rank];
+        gone += peer && peer->state == PEER_GONE;
+        if (peer && peer->state == PEER_GONE && peer->died)
+            context->dead = peer;
+    }
+    /* Another thread of this process could still send. */
+    context->deserted = gone > 0 && gone == others && (others == roster->size || !lock_enabled);
+}
+
+/* A message to this very process may be on its way. */
+static bool has_mail_from_self(const struct context *context)
+{
+    const struct roster *roster = context->roster;
+    const struct peer *self = roster->rank == MPI_UNDEFINED ? NULL : roster->peers[roster->rank];
+    return self && self->channel && !self->channel->btl->flushed(self->channel);
+}
+
+int departure_check(struct context *context, int source, bool blocked)
+{
+    if (source != MPI_ANY_SOURCE) {
+        const struct flow *flow = lane_of(context, source)->flow;
+        bool fails = flow->peer->died || blocked || is_collective(context);
+        return flow->peer->state == PEER_GONE && fails ? flow_failure(flow) : MPI_SUCCESS;
+    }
+    if (context->departures_seen != peer_departures)
+        survey(context);
+    if (context->dead)
+        return flow_failure(flow_of(context->dead));
+    if (context->deserted && blocked && !has_mail_from_self(context))
+        return failure(MPI_ERR_PROC_ABORTED, "every process that could send has left");
+    return MPI_SUCCESS;
+}
+
+int departure_expect(struct context *context, int source)
+{
+    struct roster *roster = context->roster;
+    if (source != MPI_ANY_SOURCE) {
+        peer_watch(roster_peer(roster, source));
+    } else if (!context->watched) {
+        /* The launcher watches this job's ranks, which spares a link to each of them. */
+        context->watched = true;
+        for (int rank = 0; rank < roster->size; rank++) {
+            if (roster->peers[rank] && peer_is_foreign(roster->peers[rank]))
+                peer_watch(roster->peers[rank]);
+        }
+    }
+    return departure_check(context, source, false);
+}
+
+/* Finishing a receive may free its context, so they are all gathered first. */
+static struct list doomed = LIST_INIT(doomed);
+
+static void doom(struct list *receives)
+{
+    for (struct list *link; (link = list_shift(receives));)
+        list_append(&doomed, link);
+}
+
+static void fail_doomed(void)
+{
+    for (struct list *link; (link = list_shift(&doomed));) {
+        struct request *request = container_of(link, struct request, link);
+        request_complete(request, departure_check(request->context, request->rank, true));
+    }
+}
+
+void departure_fail_receives(struct flow *flow)
+{
+    list_each(lane, &flow->lanes, struct lane, in_flow) {
+        if (flow->peer->died || is_collective(lane->context))
+            doom(&lane->posted);
+    }
+    fail_doomed();
+}
+
+static void doom_wildcards(struct context *context)
+{
+    if (!list_empty(&context->wildcards) && departure_check(context, MPI_ANY_SOURCE, false))
+        doom(&context->wildcards);
+}
+
+void departure_fail_wildcards(void)
+{
+    context_for_each(doom_wildcards);
+    fail_doomed();
+}

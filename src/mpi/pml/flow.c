@@ -1,0 +1,186 @@
+#include "base/alloc.h"
+#include "mpi/pml/match.h"
+
+size_t flow_unfinished;
+
+/* Brings what the fast paths read into line with the link and the backlog. */
+static void refresh(struct flow *flow)
+{
+    struct peer *peer = flow->peer;
+    flow->channel = peer->bidden_goodbye ? NULL : peer->channel;
+    peer->blocked = flow->channel && !list_empty(&flow->backlog);
+    flow->direct_limit = 0;
+    if (flow->channel && !peer->blocked)
+        flow->direct_limit = min_size(flow->channel->frame_max, flow->channel->eager_max) + 1;
+}
+
+struct flow *flow_create(struct peer *peer)
+{
+    struct flow *flow = xcalloc(1, sizeof *flow);
+    flow->peer = peer;
+    flow->credit = CREDIT_LIMIT;
+    list_init(&flow->backlog);
+    list_init(&flow->offers);
+    list_init(&flow->streams);
+    list_init(&flow->transfers);
+    list_init(&flow->lanes);
+    peer->flow = flow;
+    refresh(flow);
+    return flow;
+}
+
+void flow_freed(struct peer *peer)
+{
+    free(peer->flow);
+}
+
+int flow_failure(const struct flow *flow)
+{
+    struct buffer name = {0};
+    peer_describe(flow->peer, &name);
+    failure_describe("%s %s", buffer_text(&name), flow->peer->fate);
+    buffer_free(&name);
+    return MPI_ERR_PROC_ABORTED;
+}
+
+void flow_finish(struct request *request, int error)
+{
+    list_remove(&request->link);
+    flow_unfinished--;
+    if (!error && !request->sending)
+        error = receive_outcome(request);
+    request_complete(request, error);
+}
+
+static bool is_letter(const struct request *request)
+{
+    return request->stage == STAGE_REFUSE || request->stage == STAGE_CREDIT;
+}
+
+static bool send_answer(struct flow *flow, struct request *request)
+{
+    struct terms terms = {request->length, request->ticket, request->by_bulk};
+    struct frame frame = {.size = sizeof terms, .kind = FRAME_GRANT};
+    if (is_letter(request))
+        frame.kind = request->stage == STAGE_CREDIT ? FRAME_CREDIT : FRAME_REFUSE;
+    if (!flow->channel->btl->send(flow->channel, &frame, &terms))
+        return false;
+    list_remove(&request->link);
+    if (is_letter(request))
+        free(request);
+    else
+        receive_granted(flow, request);
+    return true;
+}
+
+bool flow_resume(struct peer *peer)
+{
+    struct flow *flow = peer->flow;
+    bool moved = false;
+    while (flow->channel && !list_empty(&flow->backlog)) {
+        struct request *request = list_first(&flow->backlog, struct request, link);
+        if (!(request->sending ? send_next_frame(flow, request) : send_answer(flow, request)))
+            break;
+        moved = true;
+    }
+    refresh(flow);
+    return moved;
+}
+
+void flow_enqueue(struct flow *flow, struct request *request, enum stage stage)
+{
+    struct peer *peer = flow->peer;
+    bool is_first = list_empty(&flow->backlog);
+    request->stage = (uint8_t)stage;
+    list_append(&flow->backlog, &request->link);
+    peer_touch(peer);
+    if (!flow->channel)
+        peer_connect(peer);
+    if (is_first)
+        flow_resume(peer);
+}
+
+void flow_post_letter(struct flow *flow, enum stage stage, uint32_t ticket, size_t length)
+{
+    if (flow->peer->state != PEER_OPEN && flow->peer->state != PEER_SETTING_UP)
+        return;
+    struct request *letter = xcalloc(1, sizeof *letter);
+    letter->ticket = ticket;
+    letter->length = length;
+    flow_enqueue(flow, letter, stage);
+}
+
+void flow_return_credit(struct flow *flow)
+{
+    size_t owed = (size_t)flow->owed;
+    flow->owed = 0;
+    flow_post_letter(flow, STAGE_CREDIT, 0, owed);
+}
+
+static void on_bulk_done(struct bulk *bulk)
+{
+    flow_finish(container_of(bulk, struct request, bulk), MPI_SUCCESS);
+}
+
+void flow_start_bulk(struct flow *flow, struct request *request)
+{
+    struct channel *channel = flow->peer->channel;
+    request->bulk = (struct bulk){.data = request->data, .size = request->length};
+    request->bulk.done = on_bulk_done;
+    peer_touch(flow->peer);
+    if (request->sending)
+        channel->btl->send_bulk(channel, &request->bulk);
+    else
+        channel->btl->receive_bulk(channel, &request->bulk);
+}
+
+static bool list_has(const struct list *requests, const struct context *context)
+{
+    list_each(request, requests, struct request, link) {
+        if (request->context == context)
+            return true;
+    }
+    return false;
+}
+
+bool flow_carries(const struct flow *flow, const struct context *context)
+{
+    return list_has(&flow->backlog, context) || list_has(&flow->offers, context) ||
+           list_has(&flow->streams, context) || list_has(&flow->transfers, context) ||
+           (flow->taking && flow->taking->context == context);
+}
+
+static void fail_all(struct flow *flow, struct list *requests)
+{
+    for (struct list *link; (link = list_shift(requests));) {
+        struct request *request = container_of(link, struct request, link);
+        if (is_letter(request))
+            free(request);
+        else
+            flow_finish(request, flow_failure(flow));
+    }
+}
+
+void flow_changed(struct peer *peer)
+{
+    if (peer->state == PEER_GONE && peer->died)
+        departure_fail_wildcards();
+    struct flow *flow = peer->flow;
+    if (!flow)
+        return;
+    if (peer->state == PEER_GONE) {
+        fail_all(flow, &flow->backlog);
+        fail_all(flow, &flow->offers);
+        fail_all(flow, &flow->streams);
+        fail_all(flow, &flow->transfers);
+        if (flow->taking)
+            flow_finish(flow->taking, flow_failure(flow));
+        flow->taking = NULL;
+        flow->filling = NULL;
+        flow->push_left = 0;
+        flow->credit = CREDIT_LIMIT;
+        flow->owed = 0;
+        departure_fail_receives(flow);
+    }
+    refresh(flow);
+}

@@ -1,0 +1,160 @@
+/* The PML's traffic with one peer, and the frames that make it up. Private to pml/.
+ *
+ * A message travels in one of three ways:
+ *
+ *     EAGER                       it fits one frame
+ *     PUSH, MORE...               it fits a few
+ *     OFFER -> GRANT -> the data  by rendezvous: in MORE frames, or as a bulk transfer
+ *
+ * The first two spend credit, which the receiver returns once it has let go of the bytes. A sender
+ * with too little makes an offer instead, so a receiver never has to stop reading. */
+#pragma once
+
+#include "mpi/link/peer.h"
+#include "mpi/pml/pml.h"
+
+enum frame_kind {
+    FRAME_EAGER = FRAME_GOODBYE + 1,
+    FRAME_PUSH,   /* struct terms */
+    FRAME_MORE,   /* the next bytes of a push, or else of the oldest grant that is not bulk */
+    FRAME_OFFER,  /* struct terms */
+    FRAME_GRANT,  /* struct terms, whose length is how much the receiver will take */
+    FRAME_REFUSE, /* struct terms: the offer will never be received */
+    FRAME_CREDIT, /* struct terms, whose length is the credit returned */
+};
+
+struct terms {
+    uint64_t length;
+    uint32_t ticket; /* names an offer */
+    uint32_t bulk;   /* whether this side can, or in a grant both will, use a bulk transfer */
+};
+
+enum {
+    /* What one sender may have a receiver hold, each message counting its overhead too. */
+    CREDIT_LIMIT = 1 << 20,
+    CREDIT_OVERHEAD = 64,
+    CREDIT_BATCH = CREDIT_LIMIT / 4,
+};
+
+enum stage {
+    STAGE_FOREIGN, /* not a request of the PML's */
+    STAGE_POSTED,
+    STAGE_MOVING, /* it waits for a grant, for data, or for a bulk transfer */
+    /* In the backlog, waiting to send: */
+    STAGE_FRESH,
+    STAGE_EAGER,
+    STAGE_PUSH,
+    STAGE_MORE,
+    STAGE_OFFER,
+    STAGE_GRANT,
+    STAGE_REFUSE,
+    STAGE_CREDIT,
+};
+
+struct flow {
+    struct channel *channel; /* NULL unless frames can be sent */
+    /* A smaller payload may go straight to the channel. It is 0 while there is a backlog. */
+    size_t direct_limit;
+    int64_t credit;
+    int64_t owed;
+    struct peer *peer;
+
+    struct list backlog;   /* requests that wait for room, in order */
+    struct list offers;    /* sends that wait for a grant */
+    struct list streams;   /* receives that wait for MORE frames, in order */
+    struct list transfers; /* requests in the BTL's hands */
+    uint32_t last_ticket;
+
+    /* A push that has not all come. It goes to one of these two, or else nowhere. */
+    struct request *taking;
+    struct arrival *filling;
+    size_t push_left;
+
+    struct list lanes;
+};
+
+/* Sends and matched receives that are not done. */
+extern size_t flow_unfinished;
+
+SLOW_PATH struct flow *flow_create(struct peer *peer);
+
+static inline struct flow *flow_of(struct peer *peer)
+{
+    return likely(peer->flow) ? peer->flow : flow_create(peer);
+}
+
+/* Puts a request at the end of the backlog, and sends what can be sent. */
+void flow_enqueue(struct flow *flow, struct request *request, enum stage stage);
+
+/* The same for a REFUSE or a CREDIT, which belong to no operation. */
+void flow_post_letter(struct flow *flow, enum stage stage, uint32_t ticket, size_t length);
+
+SLOW_PATH void flow_return_credit(struct flow *flow);
+
+/* Says that an eager or pushed message of this length is no longer held. */
+static inline void flow_repay(struct flow *flow, size_t length)
+{
+    flow->owed += (int64_t)length + CREDIT_OVERHEAD;
+    if (unlikely(flow->owed >= CREDIT_BATCH))
+        flow_return_credit(flow);
+}
+
+/* Takes a request out of the flow's lists, and finishes it. */
+void flow_finish(struct request *request, int error);
+
+/* Hands a request's data to the BTL. */
+void flow_start_bulk(struct flow *flow, struct request *request);
+
+/* Whether a send or a matched receive of that context is under way. */
+bool flow_carries(const struct flow *flow, const struct context *context);
+
+/* Describes the peer's fate, and returns MPI_ERR_PROC_ABORTED. */
+int flow_failure(const struct flow *flow);
+
+/* For peer_listener. */
+bool flow_resume(struct peer *peer);
+void flow_changed(struct peer *peer);
+void flow_freed(struct peer *peer);
+
+/* send.c */
+bool send_next_frame(struct flow *flow, struct request *request);
+void send_hear_answer(struct flow *flow, enum frame_kind kind, const struct terms *terms);
+
+/* receive.c */
+void receive_deliver(struct channel *channel, const struct frame *frame, const void *payload);
+void receive_granted(struct flow *flow, struct request *request);
+int receive_outcome(struct request *request);
+
+/* Readies a send or a receive, which holds its context and layout until it is done. */
+static ALWAYS_INLINE void request_prepare(struct request *request, struct context *context,
+                                          const struct span *span, int rank, int tag, bool sending)
+{
+    struct layout *layout = span->layout;
+    request->done = false;
+    request->on_done = NULL;
+    request->context = context_hold(context);
+    request->sending = sending;
+    request->rank = rank;
+    request->tag = tag;
+    request->size = (size_t)(span->count * layout->size);
+    if (likely(layout->dense)) {
+        request->layout = NULL;
+        request->data = (char *)((uintptr_t)span->base + (uintptr_t)layout->true_lower_bound);
+    } else {
+        layout_hold(layout);
+        request->layout = layout;
+        request->data = span->base;
+    }
+}
+
+/* Lets go of those, and finishes the request. */
+static ALWAYS_INLINE void request_complete(struct request *request, int error)
+{
+    if (unlikely(request->layout))
+        layout_release(request->layout);
+    context_release(request->context);
+    request_finish(request, error);
+}
+
+/* pml.c: what a thread is blocked on, if it is one request, for the report on a job that hangs. */
+extern const struct request *pml_awaited;

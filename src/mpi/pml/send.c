@@ -1,0 +1,192 @@
+#include "base/alloc.h"
+#include "mpi/pml/match.h"
+
+/* Pieces of data that is not one run pass through here, on their way into a frame. */
+enum {
+    STAGING_SIZE = 64 << 10
+};
+static char *staging;
+
+static ALWAYS_INLINE struct frame envelope(const struct context *context, enum frame_kind kind,
+                                           int tag, size_t size)
+{
+    return (struct frame){.size = (uint32_t)size,
+                          .kind = (uint8_t)kind,
+                          .context = context->id,
+                          .source = context->rank,
+                          .tag = tag};
+}
+
+static ALWAYS_INLINE bool try_send(struct context *context, const struct span *span,
+                                   int destination, int tag)
+{
+    const struct lane *lane = context->lanes[destination];
+    const struct layout *layout = span->layout;
+    if (unlikely(!lane || !layout->dense))
+        return false;
+    struct flow *flow = lane->flow;
+    size_t size = (size_t)(span->count * layout->size);
+    int64_t credit = flow->credit - (int64_t)size - CREDIT_OVERHEAD;
+    if (unlikely(size >= flow->direct_limit || credit < 0))
+        return false;
+
+    struct frame frame = envelope(context, FRAME_EAGER, tag, size);
+    const void *data = (void *)((uintptr_t)span->base + (uintptr_t)layout->true_lower_bound);
+    if (unlikely(!flow->channel->btl->send(flow->channel, &frame, data)))
+        return false;
+    flow->credit = credit;
+    return true;
+}
+
+bool pml_try_send(struct context *context, const struct span *span, int destination, int tag)
+{
+    return try_send(context, span, destination, tag);
+}
+
+static size_t frame_limit(const struct flow *flow, const struct request *request)
+{
+    size_t limit = flow->channel->frame_max;
+    return request->layout ? min_size(limit, STAGING_SIZE) : limit;
+}
+
+/* Decided only at the head of the backlog, when the channel and the credit are known. */
+static enum stage choose_protocol(struct flow *flow, struct request *request)
+{
+    int64_t cost = (int64_t)request->size + CREDIT_OVERHEAD;
+    if (request->synchronous || request->size > flow->channel->eager_max || cost > flow->credit) {
+        request->ticket = ++flow->last_ticket;
+        return STAGE_OFFER;
+    }
+    flow->credit -= cost;
+    return request->size <= frame_limit(flow, request) ? STAGE_EAGER : STAGE_PUSH;
+}
+
+static bool send_data(struct flow *flow, struct request *request, enum frame_kind kind)
+{
+    size_t size = min_size(request->length - request->moved, frame_limit(flow, request));
+    const char *data = (char *)((uintptr_t)request->data + request->moved);
+    if (request->layout) {
+        staging = staging ? staging : xmalloc(STAGING_SIZE);
+        layout_pack(request->layout, request->data, request->moved, size, staging);
+        data = staging;
+    }
+    struct frame frame = envelope(request->context, kind, request->tag, size);
+    if (!flow->channel->btl->send(flow->channel, &frame, data))
+        return false;
+    request->moved += size;
+    if (request->moved == request->length)
+        flow_finish(request, MPI_SUCCESS);
+    return true;
+}
+
+static bool send_terms(struct flow *flow, struct request *request, enum frame_kind kind)
+{
+    struct terms terms = {
+        .length = request->size,
+        .ticket = request->ticket,
+        .bulk = !request->layout && request->size > flow->channel->eager_max,
+    };
+    struct frame frame = envelope(request->context, kind, request->tag, sizeof terms);
+    if (!flow->channel->btl->send(flow->channel, &frame, &terms))
+        return false;
+    request->stage = kind == FRAME_PUSH ? STAGE_MORE : STAGE_MOVING;
+    if (kind == FRAME_OFFER) {
+        list_remove(&request->link);
+        list_append(&flow->offers, &request->link);
+    }
+    return true;
+}
+
+bool send_next_frame(struct flow *flow, struct request *request)
+{
+    if (request->stage == STAGE_FRESH)
+        request->stage = (uint8_t)choose_protocol(flow, request);
+    switch (request->stage) {
+    case STAGE_EAGER:
+        return send_data(flow, request, FRAME_EAGER);
+    case STAGE_MORE:
+        return send_data(flow, request, FRAME_MORE);
+    case STAGE_PUSH:
+        return send_terms(flow, request, FRAME_PUSH);
+    default:
+        return send_terms(flow, request, FRAME_OFFER);
+    }
+}
+
+static void act_on_grant(struct flow *flow, struct request *request, const struct terms *terms)
+{
+    request->length = min_size(terms->length, request->size);
+    list_remove(&request->link);
+    if (request->length == 0) {
+        flow_finish(request, MPI_SUCCESS);
+    } else if (terms->bulk) {
+        list_append(&flow->transfers, &request->link);
+        flow_start_bulk(flow, request);
+    } else {
+        flow_enqueue(flow, request, STAGE_MORE);
+    }
+}
+
+/* Offers are mostly answered in order, so the search mostly ends at the first. */
+void send_hear_answer(struct flow *flow, enum frame_kind kind, const struct terms *terms)
+{
+    list_each(request, &flow->offers, struct request, link) {
+        if (request->ticket != terms->ticket)
+            continue;
+        if (kind == FRAME_GRANT)
+            act_on_grant(flow, request, terms);
+        else
+            flow_finish(request,
+                        failure(MPI_ERR_PROC_ABORTED,
+                                "rank %d finalized or disconnected without receiving the message "
+                                "with tag %d",
+                                request->rank, request->tag));
+        return;
+    }
+}
+
+static OUT_OF_LINE void start_send(struct context *context, const struct span *span,
+                                   int destination, int tag, enum send_mode mode,
+                                   struct request *request)
+{
+    struct flow *flow = lane_of(context, destination)->flow;
+    request_start(request);
+    request_prepare(request, context, span, destination, tag, true);
+    request->synchronous = mode == SEND_SYNCHRONOUS;
+    request->ticket = 0;
+    request->length = request->size;
+    request->moved = 0;
+    if (flow->peer->state == PEER_GONE) {
+        request_complete(request, flow_failure(flow));
+        return;
+    }
+    flow_unfinished++;
+    flow_enqueue(flow, request, STAGE_FRESH);
+}
+
+void pml_isend(struct context *context, const struct span *span, int destination, int tag,
+               enum send_mode mode, struct request *request)
+{
+    if (likely(mode == SEND_STANDARD && try_send(context, span, destination, tag))) {
+        request_start(request);
+        request->done = true;
+    } else {
+        start_send(context, span, destination, tag, mode, request);
+    }
+}
+
+static OUT_OF_LINE int send_and_wait(struct context *context, const struct span *span,
+                                     int destination, int tag, enum send_mode mode)
+{
+    struct request request;
+    start_send(context, span, destination, tag, mode, &request);
+    return request_wait(&request);
+}
+
+int pml_send(struct context *context, const struct span *span, int destination, int tag,
+             enum send_mode mode)
+{
+    if (likely(mode == SEND_STANDARD && try_send(context, span, destination, tag)))
+        return MPI_SUCCESS;
+    return send_and_wait(context, span, destination, tag, mode);
+}
