@@ -68,7 +68,7 @@ static inline void expect(bool holds, const char *what, long index)
             "trial %u)\n",
             trial.name, what, index, trial.rank, trial.size, trial.inter, trial.form, trial.count,
             trial.in_place, trial.root, trial.number);
-    MPI_Abort(MPI_COMM_WORLD, 1);
+    exit(EXIT_FAILURE);
 }
 
 static inline unsigned mix(unsigned a, unsigned b)

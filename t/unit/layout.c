@@ -76,8 +76,7 @@ static void add_elements(struct model *model, const struct model *part, int64_t 
 
 static void model_free(struct model *model)
 {
-    if (model->type)
-        datatype_release(model->type);
+    datatype_release(model->type);
     free(model->values);
 }
 
@@ -324,7 +323,7 @@ static void for_many_samples(void (*check)(const struct sample *sample))
         check(&sample);
         free(sample.memory);
         free(sample.packed);
-        model_free(&sample.all);
+        free(sample.all.values);
         model_free(&sample.element);
     }
 }

@@ -76,7 +76,7 @@ static ALWAYS_INLINE int check_piece(const struct side *side, int64_t count, MPI
     *piece = (struct span){(void *)side->buffer, count, &layout_byte};
     if (unlikely(handle == MPI_DATATYPE_NULL) && count == 0)
         return MPI_SUCCESS;
-    struct datatype *type = NULL;
+    struct datatype *type;
     TRY(check_count(side->names->count, count));
     TRY(check_committed(side->names->type, handle, &type));
     piece->layout = &type->layout;

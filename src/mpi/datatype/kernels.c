@@ -1,10 +1,6 @@
 /* The predefined operators: one loop for each operator and C type. */
 #include "mpi/datatype/op.h"
 
-#include <string.h>
-
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
-
 __extension__ typedef __int128 int128;
 __extension__ typedef unsigned __int128 uint128;
 typedef _Complex float quad_complex __attribute__((mode(TC)));
@@ -19,6 +15,13 @@ enum {
 #else
 #define WIDE_VECTORS
 #define have_wide_vectors() true
+#endif
+
+/* The result may be one of the operands, so restrict would be untrue. */
+#ifdef __clang__
+#define INDEPENDENT_ITERATIONS
+#else
+#define INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
 #endif
 
 #define SUM(a, b) ((a) + (b))
@@ -40,8 +43,7 @@ enum {
             ((type *)out)[i] = (type)OPERATOR(((const type *)left)[i], ((const type *)right)[i]);  \
     }
 
-/* A batch is read whole before it is written. The compiler then needs no proof that the arrays are
- * distinct, which they need not be, to use vector instructions. */
+/* A loop of fixed length, which the compiler turns into a few vector instructions. */
 #define BATCHED(name, type, OPERATOR)                                                              \
     static void name(const type *left, const type *right, type *out, size_t count)                 \
     {                                                                                              \
@@ -49,10 +51,9 @@ enum {
             LANES = BATCH_BYTES / sizeof(type)                                                     \
         };                                                                                         \
         for (size_t i = 0; i < count; i += LANES) {                                                \
-            type batch[LANES];                                                                     \
+            INDEPENDENT_ITERATIONS                                                                 \
             for (size_t lane = 0; lane < LANES; lane++)                                            \
-                batch[lane] = (type)OPERATOR(left[i + lane], right[i + lane]);                     \
-            memcpy(out + i, batch, sizeof batch);                                                  \
+                out[i + lane] = (type)OPERATOR(left[i + lane], right[i + lane]);                   \
         }                                                                                          \
     }
 
@@ -147,8 +148,6 @@ PAIR(double_double)
     [SCALAR_SHORT_INT] = op##_short_int, [SCALAR_LONG_DOUBLE_INT] = op##_long_double_int, \
     [SCALAR_FLOAT_FLOAT] = op##_float_float, [SCALAR_DOUBLE_DOUBLE] = op##_double_double
 /* clang-format on */
-
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum {
     ORDERED_FAMILIES = FAMILY_INTEGER | FAMILY_REAL,

@@ -109,5 +109,5 @@ int64_t layout_size_of_values(const struct layout *layout, int64_t values);
 /* Adds to an address. The base may be MPI_BOTTOM, which is NULL, and C forbids adding to that. */
 static inline char *displace(const void *base, int64_t bytes)
 {
-    return (char *)((uintptr_t)base + (uintptr_t)bytes); // NOLINT(performance-no-int-to-ptr)
+    return (char *)((uintptr_t)base + (uintptr_t)bytes);
 }
