@@ -96,6 +96,8 @@ static struct model random_basic(void)
     };
     size_t choice = tap_random(COUNT_OF(basics));
     struct model model = {.type = datatype_predefined(basics[choice].handle)};
+    if (!model.type)
+        abort();
     for (int i = 0; i < 2 && basics[choice].values[i].size; i++)
         add_value(&model, basics[choice].values[i].offset, basics[choice].values[i].size);
     widen(&model.bounds[0], 0, basics[choice].extent);

@@ -105,8 +105,10 @@ static int check_listed_side(struct side *side)
     TRY(check_array(side->names->count, side->counts.values, side->pieces));
     TRY(check_array(side->names->displacements, side->displacements.values, side->pieces));
     TRY(check_array(side->names->type, side->types, side->typed ? side->pieces : 0));
+    struct span piece = span_of_bytes(NULL, 0);
     for (int i = side->pieces - 1; i >= 0; i--)
-        TRY(check_listed_piece(side, i, &side->first));
+        TRY(check_listed_piece(side, i, &piece));
+    side->first = piece;
     return MPI_SUCCESS;
 }
 
@@ -115,7 +117,9 @@ static ALWAYS_INLINE int check_side(struct side *side, int pieces)
     side->pieces = pieces;
     if (side->names->displacements)
         return check_listed_side(side);
-    TRY(check_piece(side, side->count, side->type, &side->first));
+    struct span piece;
+    TRY(check_piece(side, side->count, side->type, &piece));
+    side->first = piece;
     return pieces > 0 ? check_span(side->names->buffer, &side->first) : MPI_SUCCESS;
 }
 
