@@ -1,0 +1,169 @@
+/* A stand-in for libibverbs that carries data between the processes of one machine. It has what
+ * Soft-RoCE lacks: LIDs, partitions, several ports, failing devices. It aborts on whatever the
+ * manual pages forbid, or mlx4 or mlx5 would not forgive.
+ *
+ * FAKE_VERBS_FABRIC  the file through which processes meet
+ * FAKE_VERBS_REPORT  a file to which each process adds its counts as it exits
+ * FAKE_VERBS_PORTS   a word for each port, DEVICE[,OPTION...], with these options:
+ *     down, unmanaged     not active
+ *     lid=N               InfiniBand, with LID 1 by default
+ *     gids=G+G...         RoCE; each is v1/ADDRESS, v2/ADDRESS, or - for a hole
+ *     pkeys=K+K...        the partition table; 0xffff by default
+ *     grh                 packets need a global route header
+ *     fabric=N            only ports on one fabric meet
+ *     mtu=N               4096 by default
+ *     switch-mtu=N        larger packets are lost
+ *     inline=N            the most inline data; 256 by default
+ *     ordered             writes are said to land in order
+ *     slow                requests wait a while before they are carried out
+ *     cut-after=N         the link goes down after so many requests
+ *     fatal-after=N       the device fails after so many requests */
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+enum {
+    DEVICES_MAX = 4,
+    PORTS_MAX = 2,
+    TABLE_SIZE = 8, /* of GIDs and of P_Keys */
+    INLINE_MAX = 256,
+    PARTS_MAX = 2,
+    MESSAGE_MAX = 1 << 20,
+    SENDS_MAX = 128,
+    RECEIVES_MAX = 1024,
+    COMPLETIONS_MAX = 4096,
+    PAIRS_MAX = 4096,
+    QUEUES_MAX = 256,
+    REGIONS_MAX = 8192,
+    FIRST_PAIR_NUMBER = 2,
+};
+
+struct port {
+    enum ibv_port_state state;
+    bool ethernet, needs_grh, ordered, slow;
+    unsigned lid, fabric, mtu, switch_mtu, inline_max, cut_after, fatal_after;
+    uint16_t pkeys[TABLE_SIZE];
+    struct ibv_gid_entry gids[TABLE_SIZE];
+};
+
+struct device {
+    struct ibv_device base;
+    struct port ports[PORTS_MAX];
+    uint8_t port_count;
+};
+
+struct context {
+    struct ibv_context base;
+    int event_writer;
+    int objects;
+};
+
+/* What other processes reach lies in the fabric's file. Each begins with its owner, 0 if free. */
+
+struct shared_region {
+    pid_t owner;
+    uint32_t key;
+    const struct ibv_pd *pd;
+    uint64_t start, end;
+    int access;
+};
+
+struct shared_completions {
+    pid_t owner;
+    bool armed;
+    unsigned capacity, added, removed;
+    struct completion {
+        struct ibv_wc wc;
+        uint64_t retires; /* for a send, how many requests have then left the queue */
+    } entries[COMPLETIONS_MAX];
+    struct ibv_cq *cq;
+    struct sockaddr_un doorbell;
+    socklen_t doorbell_size;
+};
+
+struct shared_receives {
+    pid_t owner;
+    unsigned capacity, added, removed;
+    unsigned held; /* as on mlx5, a receive keeps its place until its completion is polled */
+    struct receive {
+        uint64_t id;
+        struct ibv_sge part;
+    } entries[RECEIVES_MAX];
+};
+
+struct shared_pair {
+    pid_t owner;
+    const struct ibv_pd *pd;
+    struct port port;
+    struct ibv_qp_attr attributes;
+    struct ibv_gid_entry source;
+    uint32_t number;
+    size_t completions, receives; /* places in the fabric's tables */
+};
+
+struct fabric {
+    pthread_mutex_t mutex;
+    uint32_t keys_made;
+    struct shared_region regions[REGIONS_MAX];
+    struct shared_completions completions[QUEUES_MAX];
+    struct shared_receives receives[QUEUES_MAX];
+    struct shared_pair pairs[PAIRS_MAX];
+};
+
+struct request {
+    struct ibv_send_wr wr;
+    struct ibv_sge parts[PARTS_MAX];
+    char data[INLINE_MAX];
+    uint32_t size;
+};
+
+struct pair {
+    struct ibv_qp base;
+    struct shared_pair *shared;
+    struct ibv_qp_cap cap;
+    uint64_t posted, finished, retired;
+    unsigned silent_ticks;
+    int unacknowledged_events;
+    struct request requests[SENDS_MAX];
+};
+
+struct counts {
+    size_t registrations, locked, locked_peak, pairs, pairs_peak;
+    size_t sends, ring_writes, bulk_writes, signalled, not_ready;
+    size_t receives, receive_calls, lost_receives;
+    size_t service_level, pkey;
+};
+
+extern struct fabric *fabric;
+extern struct pair *pairs[PAIRS_MAX];
+extern struct counts fake_verbs_counts;
+
+#define REQUIRE(condition) ((condition) ? (void)0 : fake_abort(__func__, #condition))
+_Noreturn void fake_abort(const char *function, const char *rule);
+
+/* One lock covers the whole fabric. */
+void fabric_lock(void);
+void fabric_unlock(void);
+
+void raise_event(struct ibv_context *context, enum ibv_event_type type, uint32_t pair_number);
+void enter_error_state(struct pair *pair);
+
+int fake_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **refused);
+int fake_post_receive(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **refused);
+int fake_poll(struct ibv_cq *cq, int count, struct ibv_wc *wc);
+int fake_notify(struct ibv_cq *cq, int solicited_only);
+
+static inline const struct port *port_of(struct ibv_context *context, unsigned number)
+{
+    const struct device *device = (const struct device *)context->device;
+    REQUIRE(number >= 1 && number <= device->port_count);
+    return &device->ports[number - 1];
+}
+
+static inline bool is_hole(const struct ibv_gid_entry *entry)
+{
+    return entry->port_num == 0;
+}

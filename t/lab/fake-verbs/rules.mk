@@ -1,0 +1,12 @@
+# A strict stand-in for libibverbs, which tests load through SKIFF_VERBS_LIBRARY. See fake.h.
+
+FAKE_VERBS := $(BUILD)/t/libfake-verbs.so
+
+programs: $(FAKE_VERBS)
+
+$(FAKE_VERBS): $(wildcard t/lab/fake-verbs/*.[ch])
+	$(call step,CC) $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) $(CFLAGS) $(SANITIZE) -shared -fPIC \
+		-Wl,-Bsymbolic -pthread $(filter %.c,$^) -o $@
+
+$(BUILD)/t/unit/verbs_channel: private STATIC_LIBS := $(filter-out %=dlopen,$(STATIC_LIBS))
+$(BUILD)/t/unit/verbs_channel: | $(FAKE_VERBS)

@@ -1,0 +1,387 @@
+/* Both ends of verbs channels in one process, with this file as the link layer. It runs on the fake
+ * libibverbs; or, given the argument "real", on this host's adapters. */
+#include "base/alloc.h"
+#include "base/host.h"
+#include "lab/fake-verbs/fake.h"
+#include "lib/tap.h"
+#include "mpi/btl/btl.h"
+#include "mpi/rte/rte.h"
+
+#include <dlfcn.h>
+#include <libgen.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    FRAME_DATA = 1,
+    FRAME_MAX = 8192,
+    MIB = 1 << 20,
+    PATIENCE_SECONDS = 60,
+};
+
+struct end {
+    struct channel *channel;
+    struct end *other;
+    bool ready, declined, broken, left;
+    int sent, received;
+};
+
+struct note {
+    struct list link;
+    struct end *to;
+    struct buffer bytes;
+};
+
+struct rte_self rte_self = {.host = (char[]){"here"}};
+uv_loop_t *rte_loop;
+
+static struct list notes = LIST_INIT(notes);
+static const struct counts *counts; /* NULL on real adapters */
+static bool damaging;
+static int bulks_done;
+
+static void tell(struct channel *channel, const struct buffer *bytes, int descriptor)
+{
+    CHECK(bytes->size <= 4096 && descriptor == -1);
+    struct note *note = xcalloc(1, sizeof *note);
+    note->to = ((struct end *)channel->owner)->other;
+    buffer_append(&note->bytes, bytes->data, bytes->size);
+    if (damaging && tap_random(2))
+        note->bytes.size = tap_random(bytes->size);
+    list_append(&notes, &note->link);
+}
+
+static void ready(struct channel *channel)
+{
+    ((struct end *)channel->owner)->ready = true;
+}
+
+static void decline(struct channel *channel, const char *reason)
+{
+    ((struct end *)channel->owner)->declined = true;
+    if (!damaging)
+        printf("# %s\n", reason);
+}
+
+static void broken(struct channel *channel, const char *reason)
+{
+    (void)reason;
+    ((struct end *)channel->owner)->broken = true;
+}
+
+static char byte_at(int seed, size_t place)
+{
+    return (char)((size_t)seed * 31 + place + place / 251);
+}
+
+static void fill(char *data, size_t size, int seed)
+{
+    for (size_t i = 0; i < size; i++)
+        data[i] = byte_at(seed, i);
+}
+
+static bool is_filled(const char *data, size_t size, int seed)
+{
+    size_t i = 0;
+    while (i < size && data[i] == byte_at(seed, i))
+        i++;
+    return i == size;
+}
+
+static void deliver(struct channel *channel, const struct frame *frame, const void *payload)
+{
+    struct end *end = channel->owner;
+    CHECK(!end->left);
+    end->left = frame->kind == FRAME_GOODBYE;
+    if (end->left)
+        return;
+    CHECK_EQUAL(frame->tag, end->received++);
+    CHECK(frame->context == frame->size && is_filled(payload, frame->size, frame->tag));
+}
+
+static const struct channel_events events = {tell, ready, decline, deliver, broken};
+
+static void turn(void)
+{
+    for (struct list *link = list_shift(&notes); link; link = list_shift(&notes)) {
+        struct note *note = container_of(link, struct note, link);
+        btl_verbs.hear(note->to->channel, reader_of(note->bytes.data, note->bytes.size), -1);
+        buffer_free(&note->bytes);
+        free(note);
+    }
+    if (!btl_verbs.poll_shared())
+        uv_run(rte_loop, UV_RUN_NOWAIT);
+}
+
+#define TURN_UNTIL(condition)                                                                      \
+    for (time_t limit = time(NULL) + PATIENCE_SECONDS; !(condition) && CHECK(time(NULL) < limit);) \
+    turn()
+
+static void open_pair(struct end ends[2])
+{
+    for (int i = 0; i < 2; i++) {
+        struct buffer reason = {0};
+        struct channel *channel = btl_verbs.create(&reason);
+        if (!channel) {
+            printf("Bail out! %s\n", buffer_text(&reason));
+            exit(EXIT_FAILURE);
+        }
+        ends[i] = (struct end){.channel = channel, .other = &ends[!i]};
+        channel->events = &events;
+        channel->owner = &ends[i];
+        channel->socket = -1;
+        channel->leads = i == 0;
+        channel->peer_host = "there";
+        btl_verbs.begin(channel);
+    }
+    TURN_UNTIL((ends[0].ready && ends[1].ready) || ends[0].declined || ends[1].declined);
+    CHECK(damaging || ends[1].ready);
+}
+
+static void close_pair(struct end ends[2])
+{
+    btl_verbs.destroy(ends[0].channel);
+    btl_verbs.destroy(ends[1].channel);
+}
+
+static bool send_frame(struct end *end, uint32_t size)
+{
+    char payload[FRAME_MAX];
+    fill(payload, size, end->sent);
+    struct frame frame = {.size = size, .kind = FRAME_DATA, .context = size, .tag = end->sent};
+    bool taken = btl_verbs.send(end->channel, &frame, payload);
+    end->sent += taken;
+    return taken;
+}
+
+static void send_many(struct end *end, int count)
+{
+    for (int i = 0; i < count; i++)
+        TURN_UNTIL(send_frame(end, 8));
+    TURN_UNTIL(end->other->received == end->sent);
+}
+
+static void count_bulk(struct bulk *bulk)
+{
+    (void)bulk;
+    bulks_done++;
+}
+
+static void transfer(struct end ends[2], void *from, void *to, size_t size)
+{
+    struct bulk incoming = {.data = to, .size = size, .done = count_bulk};
+    struct bulk outgoing = {.data = from, .size = size, .done = count_bulk};
+    bulks_done = 0;
+    btl_verbs.receive_bulk(ends[1].channel, &incoming);
+    btl_verbs.send_bulk(ends[0].channel, &outgoing);
+    TURN_UNTIL(bulks_done == 2);
+    CHECK(memcmp(from, to, size) == 0);
+}
+
+static char *map(void *address, size_t size, int kind)
+{
+    return mmap(address, size, PROT_READ | PROT_WRITE, kind | MAP_ANONYMOUS, -1, 0);
+}
+
+static size_t locked_bytes(void)
+{
+    if (counts)
+        return counts->locked;
+    char line[256] = "";
+    FILE *status = fopen("/proc/self/status", "re");
+    while (fgets(line, sizeof line, status) && strncmp(line, "VmPin:", 6) != 0)
+        continue;
+    fclose(status);
+    return strtoul(line + 6, NULL, 10) << 10;
+}
+
+static void frames_keep_their_order_as_rings_come_and_go(void)
+{
+    struct end ends[2];
+    open_pair(ends);
+    for (int step = 0; step < (counts ? 40000 : 3000); step++) {
+        uint64_t size = tap_random(4) ? tap_random(260) : tap_random(FRAME_MAX + 1);
+        send_frame(&ends[tap_random(2)], (uint32_t)size);
+        if (tap_random(step % 1000 < 500 ? 2 : 150) == 0)
+            turn();
+        if (tap_random(300) == 0)
+            btl_verbs.arm_shared();
+    }
+    TURN_UNTIL(ends[0].received == ends[1].sent && ends[1].received == ends[0].sent);
+    CHECK(ends[0].received > 100 && (!counts || counts->ring_writes > 1000));
+    close_pair(ends);
+}
+
+static void goodbye_fits_into_a_full_channel(void)
+{
+    struct end ends[2];
+    open_pair(ends);
+    while (send_frame(&ends[0], 8))
+        continue;
+    CHECK(!btl_verbs.flushed(ends[0].channel));
+    CHECK(btl_verbs.send(ends[0].channel, &(struct frame){.kind = FRAME_GOODBYE}, NULL));
+    TURN_UNTIL(btl_verbs.flushed(ends[0].channel));
+    btl_verbs.destroy(ends[0].channel);
+    TURN_UNTIL(ends[1].left);
+    CHECK_EQUAL(ends[1].received, ends[0].sent);
+    btl_verbs.destroy(ends[1].channel);
+}
+
+static void sleep_is_short_only_beside_a_ring(void)
+{
+    struct end ends[2];
+    open_pair(ends);
+    send_many(&ends[0], 100);
+    CHECK(btl_verbs.arm_shared() < 10);
+    TURN_UNTIL(btl_verbs.arm_shared() == BTL_SLEEP_FOR_EVER);
+    close_pair(ends);
+}
+
+static void bulk_of_any_size_and_alignment_arrives(void)
+{
+    struct end ends[2];
+    open_pair(ends);
+    size_t most = counts ? 12 * MIB : MIB;
+    char *from = xmalloc(most + 4096);
+    char *to = xcalloc(most + 4096, 1);
+    fill(from, most + 4096, 1);
+    for (size_t size = 1; size < most; size = 2 * size + tap_random(size))
+        transfer(ends, from + tap_random(4096), to + tap_random(4096), size);
+    free(from);
+    free(to);
+    close_pair(ends);
+}
+
+static void read_only_memory_is_sent(void)
+{
+    struct end ends[2];
+    open_pair(ends);
+    char *from = map(NULL, MIB, MAP_PRIVATE);
+    char *to = xcalloc(MIB, 1);
+    fill(from, MIB, 2);
+    mprotect(from, MIB, PROT_READ);
+    transfer(ends, from, to, MIB);
+    munmap(from, MIB);
+    free(to);
+    close_pair(ends);
+}
+
+static void a_thousand_peers_lock_no_more_memory_than_one(void)
+{
+    enum {
+        PAIRS = 500
+    };
+    static struct end ends[PAIRS][2];
+    btl_verbs.close();
+    open_pair(ends[0]);
+    size_t for_one = locked_bytes();
+    for (int i = 1; i < PAIRS; i++)
+        open_pair(ends[i]);
+    /* With nobody polling, they overfill the shared receive queue. */
+    for (int i = 0; i < 2 * PAIRS; i++)
+        CHECK(send_frame(&ends[i / 2][i % 2], 8));
+    for (int i = 0; i < 2 * PAIRS; i++)
+        TURN_UNTIL(ends[i / 2][i % 2].received == 1);
+    CHECK(for_one > 0 && for_one < (size_t)3 * MIB);
+    CHECK_EQUAL(locked_bytes(), for_one);
+    for (int i = 0; i < PAIRS; i++)
+        close_pair(ends[i]);
+}
+
+static void a_quiet_peer_gives_its_ring_to_a_busy_one(void)
+{
+    enum {
+        PAIRS = 17
+    };
+    struct end ends[PAIRS][2];
+    for (int i = 0; i < PAIRS; i++) {
+        open_pair(ends[i]);
+        send_many(&ends[i][0], 40);
+    }
+    size_t writes = counts->ring_writes;
+    TURN_UNTIL((send_many(&ends[PAIRS - 1][0], 1), counts->ring_writes > writes));
+    for (int i = 0; i < PAIRS; i++) {
+        send_many(&ends[i][0], 40);
+        close_pair(ends[i]);
+    }
+}
+
+static void channels_destroyed_in_mid_traffic_leave_nothing_behind(void)
+{
+    struct end lasting[2];
+    open_pair(lasting);
+    size_t lost = counts->lost_receives;
+    char *data = map(NULL, MIB, MAP_SHARED);
+    size_t locked = locked_bytes();
+    for (int round = 0; round < 2000; round++) {
+        struct end ends[2];
+        open_pair(ends);
+        struct bulk bulk = {.data = data, .size = MIB, .done = count_bulk};
+        btl_verbs.receive_bulk(ends[1].channel, &bulk);
+        for (uint64_t i = tap_random(40); i > 0; i--)
+            send_frame(&ends[tap_random(2)], (uint32_t)tap_random(400));
+        close_pair(ends);
+    }
+    TURN_UNTIL(counts->pairs == 2);
+    CHECK_EQUAL(counts->lost_receives, lost);
+    CHECK_EQUAL(locked_bytes(), locked);
+    TURN_UNTIL(send_frame(&lasting[0], FRAME_MAX));
+    send_many(&lasting[0], 1000);
+    munmap(data, MIB);
+    close_pair(lasting);
+}
+
+static void a_note_cut_short_is_declined(void)
+{
+    damaging = true;
+    int declined = 0;
+    for (int round = 0; round < 500; round++) {
+        struct end ends[2];
+        open_pair(ends);
+        declined += ends[0].declined || ends[1].declined;
+        close_pair(ends);
+    }
+    CHECK(declined > 400);
+    damaging = false;
+}
+
+static void closing_releases_everything(void)
+{
+    btl_verbs.close();
+    uv_run(rte_loop, UV_RUN_NOWAIT);
+    CHECK_EQUAL(locked_bytes(), 0);
+    CHECK_EQUAL(uv_loop_close(rte_loop), 0);
+}
+
+static void use_fake(char *program)
+{
+    char *library = xasprintf("%s/../libfake-verbs.so", dirname(program));
+    char *file = xasprintf("/proc/self/fd/%d", memfd_create("fabric", MFD_CLOEXEC));
+    setenv("SKIFF_VERBS_LIBRARY", library, true);
+    setenv("FAKE_VERBS_FABRIC", file, true);
+    setenv("FAKE_VERBS_PORTS", "fake0", false);
+    counts = dlsym(dlopen(library, RTLD_NOW), "fake_verbs_counts");
+    free(library);
+    free(file);
+}
+
+int main(int argc, char **argv)
+{
+    rte_loop = uv_default_loop();
+    setenv("SKIFF_VERBS_RING", "on", true);
+    if (argc == 1)
+        use_fake(argv[0]);
+    TEST(frames_keep_their_order_as_rings_come_and_go);
+    TEST(goodbye_fits_into_a_full_channel);
+    TEST(sleep_is_short_only_beside_a_ring);
+    TEST(bulk_of_any_size_and_alignment_arrives);
+    TEST(read_only_memory_is_sent);
+    TEST(a_thousand_peers_lock_no_more_memory_than_one);
+    if (counts) {
+        TEST(a_quiet_peer_gives_its_ring_to_a_busy_one);
+        TEST(channels_destroyed_in_mid_traffic_leave_nothing_behind);
+        TEST(a_note_cut_short_is_declined);
+    }
+    TEST(closing_releases_everything);
+    return tap_done();
+}
