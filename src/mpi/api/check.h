@@ -175,3 +175,6 @@ int check_errhandler_serves(const char *name, const struct errhandler *handler,
 
 /* Fails unless MPI_Init or a session is in force. A valid communicator implies it. */
 int check_initialized(void);
+
+/* Fails unless the communicator has a topology of this kind. */
+int check_topology(const struct comm *comm, int kind);

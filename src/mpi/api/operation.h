@@ -41,6 +41,9 @@ struct operation {
     MPI_Request handle;
     bool active; /* started, and not yet completed by the user */
 
+    /* Another, which must be done too before this one is: the send of an MPI_Isendrecv. */
+    struct operation *partner;
+
     struct operation *next_spare;
     struct task reaper;
 };
@@ -49,19 +52,31 @@ struct operation {
 struct operation *operation_create(const struct operation_kind *kind, struct comm *comm,
                                    void *state);
 
+/* The request that an active operation is waiting for, or NULL if it is done. */
+static inline struct request *operation_pending(struct operation *operation)
+{
+    if (!operation->request.done)
+        return &operation->request;
+    struct operation *partner = operation->partner;
+    return unlikely(partner) && !partner->request.done ? &partner->request : NULL;
+}
+
+/* The result of an operation that is done. */
+int operation_result(struct operation *operation);
+
 /* Releases an operation whose request is not under way. */
 int operation_destroy(struct operation *operation);
 
 /* Takes the handle away now, and destroys the operation when its request is done. */
 int operation_abandon(struct operation *operation);
 
-/* Returns a request that is complete, with this status. */
-MPI_Request operation_completed(const struct status *status);
+/* Starts a request and ends it at once, with this status. */
+void request_finish_as(struct request *request, const struct status *status);
 
 /* Fails unless the handle names an operation: MPI_REQUEST_NULL and REQUEST_SENT do not. */
 int check_operation(const char *name, MPI_Request handle, struct operation **operation);
 
-/* Frees the pool, and all that the user left, once the PML has closed. */
+/* Frees the pool, and takes away the handles of requests that the user left. */
 void operations_close(void);
 
-extern const struct status status_empty;
+static const struct status status_empty = {.source = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG};

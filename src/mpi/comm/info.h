@@ -3,6 +3,10 @@
 
 #include "mpi/comm/handle.h"
 
+/* The kinds of memory that buffers may be in. Several calls report them. */
+#define INFO_MEMORY_KINDS_KEY "mpi_memory_alloc_kinds"
+#define INFO_MEMORY_KINDS "mpi,system"
+
 struct info_entry {
     char *key;
     char *value;

@@ -46,7 +46,8 @@ int grid_coordinate(const struct topology *grid, int rank, int dimension);
 /* The rank so many steps along a dimension, or MPI_PROC_NULL. */
 int grid_shift(const struct topology *grid, int rank, int dimension, int64_t steps);
 
-/* Writes count factors of product, largest first, as close to each other as they can be. */
+/* Writes count factors of product, largest first, as close to each other as they can be. Both
+ * numbers are positive. */
 void grid_factorize(int product, int count, int *factors);
 
 /* A graph node's neighbours, which point into the graph. */

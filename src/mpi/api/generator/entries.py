@@ -70,8 +70,8 @@ def checked_call(function: Function) -> list[str]:
     lines += [line for _, glue in pairs for line in glue.before]
     if "waits" in function.flags or function.form == "FORM_BLOCKING":
         lines.append(f'progress_call = "{function.name}";')
-    lines.append(f"int result = {body_call(function)};")
-    return lines + [line for _, glue in pairs for line in glue.after] + ["return result;"]
+    lines.append(f"int outcome = {body_call(function)};")
+    return lines + [line for _, glue in pairs for line in glue.after] + ["return outcome;"]
 
 
 def error_owner(function: Function) -> str:
@@ -90,13 +90,13 @@ def error_owner(function: Function) -> str:
 def guarded_call(function: Function, checked: str) -> list[str]:
     names = ", ".join(name for each in function.parameters for name in each.names)
     lines = [
-        f"int error = {checked}({names});",
-        "if (unlikely(error != MPI_SUCCESS))",
-        f'    error = raise_error("{function.name}", error, {error_owner(function)});',
+        f"int outcome = {checked}({names});",
+        "if (unlikely(outcome != MPI_SUCCESS))",
+        f'    outcome = raise_error("{function.name}", outcome, {error_owner(function)});',
     ]
     if "unlocked" not in function.flags:
         lines = ["lock_enter();", *lines, "lock_leave();"]
-    return lines + ["return error;"]
+    return lines + ["return outcome;"]
 
 
 def unsupported_call(function: Function) -> list[str]:

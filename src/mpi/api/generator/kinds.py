@@ -112,7 +112,7 @@ def object_glue(kind: str, name: str, pointer: bool = False) -> Glue:
 def freed_glue(kind: str, name: str) -> Glue:
     glue = object_glue(kind, name, pointer=True)
     null = handle_out(OBJECTS[kind], f"MPI_{OBJECTS[kind].upper()}_NULL")
-    glue.after = ["if (result == MPI_SUCCESS)", f"    *{name} = {null};"]
+    glue.after = ["if (outcome == MPI_SUCCESS)", f"    *{name} = {null};"]
     return glue
 
 
@@ -137,12 +137,12 @@ def output_glue(parameter: Parameter, large: bool) -> Glue:
     elif what in FAMILIES:
         theirs = ours = "int"
         given, unset = f"face_{what}_in(*{name})", "0"
-        after = ["if (result == MPI_SUCCESS)", f"    *{name} = face_{what}_out({local});"]
+        after = ["if (outcome == MPI_SUCCESS)", f"    *{name} = face_{what}_out({local});"]
     elif "|" in what:
         theirs, ours = choose(what, large), "int64_t"
         given, unset = f"*{name}", "0"
         value = f"{local} == (int){local} ? (int){local} : MPI_UNDEFINED"
-        after = ["if (result == MPI_SUCCESS)",
+        after = ["if (outcome == MPI_SUCCESS)",
                  f"    *{name} = {value if theirs == 'int' else local};"]
     else:
         return simple(f"{what}*", name, checks=(check("pointer", name),))

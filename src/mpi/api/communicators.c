@@ -1,0 +1,239 @@
+/* The calls that make, describe and free communicators. */
+#include "gen/bodies.h"
+#include "mpi/api/buffered.h"
+#include "mpi/api/session.h"
+#include "mpi/api/text.h"
+#include "mpi/comm/construct.h"
+#include "mpi/rte/rte.h"
+
+#include <stdio.h>
+#include <strings.h>
+
+int api_comm_size(struct comm *comm, int *size)
+{
+    *size = comm->size;
+    return MPI_SUCCESS;
+}
+
+int api_comm_rank(struct comm *comm, int *rank)
+{
+    *rank = comm->rank;
+    return MPI_SUCCESS;
+}
+
+int api_comm_group(struct comm *comm, MPI_Group *group)
+{
+    *group = group_create(roster_hold(comm->group), comm->session);
+    return MPI_SUCCESS;
+}
+
+int api_comm_test_inter(struct comm *comm, int *flag)
+{
+    *flag = comm->remote != NULL;
+    return MPI_SUCCESS;
+}
+
+int api_comm_remote_size(struct comm *comm, int *size)
+{
+    *size = comm->remote->size;
+    return MPI_SUCCESS;
+}
+
+int api_comm_remote_group(struct comm *comm, MPI_Group *group)
+{
+    *group = group_create(roster_hold(comm->remote), comm->session);
+    return MPI_SUCCESS;
+}
+
+static int compare(const struct comm *a, const struct comm *b)
+{
+    if (a == b)
+        return MPI_IDENT;
+    if (!a->remote != !b->remote)
+        return MPI_UNEQUAL;
+    int local = group_compare(a->group, b->group);
+    int remote = a->remote ? group_compare(a->remote, b->remote) : MPI_IDENT;
+    if (local == MPI_UNEQUAL || remote == MPI_UNEQUAL)
+        return MPI_UNEQUAL;
+    return local == MPI_IDENT && remote == MPI_IDENT ? MPI_CONGRUENT : MPI_SIMILAR;
+}
+
+int api_comm_compare(struct comm *comm1, struct comm *comm2, int *result)
+{
+    *result = compare(comm1, comm2);
+    return MPI_SUCCESS;
+}
+
+int api_comm_set_name(struct comm *comm, const char *comm_name)
+{
+    comm_set_name(comm, comm_name);
+    return MPI_SUCCESS;
+}
+
+int api_comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen)
+{
+    const char *name = "MPI_COMM_NULL";
+    if (comm != MPI_COMM_NULL) {
+        struct comm *named;
+        TRY(check_comm("comm", comm, &named));
+        name = named->name ? named->name : "";
+    }
+    *resultlen = text_give(name, comm_name, MPI_MAX_OBJECT_NAME);
+    return MPI_SUCCESS;
+}
+
+int api_comm_set_info(struct comm *comm, struct info *info)
+{
+    comm_set_hints(comm, info);
+    return MPI_SUCCESS;
+}
+
+int api_comm_get_info(struct comm *comm, MPI_Info *info_used)
+{
+    struct info *info = info_create(NULL);
+    comm_describe(comm, info);
+    *info_used = info->handle;
+    return MPI_SUCCESS;
+}
+
+int api_comm_free(struct comm *comm)
+{
+    if (comm->handle == MPI_COMM_WORLD || comm->handle == MPI_COMM_SELF)
+        return failure(MPI_ERR_COMM, "comm is predefined, and cannot be freed");
+    send_buffer_detach(&comm->send_buffer);
+    return comm_free(comm);
+}
+
+/* Constructors */
+
+/* Hands the user a new communicator, which may be NULL. */
+static int deliver(struct comm *child, const struct info *info, MPI_Comm *newcomm)
+{
+    if (child)
+        comm_set_hints(child, info);
+    *newcomm = comm_handle(child);
+    return MPI_SUCCESS;
+}
+
+int api_comm_dup_with_info(struct comm *comm, struct info *info, MPI_Comm *newcomm)
+{
+    struct comm *child;
+    TRY(comm_duplicate(comm, &child));
+    return deliver(child, info, newcomm);
+}
+
+int api_comm_dup(struct comm *comm, MPI_Comm *newcomm)
+{
+    return api_comm_dup_with_info(comm, NULL, newcomm);
+}
+
+/* A dup needs no message, so it is over at once. */
+int api_comm_idup_with_info(struct comm *comm, struct info *info, MPI_Comm *newcomm,
+                            MPI_Request *request)
+{
+    TRY(api_comm_dup_with_info(comm, info, newcomm));
+    *request = REQUEST_SENT;
+    return MPI_SUCCESS;
+}
+
+int api_comm_idup(struct comm *comm, MPI_Comm *newcomm, MPI_Request *request)
+{
+    return api_comm_idup_with_info(comm, NULL, newcomm, request);
+}
+
+int api_comm_create(struct comm *comm, struct group *group, MPI_Comm *newcomm)
+{
+    struct comm *child;
+    TRY(comm_check_subset(comm, group->roster));
+    TRY(comm_restrict(comm, group->roster, &child));
+    return deliver(child, NULL, newcomm);
+}
+
+static struct comm *create_for_group(struct comm *parent, struct roster *group, const char *tag)
+{
+    if (group->rank == MPI_UNDEFINED)
+        return NULL;
+    return comm_create(comm_group_id(parent, group, tag), group, NULL, parent);
+}
+
+int api_comm_create_group(struct comm *comm, struct group *group, int tag, MPI_Comm *newcomm)
+{
+    char text[16];
+    TRY(comm_check_subset(comm, group->roster));
+    snprintf(text, sizeof text, "%d", tag);
+    return deliver(create_for_group(comm, group->roster, text), NULL, newcomm);
+}
+
+int api_comm_create_from_group(struct group *group, const char *stringtag, struct info *info,
+                               struct errhandler *errhandler, MPI_Comm *newcomm)
+{
+    TRY(check_errhandler_serves("errhandler", errhandler, HANDLE_COMM));
+    struct comm *child = create_for_group(NULL, group->roster, stringtag);
+    if (child) {
+        child->session = group->session;
+        comm_set_errhandler(child, errhandler);
+    }
+    return deliver(child, info, newcomm);
+}
+
+int api_comm_split(struct comm *comm, int color, int key, MPI_Comm *newcomm)
+{
+    struct comm *child;
+    if (color != MPI_UNDEFINED)
+        TRY(check_natural("color", color));
+    TRY(comm_split(comm, (struct split_choice){color, key, color != MPI_UNDEFINED}, &child));
+    return deliver(child, NULL, newcomm);
+}
+
+/* The host is the one resource that the library knows of. For any other, a process joins nothing,
+ * as the standard allows. */
+static bool names_host(const char *resource)
+{
+    return resource && (strcmp(resource, "mpi_shared_memory") == 0 ||
+                        strcasecmp(resource, "hwloc://Machine") == 0);
+}
+
+static void choose_pset(const char *name, struct split_choice *choice)
+{
+    struct roster *members;
+    choice->joins = session_pset(name, &members) == MPI_SUCCESS;
+    if (!choice->joins)
+        return;
+    struct name first = roster_name(members, 0);
+    choice->color = hash_bytes(&first, sizeof first);
+    roster_release(members);
+}
+
+static int choose_by_type(int split_type, const struct info *info, struct split_choice *choice)
+{
+    const char *pset = info_get(info, "mpi_pset_name");
+    choice->color = rte_self.host_id;
+    if (split_type == MPI_COMM_TYPE_SHARED || split_type == MPI_COMM_TYPE_HW_UNGUIDED)
+        choice->joins = true;
+    else if (split_type == MPI_COMM_TYPE_RESOURCE_GUIDED && pset)
+        choose_pset(pset, choice);
+    else if (split_type == MPI_COMM_TYPE_RESOURCE_GUIDED || split_type == MPI_COMM_TYPE_HW_GUIDED)
+        choice->joins = names_host(info_get(info, "mpi_hw_resource_type"));
+    else if (split_type != MPI_UNDEFINED)
+        return failure(MPI_ERR_ARG, "split_type is %d, which is no MPI_COMM_TYPE", split_type);
+    return MPI_SUCCESS;
+}
+
+int api_comm_split_type(struct comm *comm, int split_type, int key, struct info *info,
+                        MPI_Comm *newcomm)
+{
+    struct split_choice choice = {.key = key};
+    struct comm *child;
+    TRY(choose_by_type(split_type, info, &choice));
+    TRY(comm_split(comm, choice, &child));
+    if (child && split_type == MPI_COMM_TYPE_HW_UNGUIDED) {
+        /* It must give a strict subset, and say of which resource. */
+        if (child->size == comm->size) {
+            comm_discard(child);
+            child = NULL;
+        } else if (info) {
+            info_set(info, "mpi_hw_resource_type", "hwloc://Machine");
+        }
+    }
+    return deliver(child, info, newcomm);
+}

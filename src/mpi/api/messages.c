@@ -1,0 +1,344 @@
+/* Sends, receives and probes: the PML, with MPI_PROC_NULL and the user's requests added. */
+#include "base/alloc.h"
+#include "gen/bodies.h"
+#include "mpi/api/buffered.h"
+
+static const struct status from_nobody = {.source = MPI_PROC_NULL, .tag = MPI_ANY_TAG};
+
+static int cancel(struct operation *operation)
+{
+    if (!operation->request.done)
+        pml_cancel(&operation->request);
+    return MPI_SUCCESS;
+}
+
+static const struct operation_kind transfer = {.cancel = cancel};
+
+static void report(struct statuses *out, const struct status *status)
+{
+    if (out)
+        face_status_put(out, 0, status);
+}
+
+static void start_send(struct comm *comm, const struct span *span, int destination, int tag,
+                       enum send_mode mode, struct request *request)
+{
+    if (unlikely(destination == MPI_PROC_NULL))
+        request_finish_as(request, &status_empty);
+    else
+        pml_isend(comm->context, span, destination, tag, mode, request);
+}
+
+static void start_receive(struct comm *comm, const struct span *span, int source, int tag,
+                          struct request *request)
+{
+    if (unlikely(source == MPI_PROC_NULL))
+        request_finish_as(request, &from_nobody);
+    else
+        pml_irecv(comm->context, span, source, tag, request);
+}
+
+/* Blocking calls */
+
+int api_send(const struct span *buf, int dest, int tag, struct comm *comm)
+{
+    if (unlikely(dest == MPI_PROC_NULL))
+        return MPI_SUCCESS;
+    return pml_send(comm->context, buf, dest, tag, SEND_STANDARD);
+}
+
+int api_ssend(const struct span *buf, int dest, int tag, struct comm *comm)
+{
+    if (dest == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    return pml_send(comm->context, buf, dest, tag, SEND_SYNCHRONOUS);
+}
+
+int api_bsend(const struct span *buf, int dest, int tag, struct comm *comm)
+{
+    return send_buffered(comm, buf, dest, tag);
+}
+
+int api_recv(const struct span *buf, int source, int tag, struct comm *comm,
+             struct statuses *status)
+{
+    if (unlikely(source == MPI_PROC_NULL)) {
+        report(status, &from_nobody);
+        return MPI_SUCCESS;
+    }
+    struct status received;
+    int error = pml_recv(comm->context, buf, source, tag, &received);
+    report(status, &received);
+    return error;
+}
+
+int api_sendrecv(const struct span *sendbuf, int dest, int sendtag, const struct span *recvbuf,
+                 int source, int recvtag, struct comm *comm, struct statuses *status)
+{
+    if (dest == MPI_PROC_NULL || pml_try_send(comm->context, sendbuf, dest, sendtag))
+        return api_recv(recvbuf, source, recvtag, comm, status);
+    struct request send;
+    pml_isend(comm->context, sendbuf, dest, sendtag, SEND_STANDARD, &send);
+    if (send.done && send.status.error)
+        return request_result(&send);
+    int error = api_recv(recvbuf, source, recvtag, comm, status);
+    int send_error = request_wait(&send);
+    return send_error ? send_error : error;
+}
+
+int api_sendrecv_replace(const struct span *buf, int dest, int sendtag, int source, int recvtag,
+                         struct comm *comm, struct statuses *status)
+{
+    struct span copy = span_pack(buf);
+    int error = api_sendrecv(&copy, dest, sendtag, buf, source, recvtag, comm, status);
+    free(copy.base);
+    return error;
+}
+
+/* Non-blocking calls */
+
+static OUT_OF_LINE MPI_Request send_later(struct comm *comm, const struct span *span,
+                                          int destination, int tag, enum send_mode mode)
+{
+    struct operation *operation = operation_create(&transfer, comm, NULL);
+    start_send(comm, span, destination, tag, mode, &operation->request);
+    return operation->handle;
+}
+
+int api_isend(const struct span *buf, int dest, int tag, struct comm *comm, MPI_Request *request)
+{
+    if (unlikely(dest == MPI_PROC_NULL) || likely(pml_try_send(comm->context, buf, dest, tag)))
+        *request = REQUEST_SENT;
+    else
+        *request = send_later(comm, buf, dest, tag, SEND_STANDARD);
+    return MPI_SUCCESS;
+}
+
+int api_issend(const struct span *buf, int dest, int tag, struct comm *comm, MPI_Request *request)
+{
+    *request = send_later(comm, buf, dest, tag, SEND_SYNCHRONOUS);
+    return MPI_SUCCESS;
+}
+
+int api_ibsend(const struct span *buf, int dest, int tag, struct comm *comm, MPI_Request *request)
+{
+    TRY(send_buffered(comm, buf, dest, tag));
+    *request = REQUEST_SENT;
+    return MPI_SUCCESS;
+}
+
+int api_irecv(const struct span *buf, int source, int tag, struct comm *comm, MPI_Request *request)
+{
+    struct operation *operation = operation_create(&transfer, comm, NULL);
+    start_receive(comm, buf, source, tag, &operation->request);
+    *request = operation->handle;
+    return MPI_SUCCESS;
+}
+
+static int free_state(struct operation *operation)
+{
+    free(operation->state);
+    return MPI_SUCCESS;
+}
+
+static int exchange_result(struct operation *operation)
+{
+    TRY(request_result(&operation->partner->request));
+    return request_result(&operation->request);
+}
+
+static int exchange_release(struct operation *operation)
+{
+    struct operation *send = operation->partner;
+    operation->partner = NULL;
+    return operation_abandon(send);
+}
+
+/* The operation is the receive. The send is its partner, and frees the copy, if there is one. */
+static MPI_Request exchange_later(const struct span *out, void *copy, int dest, int sendtag,
+                                  const struct span *in, int source, int recvtag, struct comm *comm)
+{
+    static const struct operation_kind sending = {.release = free_state};
+    static const struct operation_kind exchange = {
+        .cancel = cancel,
+        .result = exchange_result,
+        .release = exchange_release,
+    };
+    struct operation *receive = operation_create(&exchange, comm, NULL);
+    receive->partner = operation_create(&sending, comm, copy);
+    start_receive(comm, in, source, recvtag, &receive->request);
+    start_send(comm, out, dest, sendtag, SEND_STANDARD, &receive->partner->request);
+    return receive->handle;
+}
+
+int api_isendrecv(const struct span *sendbuf, int dest, int sendtag, const struct span *recvbuf,
+                  int source, int recvtag, struct comm *comm, MPI_Request *request)
+{
+    *request = exchange_later(sendbuf, NULL, dest, sendtag, recvbuf, source, recvtag, comm);
+    return MPI_SUCCESS;
+}
+
+int api_isendrecv_replace(const struct span *buf, int dest, int sendtag, int source, int recvtag,
+                          struct comm *comm, MPI_Request *request)
+{
+    struct span copy = span_pack(buf);
+    *request = exchange_later(&copy, copy.base, dest, sendtag, buf, source, recvtag, comm);
+    return MPI_SUCCESS;
+}
+
+/* Persistent requests */
+
+enum direction {
+    RECEIVE,
+    SEND,
+    SEND_AND_SYNCHRONIZE,
+    SEND_FROM_BUFFER,
+};
+
+struct plan {
+    enum direction direction;
+    struct span span;
+    int rank;
+    int tag;
+};
+
+static int plan_start(struct operation *operation)
+{
+    const struct plan *plan = operation->state;
+    struct request *request = &operation->request;
+    if (plan->direction == RECEIVE) {
+        start_receive(operation->comm, &plan->span, plan->rank, plan->tag, request);
+    } else if (plan->direction == SEND_FROM_BUFFER) {
+        TRY(send_buffered(operation->comm, &plan->span, plan->rank, plan->tag));
+        request_finish_as(request, &status_empty);
+    } else {
+        enum send_mode mode = plan->direction == SEND ? SEND_STANDARD : SEND_SYNCHRONOUS;
+        start_send(operation->comm, &plan->span, plan->rank, plan->tag, mode, request);
+    }
+    return MPI_SUCCESS;
+}
+
+static int plan_release(struct operation *operation)
+{
+    layout_release(((struct plan *)operation->state)->span.layout);
+    return free_state(operation);
+}
+
+static int persist(struct plan plan, struct comm *comm, MPI_Request *request)
+{
+    static const struct operation_kind persistent = {
+        .start = plan_start,
+        .cancel = cancel,
+        .release = plan_release,
+    };
+    layout_hold(plan.span.layout);
+    *request = operation_create(&persistent, comm, xmemdup(&plan, sizeof plan))->handle;
+    return MPI_SUCCESS;
+}
+
+int api_send_init(const struct span *buf, int dest, int tag, struct comm *comm,
+                  MPI_Request *request)
+{
+    return persist((struct plan){SEND, *buf, dest, tag}, comm, request);
+}
+
+int api_ssend_init(const struct span *buf, int dest, int tag, struct comm *comm,
+                   MPI_Request *request)
+{
+    return persist((struct plan){SEND_AND_SYNCHRONIZE, *buf, dest, tag}, comm, request);
+}
+
+int api_bsend_init(const struct span *buf, int dest, int tag, struct comm *comm,
+                   MPI_Request *request)
+{
+    return persist((struct plan){SEND_FROM_BUFFER, *buf, dest, tag}, comm, request);
+}
+
+int api_recv_init(const struct span *buf, int source, int tag, struct comm *comm,
+                  MPI_Request *request)
+{
+    return persist((struct plan){RECEIVE, *buf, source, tag}, comm, request);
+}
+
+/* Probes */
+
+/* What an MPI_Message names. */
+struct probed {
+    struct arrival *arrival;
+    struct comm *comm; /* held */
+};
+
+/* With no flag it waits. With a message it takes what it finds. */
+static int probe(int source, int tag, struct comm *comm, int *flag, MPI_Message *message,
+                 struct statuses *status)
+{
+    bool found = true;
+    struct status seen = from_nobody;
+    struct probed probed = {0};
+    if (source != MPI_PROC_NULL)
+        TRY(pml_probe(comm->context, source, tag, !flag, &found, &seen,
+                      message ? &probed.arrival : NULL));
+    if (flag)
+        *flag = found;
+    if (!found)
+        return MPI_SUCCESS;
+    report(status, &seen);
+    if (message && source == MPI_PROC_NULL) {
+        *message = MPI_MESSAGE_NO_PROC;
+    } else if (message) {
+        probed.comm = comm_hold(comm);
+        *message = handle_add(HANDLE_MESSAGE, xmemdup(&probed, sizeof probed));
+    }
+    return MPI_SUCCESS;
+}
+
+int api_probe(int source, int tag, struct comm *comm, struct statuses *status)
+{
+    return probe(source, tag, comm, NULL, NULL, status);
+}
+
+int api_iprobe(int source, int tag, struct comm *comm, int *flag, struct statuses *status)
+{
+    return probe(source, tag, comm, flag, NULL, status);
+}
+
+int api_mprobe(int source, int tag, struct comm *comm, MPI_Message *message,
+               struct statuses *status)
+{
+    return probe(source, tag, comm, NULL, message, status);
+}
+
+int api_improbe(int source, int tag, struct comm *comm, int *flag, MPI_Message *message,
+                struct statuses *status)
+{
+    return probe(source, tag, comm, flag, message, status);
+}
+
+int api_imrecv(const struct span *buf, MPI_Message *message, MPI_Request *request)
+{
+    struct probed *probed = handle_find(HANDLE_MESSAGE, *message);
+    if (!probed && *message != MPI_MESSAGE_NO_PROC) {
+        describe_bad_handle("message", HANDLE_MESSAGE, *message);
+        return MPI_ERR_REQUEST;
+    }
+    TRY(check_initialized());
+    struct operation *operation = operation_create(&transfer, probed ? probed->comm : NULL, NULL);
+    if (probed) {
+        pml_irecv_taken(probed->arrival, buf, &operation->request);
+        handle_remove(*message);
+        comm_release(probed->comm);
+        free(probed);
+    } else {
+        request_finish_as(&operation->request, &from_nobody);
+    }
+    *message = MPI_MESSAGE_NULL;
+    *request = operation->handle;
+    return MPI_SUCCESS;
+}
+
+int api_mrecv(const struct span *buf, MPI_Message *message, struct statuses *status)
+{
+    MPI_Request request;
+    TRY(api_imrecv(buf, message, &request));
+    return api_wait(&request, status);
+}

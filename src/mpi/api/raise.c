@@ -1,0 +1,181 @@
+#include "mpi/api/raise.h"
+
+#include "base/alloc.h"
+#include "gen/bodies.h"
+#include "mpi/api/codes.h"
+#include "mpi/api/library.h"
+#include "mpi/api/session.h"
+#include "mpi/rte/lock.h"
+#include "mpi/rte/rte.h"
+
+#include <stdio.h>
+
+/* A handler, and the object that it is told about. */
+struct recipient {
+    struct errhandler *handler;
+    enum handle_kind kind;
+    void *handle;
+};
+
+static struct comm *blamed;
+
+/* MPI 4.0 moved errors that belong to no object from MPI_COMM_WORLD to MPI_COMM_SELF. Programs of
+ * both ages work if the world has them until the user gives MPI_COMM_SELF a handler. */
+static MPI_Comm default_owner = MPI_COMM_WORLD;
+
+void raise_blame(struct comm *comm)
+{
+    if (comm && !blamed)
+        blamed = comm_hold(comm);
+}
+
+static struct recipient recipient_for(enum handle_kind kind, void *handle)
+{
+    const struct session *session = handle_find(HANDLE_SESSION, handle);
+    if (kind == HANDLE_SESSION && session)
+        return (struct recipient){session->errhandler, kind, handle};
+
+    struct errhandler *handler = errhandler_find(handle);
+    if (kind == HANDLE_ERRHANDLER && handler) {
+        bool for_session = handler->serves == HANDLE_SESSION;
+        return (struct recipient){handler, for_session ? HANDLE_SESSION : HANDLE_COMM,
+                                  for_session ? (void *)MPI_SESSION_NULL : (void *)MPI_COMM_NULL};
+    }
+
+    const struct comm *comm = blamed;
+    if (!comm && kind == HANDLE_COMM)
+        comm = handle_find(HANDLE_COMM, handle);
+    if (!comm)
+        comm = handle_find(HANDLE_COMM, default_owner);
+    return (struct recipient){comm ? comm->errhandler : &errors_are_fatal, HANDLE_COMM,
+                              comm_handle(comm)};
+}
+
+static _Noreturn void end_job(const char *call, int error)
+{
+    enum {
+        STATUS_MAX = 125
+    }; /* shells give meanings to those above */
+    char name[32];
+    code_name(error, name, sizeof name);
+    char cause[2 * MPI_MAX_ERROR_STRING];
+    snprintf(cause, sizeof cause, "%s: %s (%s)", call, failure_text(), name);
+    rte_abort(error > 0 && error <= STATUS_MAX ? error : 1, cause);
+}
+
+static void remember(const char *call, int error)
+{
+    char *message = rte_self.size > 0
+                        ? xasprintf("rank %d on %s: %s: %s", (int)rte_self.name.rank,
+                                    library_host(), call, failure_text())
+                        : xasprintf("on %s: %s: %s", library_host(), call, failure_text());
+    code_remember(error, message);
+    free(message);
+}
+
+int raise_error(const char *call, int error, enum handle_kind kind, void *handle)
+{
+    lock_enter();
+    struct recipient to = recipient_for(kind, handle);
+    if (to.handler == &errors_are_fatal || to.handler == &errors_abort)
+        end_job(call, error);
+    user_function *function = to.handler->function;
+    if (blamed)
+        comm_release(blamed);
+    blamed = NULL;
+    remember(call, error);
+    if (function)
+        face_call_errhandler(function, to.kind, to.handle, error);
+    lock_leave();
+    return face_code_out(error);
+}
+
+int raise_unsupported(const char *call, const char *part, MPI_Comm comm)
+{
+    failure_describe("Skiff does not support this function; see \"%s\" in skiff(7)", part);
+    return raise_error(call, MPI_ERR_UNSUPPORTED_OPERATION, HANDLE_COMM, comm);
+}
+
+/* The user's handlers */
+
+/* Hands the user a reference. */
+static int give(struct errhandler *handler, MPI_Errhandler *errhandler)
+{
+    handler->given++;
+    *errhandler = handler->handle;
+    return MPI_SUCCESS;
+}
+
+int api_comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn,
+                               MPI_Errhandler *errhandler)
+{
+    if (!comm_errhandler_fn)
+        return failure(MPI_ERR_ARG, "comm_errhandler_fn is NULL");
+    return give(errhandler_create(HANDLE_COMM, (user_function *)comm_errhandler_fn), errhandler);
+}
+
+int api_session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn,
+                                  MPI_Errhandler *errhandler)
+{
+    if (!session_errhandler_fn)
+        return failure(MPI_ERR_ARG, "session_errhandler_fn is NULL");
+    return give(errhandler_create(HANDLE_SESSION, (user_function *)session_errhandler_fn),
+                errhandler);
+}
+
+int api_errhandler_free(struct errhandler *errhandler)
+{
+    if (errhandler->given == 0)
+        return errhandler->function ? failure(MPI_ERR_ERRHANDLER, "errhandler has been freed")
+                                    : MPI_SUCCESS;
+    errhandler->given--;
+    errhandler_release(errhandler);
+    return MPI_SUCCESS;
+}
+
+int api_comm_get_errhandler(struct comm *comm, MPI_Errhandler *errhandler)
+{
+    return give(errhandler_hold(comm->errhandler), errhandler);
+}
+
+int api_session_get_errhandler(struct session *session, MPI_Errhandler *errhandler)
+{
+    return give(errhandler_hold(session->errhandler), errhandler);
+}
+
+int api_comm_set_errhandler(struct comm *comm, struct errhandler *errhandler)
+{
+    TRY(check_errhandler_serves("errhandler", errhandler, HANDLE_COMM));
+    if (comm->handle == MPI_COMM_SELF)
+        default_owner = MPI_COMM_SELF;
+    comm_set_errhandler(comm, errhandler);
+    return MPI_SUCCESS;
+}
+
+int api_session_set_errhandler(struct session *session, struct errhandler *errhandler)
+{
+    TRY(check_errhandler_serves("errhandler", errhandler, HANDLE_SESSION));
+    struct errhandler *old = session->errhandler;
+    session->errhandler = errhandler_hold(errhandler);
+    errhandler_release(old);
+    return MPI_SUCCESS;
+}
+
+static int raise_for_user(const char *call, int code, enum handle_kind kind, void *handle)
+{
+    const char *string = code_user_string(code);
+    failure_describe("%s", *string ? string : "the program raised an error");
+    raise_error(call, code, kind, handle);
+    return MPI_SUCCESS;
+}
+
+int api_comm_call_errhandler(struct comm *comm, int errorcode)
+{
+    return raise_for_user("MPI_Comm_call_errhandler", errorcode, HANDLE_COMM, comm->handle);
+}
+
+int api_session_call_errhandler(struct session *session, int errorcode)
+{
+    return raise_for_user("MPI_Session_call_errhandler", errorcode, HANDLE_SESSION,
+                          session->handle);
+}

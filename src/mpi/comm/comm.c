@@ -1,0 +1,188 @@
+#include "mpi/comm/comm.h"
+
+#include "base/alloc.h"
+#include "mpi/comm/attribute.h"
+
+#include <stdio.h>
+#include <string.h>
+
+__attribute__((weak)) const struct comm_hooks comm_hooks;
+
+/* The standard's assertions. None changes what Skiff does, but each must be given back. */
+static const char hint_keys[][56] = {
+    "mpi_assert_no_any_tag",
+    "mpi_assert_no_any_source",
+    "mpi_assert_exact_length",
+    "mpi_assert_allow_overtaking",
+    "mpi_assert_strict_persistent_collective_ordering",
+};
+
+static struct comm *build(uint64_t id, struct roster *group, struct roster *remote)
+{
+    struct comm *comm = xmalloc(sizeof *comm);
+    struct roster *peers = remote ? remote : group;
+    *comm = (struct comm){
+        .context = context_create(id, peers, group->rank),
+        .peer_count = peers->size,
+        .references = 1,
+        .rank = group->rank,
+        .size = group->size,
+        .group = roster_hold(group),
+        .remote = remote ? roster_hold(remote) : NULL,
+        .errhandler = errhandler_hold(&errors_are_fatal),
+    };
+    coll_init(&comm->coll, id, group, remote);
+    return comm;
+}
+
+static void replace_errhandler(struct comm *comm, struct errhandler *handler)
+{
+    struct errhandler *old = comm->errhandler;
+    comm->errhandler = errhandler_hold(handler);
+    errhandler_release(old);
+}
+
+struct comm *comm_create(uint64_t id, struct roster *group, struct roster *remote,
+                         const struct comm *parent)
+{
+    struct comm *comm = build(id, group, remote);
+    comm->handle = handle_add(HANDLE_COMM, comm);
+    if (parent) {
+        comm->session = parent->session;
+        replace_errhandler(comm, parent->errhandler);
+    }
+    return comm;
+}
+
+static void predefine(MPI_Comm handle, const char *name, uint64_t id, struct roster *group)
+{
+    struct comm *comm = build(id, group, NULL);
+    comm->handle = handle;
+    comm_set_name(comm, name);
+    handle_define(HANDLE_COMM, handle, comm);
+    roster_release(group);
+}
+
+void comm_create_predefined(void)
+{
+    predefine(MPI_COMM_WORLD, "MPI_COMM_WORLD", CONTEXT_ID_WORLD, roster_world());
+    predefine(MPI_COMM_SELF, "MPI_COMM_SELF", CONTEXT_ID_SELF, roster_self());
+}
+
+int comm_free(struct comm *comm)
+{
+    int error = attributes_clear(&comm->attributes, comm->handle);
+    if (!error)
+        comm_discard(comm);
+    return error;
+}
+
+void comm_discard(struct comm *comm)
+{
+    if (comm_hooks.freeing)
+        comm_hooks.freeing(comm);
+    attributes_forget(&comm->attributes);
+    handle_remove(comm->handle);
+    comm->handle = MPI_COMM_NULL;
+    comm_release(comm);
+}
+
+void comm_destroy(struct comm *comm)
+{
+    coll_destroy(&comm->coll);
+    context_release(comm->context);
+    roster_release(comm->group);
+    if (comm->remote)
+        roster_release(comm->remote);
+    errhandler_release(comm->errhandler);
+    topology_release(comm->topology);
+    info_clear(&comm->hints);
+    map_clear(&comm->subgroups, free);
+    free(comm->name);
+    free(comm);
+}
+
+void comm_set_errhandler(struct comm *comm, struct errhandler *handler)
+{
+    replace_errhandler(comm, handler);
+    if (comm_hooks.errhandler_changed)
+        comm_hooks.errhandler_changed(comm);
+}
+
+void comm_set_name(struct comm *comm, const char *name)
+{
+    size_t length = strnlen(name, MPI_MAX_OBJECT_NAME - 1);
+    while (length > 0 && name[length - 1] == ' ')
+        length--;
+    free(comm->name);
+    comm->name = xstrndup(name, length);
+}
+
+void comm_set_hints(struct comm *comm, const struct info *from)
+{
+    for (size_t i = 0; i < COUNT_OF(hint_keys); i++) {
+        const char *value = info_get(from, hint_keys[i]);
+        if (value && (strcmp(value, "true") == 0 || strcmp(value, "false") == 0))
+            info_set(&comm->hints, hint_keys[i], value);
+    }
+}
+
+void comm_describe(const struct comm *comm, struct info *info)
+{
+    for (size_t i = 0; i < COUNT_OF(hint_keys); i++) {
+        const char *value = info_get(&comm->hints, hint_keys[i]);
+        info_append(info, hint_keys[i], value ? value : "false");
+    }
+    info_append(info, INFO_MEMORY_KINDS_KEY, INFO_MEMORY_KINDS);
+
+    struct buffer text = {0};
+    for (int rank = 0; rank < comm->peer_count; rank++) {
+        char key[32];
+        text.size = 0;
+        if (!roster_describe_link(comm->context->roster, rank, &text))
+            continue;
+        snprintf(key, sizeof key, "skiff_link_%d", rank);
+        info_append(info, key, buffer_text(&text));
+    }
+    buffer_free(&text);
+}
+
+/* Processes of different releases must agree on ids, so this never changes. It is the last step of
+ * SplitMix64, applied to the seed and then to its sum with the value. */
+static uint64_t mix(uint64_t seed, uint64_t value)
+{
+    for (int round = 0; round < 2; round++) {
+        seed += round == 0 ? 0x9e3779b97f4a7c15 : value;
+        seed = (seed ^ seed >> 30) * 0xbf58476d1ce4e5b9;
+        seed = (seed ^ seed >> 27) * 0x94d049bb133111eb;
+        seed ^= seed >> 31;
+    }
+    return seed;
+}
+
+static uint64_t nth_id(uint64_t seed, uint64_t number)
+{
+    return mix(seed, number) / CONTEXT_ID_STEP * CONTEXT_ID_STEP;
+}
+
+uint64_t comm_next_id(struct comm *parent)
+{
+    return nth_id(parent->context->id, parent->children++);
+}
+
+uint64_t comm_group_id(struct comm *parent, struct roster *group, const char *tag)
+{
+    static struct map without_parent;
+    uint64_t seed = mix(parent ? parent->context->id : 0, hash_bytes(tag, strlen(tag)));
+    for (int rank = 0; rank < group->size; rank++) {
+        struct name name = roster_name(group, rank);
+        seed = mix(mix(seed, name.job), name.rank);
+    }
+    struct map *counts = parent ? &parent->subgroups : &without_parent;
+    uint64_t *count = map_get(counts, &seed, sizeof seed);
+    if (!count) {
+        count = xcalloc(1, sizeof *count);
+        map_put(counts, &seed, sizeof seed, count);
+    }
+    return nth_id(seed, (*count)++);
+}

@@ -1,0 +1,45 @@
+#include "mpi/comm/errhandler.h"
+
+#include "base/alloc.h"
+
+/* Their first references are never released. */
+struct errhandler errors_are_fatal = {.handle = MPI_ERRORS_ARE_FATAL, .references = 1};
+struct errhandler errors_abort = {.handle = MPI_ERRORS_ABORT, .references = 1};
+struct errhandler errors_return = {.handle = MPI_ERRORS_RETURN, .references = 1};
+
+struct errhandler *errhandler_find(MPI_Errhandler handle)
+{
+    if (handle == MPI_ERRORS_ARE_FATAL)
+        return &errors_are_fatal;
+    if (handle == MPI_ERRORS_ABORT)
+        return &errors_abort;
+    if (handle == MPI_ERRORS_RETURN)
+        return &errors_return;
+    return handle_find(HANDLE_ERRHANDLER, handle);
+}
+
+struct errhandler *errhandler_create(enum handle_kind serves, void (*function)(void))
+{
+    struct errhandler *handler = xmalloc(sizeof *handler);
+    *handler = (struct errhandler){
+        .handle = handle_add(HANDLE_ERRHANDLER, handler),
+        .references = 1,
+        .serves = serves,
+        .function = function,
+    };
+    return handler;
+}
+
+struct errhandler *errhandler_hold(struct errhandler *handler)
+{
+    handler->references++;
+    return handler;
+}
+
+void errhandler_release(struct errhandler *handler)
+{
+    if (--handler->references > 0)
+        return;
+    handle_remove(handler->handle);
+    free(handler);
+}
