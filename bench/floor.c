@@ -2,13 +2,13 @@
  *
  *     floor SECONDS line:0 copy:BYTES...         on this host, on CPUs 0 and 1
  *     floor SECONDS --listen PORT tcp:BYTES...   and, on the other host, with the same measures:
- *     floor SECONDS --dial ADDRESS PORT tcp:BYTES...
+ *     floor SECONDS --dial HOST PORT tcp:BYTES...
  *
  * Each is in microseconds: a cache line's trip from one core to another, a memcpy, and one way over
  * a polled socket. */
-#include <arpa/inet.h>
 #include <err.h>
 #include <errno.h>
+#include <netdb.h>
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -153,18 +153,20 @@ static double tcp(char *memory, size_t size, double seconds)
 
 static void open_link(const char *host, const char *port)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET};
-    address.sin_port = htons((uint16_t)strtol(port, NULL, 10));
-    inet_pton(AF_INET, host ? host : "0.0.0.0", &address.sin_addr);
+    struct addrinfo *found = NULL;
+    if (getaddrinfo(host, port, &(struct addrinfo){AI_PASSIVE, AF_INET, .ai_next = NULL}, &found))
+        errx(EXIT_FAILURE, "no such host or port");
+    struct sockaddr address = *found->ai_addr;
+    freeaddrinfo(found);
     int on = 1;
     int first = socket(AF_INET, SOCK_STREAM, 0);
     setsockopt(first, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     setsockopt(first, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     leads = host;
-    if (!host && bind(first, (void *)&address, sizeof address) == 0 && listen(first, 1) == 0)
+    if (!host && bind(first, &address, sizeof address) == 0 && listen(first, 1) == 0)
         link_socket = accept(first, NULL, NULL);
     for (int tries = 0; host && link_socket < 0 && tries < DIAL_TRIES; tries++) {
-        if (connect(first, (void *)&address, sizeof address) == 0)
+        if (connect(first, &address, sizeof address) == 0)
             link_socket = first;
         else
             usleep(10000);
@@ -190,7 +192,7 @@ static double take(const char *measure, double seconds)
 int main(int argc, char **argv)
 {
     if (argc < 3)
-        errx(EXIT_FAILURE, "usage: floor SECONDS [--listen PORT | --dial ADDRESS PORT] MEASURE...");
+        errx(EXIT_FAILURE, "usage: floor SECONDS [--listen PORT | --dial HOST PORT] MEASURE...");
     char **measures = argv + 2;
     if (argc > 3 && strcmp(argv[2], "--listen") == 0) {
         open_link(NULL, argv[3]);

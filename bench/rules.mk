@@ -5,6 +5,11 @@
 
 BENCH_PROGRAMS := $(patsubst bench/programs/%.c,$(BUILD)/bench/skiff/%,$(wildcard bench/programs/*.c))
 
+bench: bench-programs
+	$(if $(LTO),,@echo 'warning: built without link-time optimisation' >&2)
+	@python3 -B bench/compare/compare.py $(SECTIONS) $(HOSTS:%=--hosts %) $(TURNS:%=--turns %) \
+		$(if $(PEERS),--peers '$(PEERS)') $(if $(RECORD),--record)
+
 bench-programs: $(BUILD)/prefix/bin/mpirun $(BENCH_PROGRAMS) $(BUILD)/bench/floor
 
 $(BUILD)/bench/skiff/%: bench/programs/%.c $(wildcard bench/*.h bench/programs/*.h) $(API_HEADERS) \

@@ -1,0 +1,144 @@
+"""Skiff and the installed peers: how each compiles, and the settings in which each is tried."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+BENCH = Path(__file__).resolve().parent.parent
+ROOT = BENCH.parent
+OUTPUT = ROOT / "build" / "bench"
+
+Settings = dict[str, list[str]]
+
+
+@dataclass
+class Place:
+    """Where a job runs: on this host, or with one rank on each of some hosts."""
+
+    transport: str = "shm"
+    hosts: list[str] = field(default_factory=list)
+    agent: str = "ssh"
+    crowded: bool = False  # more ranks than CPUs
+    soft_roce: bool = False
+
+
+@dataclass
+class Mpi:
+    name: str
+    folder: str
+    launcher: str
+    compiler: str = ""
+
+    def program(self, name: str) -> str:
+        return str(OUTPUT / self.folder / name)
+
+    def is_installed(self) -> bool:
+        return bool(shutil.which(self.launcher) and shutil.which(self.compiler))
+
+    def build(self) -> None:
+        """Compiles the programs that are out of date, with the compiler that Skiff's had."""
+        (OUTPUT / self.folder).mkdir(parents=True, exist_ok=True)
+        newest = max(path.stat().st_mtime for path in BENCH.rglob("*.[ch]"))
+        own_libraries = [f"-Wl,-rpath,{Path(self.compiler).parent.parent}/lib"]
+        for source in (BENCH / "programs").glob("*.c"):
+            program = Path(self.program(source.stem))
+            if not program.exists() or program.stat().st_mtime < newest:
+                subprocess.run(
+                    [self.compiler, "-O2", "-w", "-D_GNU_SOURCE", source, "-o", program]
+                    + (own_libraries if "/" in self.compiler else []),
+                    env=os.environ | {"OMPI_CC": "gcc", "MPICH_CC": "gcc"},
+                    check=True,
+                )
+
+    def launch(self, place: Place) -> list[str]:
+        """The launcher, and the options that say where the job runs."""
+        raise NotImplementedError
+
+    def settings(self, place: Place) -> Settings:
+        """The options of each setting that might be this MPI's best there, by name."""
+        raise NotImplementedError
+
+
+class Skiff(Mpi):
+    def launch(self, place: Place) -> list[str]:
+        hosts = ["--agent", place.agent, "-H", ",".join(place.hosts), "--btl", place.transport]
+        return [self.launcher] + (hosts if place.hosts else [])
+
+    def settings(self, place: Place) -> Settings:
+        return {"": []}
+
+
+def ucx_variables(place: Place) -> dict[str, str]:
+    if place.transport == "tcp":
+        return {"UCX_TLS": "tcp,self"}
+    return {"UCX_TLS": "rc,self"} | ({"UCX_UD_VERBS_ETH_DGID_CHECK": "n"} if place.soft_roce else {})
+
+
+def mca(**parameters: str) -> list[str]:
+    return [word for key, value in parameters.items() for word in ("--mca", key, value)]
+
+
+@dataclass
+class OpenMpi(Mpi):
+    major: int = 4
+
+    def launch(self, place: Place) -> list[str]:
+        words = [self.launcher, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+        if place.hosts:
+            agent = "plm_rsh_agent" if self.major == 4 else "plm_ssh_agent"
+            words += ["--mca", agent, place.agent, "-H", ",".join(place.hosts)]
+        return words + mca(mpi_yield_when_idle=str(int(place.crowded)))
+
+    def settings(self, place: Place) -> Settings:
+        ucx = mca(pml="ucx", pml_ucx_tls="any", pml_ucx_devices="any", btl="self")
+        if place.hosts:
+            ucx += [w for k, v in ucx_variables(place).items() for w in ("-x", f"{k}={v}")]
+        if place.transport == "verbs":
+            return {"ucx": ucx}
+        if place.transport == "tcp":
+            return {"ob1": mca(pml="ob1", btl="self,tcp"), "ucx": ucx}
+        if self.major == 4:
+            ob1 = mca(pml="ob1", btl="self,vader")
+            no_cma = mca(btl_vader_single_copy_mechanism="none")
+        else:
+            ob1 = mca(pml="ob1", btl="self,sm")
+            no_cma = mca(smsc="^cma")
+        return {"ob1": ob1, "ob1 without CMA": ob1 + no_cma, "ucx": ucx}
+
+
+def genv(variables: dict[str, str]) -> list[str]:
+    return [word for key, value in variables.items() for word in ("-genv", key, value)]
+
+
+class Mpich(Mpi):
+    def launch(self, place: Place) -> list[str]:
+        if not place.hosts:
+            return [self.launcher]
+        agent = shutil.which(place.agent) or place.agent
+        kind = "ssh" if place.agent == "ssh" else "rsh"
+        return [self.launcher, "-launcher", kind, "-launcher-exec", agent,
+                "-hosts", ",".join(place.hosts)]
+
+    def settings(self, place: Place) -> Settings:
+        if place.hosts:
+            return {"ucx": genv(ucx_variables(place))}
+        no_cma = genv({"UCX_TLS": "self,posix", "MPIR_CVAR_CH4_CMA_ENABLE": "0"})
+        return {"defaults": [], "without CMA": no_cma}
+
+
+SKIFF = Skiff("Skiff", "skiff", str(ROOT / "build" / "mpirun"))
+
+
+def find_peers() -> list[Mpi]:
+    """Debian's two, and the newer ones under $OPENMPI5 and $MPICH5."""
+    openmpi5 = os.environ.get("OPENMPI5", "/opt/openmpi5")
+    mpich5 = os.environ.get("MPICH5", "/opt/mpich5")
+    peers = [
+        OpenMpi("Open MPI 4", "openmpi4", "mpirun.openmpi", "mpicc.openmpi", 4),
+        OpenMpi("Open MPI 5", "openmpi5", f"{openmpi5}/bin/mpirun", f"{openmpi5}/bin/mpicc", 5),
+        Mpich("MPICH 4", "mpich4", "mpirun.mpich", "mpicc.mpich"),
+        Mpich("MPICH 5", "mpich5", f"{mpich5}/bin/mpirun", f"{mpich5}/bin/mpicc"),
+    ]
+    return [peer for peer in peers if peer.is_installed()]

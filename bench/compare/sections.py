@@ -1,0 +1,258 @@
+"""What is run for each part of the table. Each section fills in its Results."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from mpis import BENCH, OUTPUT, SKIFF, Mpi, Mpich, Place
+from turns import (FLOOR_LABEL, SKIFF_LABEL, Contestant, Figures, Results, RunFailed, compete,
+                   read_figures, run, run_against, time_command)
+
+KIB = 1 << 10
+MIB = 1 << 20
+SIZES = [8, 64, 256, KIB, 4 * KIB, 16 * KIB, 64 * KIB, 256 * KIB, MIB, 4 * MIB]
+PIN = str(BENCH / "compare" / "pin")
+FLOOR = str(OUTPUT / "floor")
+TWO_CPUS = ["taskset", "-c", "0,1"]
+FLOOR_PORT = "18514"
+HOP_HOSTS = 16
+
+
+@dataclass
+class Scene:
+    peers: list[Mpi]
+    place: Place
+    turns: int
+    results: Results
+
+    def entrants(self, place: Place) -> Iterator[tuple[str, Mpi, list[str]]]:
+        """Each MPI in each setting: its label, and its command up to the count of ranks."""
+        for mpi in [SKIFF, *self.peers]:
+            for setting, options in mpi.settings(place).items():
+                label = f"{mpi.name}, {setting}" if setting else mpi.name
+                yield label, mpi, mpi.launch(place) + options
+
+    def measuring(self, place: Place, ranks: int, arguments: list[str], limit: float,
+                  prefix: str = "") -> list[Contestant]:
+        """Contestants that run one of the programs, on two CPUs."""
+        def take(mpi: Mpi, command: list[str]) -> Figures:
+            program = [mpi.program(arguments[0]), *arguments[1:]]
+            pin = [PIN] if ranks == 2 else []
+            output = run(TWO_CPUS + command + ["-n", str(ranks)] + pin + program, limit)
+            return read_figures(output, prefix)
+
+        return [Contestant(label, partial(take, mpi, command))
+                for label, mpi, command in self.entrants(place)]
+
+    def launching(self, place: Place, ranks: int, program: str, limit: float) -> list[Contestant]:
+        """Contestants that time a whole command: "hello", or a program that is not MPI's."""
+        def take(mpi: Mpi, command: list[str]) -> Figures:
+            path = mpi.program(program) if program == "hello" else program
+            command = TWO_CPUS + command + ["-n", str(ranks), path]
+            return {f"{program}:{ranks}": time_command(command, ranks, limit)}
+
+        return [Contestant(label, partial(take, mpi, command))
+                for label, mpi, command in self.entrants(place) if "without" not in label]
+
+    def compete(self, contestants: list[Contestant], seconds: float, factor: int = 1) -> None:
+        compete(self.results, contestants, self.turns * factor, seconds)
+
+    def on_host(self, index: int, command: list[str]) -> list[str]:
+        return [self.place.agent, self.place.hosts[index], *command]
+
+
+def measures(name: str, numbers: list[int]) -> list[str]:
+    return [f"{name}:{number}" for number in numbers]
+
+
+def floor(take: Callable[[], Figures]) -> list[Contestant]:
+    return [Contestant(FLOOR_LABEL, take)]
+
+
+def local_floors() -> Figures:
+    return read_figures(run([FLOOR, "0.05", "line:0", *measures("copy", SIZES[5:])], 20))
+
+
+def shm(scene: Scene) -> None:
+    every = ["p2p", "0.04", *measures("latency", SIZES), "stream:8"]
+    threaded = ["p2p", "--threads", "0.05", "latency:8"]
+    scene.compete(scene.measuring(Place(), 2, every, 30) + floor(local_floors), 40)
+    scene.compete(scene.measuring(Place(), 2, threaded, 30, "threads-"), 10)
+
+
+def tcp(scene: Scene) -> None:
+    def socket_floors() -> Figures:
+        sizes = measures("tcp", SIZES)
+        server = scene.on_host(1, [FLOOR, "0.05", "--listen", FLOOR_PORT, *sizes])
+        client = scene.on_host(0, [FLOOR, "0.05", "--dial", scene.place.hosts[1], FLOOR_PORT, *sizes])
+        return read_figures(run_against(server, client, 30))
+
+    every = ["p2p", "0.05", *measures("latency", SIZES), "stream:8"]
+    scene.compete(scene.measuring(scene.place, 2, every, 30) + floor(socket_floors), 45)
+
+
+def perftest(scene: Scene, tool: str, size: int, iterations: int) -> list[float]:
+    """Returns the columns of a perftest tool's one row."""
+    def end(index: int) -> list[str]:
+        device = f"-d rxe{index + 1} -x 1" if scene.place.soft_roce else ""
+        words = f"{tool} -F -s {size} -n {iterations} {device} {os.environ.get('PERFTEST', '')}"
+        return scene.on_host(index, ["taskset", "-c", str(index), *words.split()])
+
+    output = run_against(end(1), end(0) + [scene.place.hosts[1]], 60, pause=1.5)
+    row = re.search(rf"^ *{size} +{iterations} .*", output, re.MULTILINE)
+    if not row:
+        raise RunFailed(f"{tool} printed no figures")
+    return [float(word) for word in row.group().split()]
+
+
+def verbs(scene: Scene) -> None:
+    def perftest_floors() -> Figures:
+        typical, average = 4, 3  # the columns of microseconds, and of MiB a second
+        stream = perftest(scene, "ib_write_bw", MIB, 32 if scene.place.soft_roce else 5000)
+        return {"ib_send_lat:8": perftest(scene, "ib_send_lat", 8, 5000)[typical],
+                "ib_write_lat:8": perftest(scene, "ib_write_lat", 8, 5000)[typical],
+                f"ib_write_bw:{MIB}": 1e6 / stream[average]}
+
+    sizes = [8, MIB] if scene.place.soft_roce else SIZES
+    every = ["p2p", "0.4", *measures("latency", sizes), f"stream:{MIB}"]
+    scene.compete(scene.measuring(scene.place, 2, every, 45) + floor(perftest_floors), 130)
+
+
+def collectives(scene: Scene, ranks: int, seconds: float, budget: float) -> None:
+    every = ["collectives", str(seconds), "allreduce:8", f"allreduce:{MIB}", f"bcast:{MIB}",
+             f"alltoall:{KIB}"]
+    contestants = scene.measuring(Place(crowded=ranks > 2), ranks, every, 12)
+    scene.compete(contestants + (floor(local_floors) if ranks == 2 else []), budget)
+
+
+def start(scene: Scene) -> None:
+    def fork_and_exec(count: int) -> Figures:
+        script = "for i in " + "x " * count + "; do /bin/echo & done; wait"
+        return {f"hello:{count}": time_command(TWO_CPUS + ["sh", "-c", script], count, 10)}
+
+    for ranks in (2, 16):
+        contestants = scene.launching(Place(crowded=ranks > 2), ranks, "hello", 20)
+        scene.compete(contestants + floor(partial(fork_and_exec, ranks)), ranks + 2, factor=3)
+
+
+def launch(scene: Scene, hosts: int, seconds: float) -> None:
+    """Open MPI is tried on the smaller cluster only, where Hydra is well ahead of it."""
+    peers = [peer for peer in scene.peers if hosts < 100 or isinstance(peer, Mpich)]
+    place = replace(scene.place, crowded=True)
+    for program, share in (("hostname", 0.3), ("hello", 0.7)):
+        contestants = replace(scene, peers=peers).launching(place, hosts, program, 10 + hosts / 5)
+        contestants = [one for one in contestants if not re.match("Open MPI.*ucx", one.label)]
+        scene.compete(contestants, seconds * share)
+
+
+def skiff_alone(scene: Scene, take: Callable[[], Figures], seconds: float) -> None:
+    scene.compete([Contestant(SKIFF_LABEL, take)], seconds)
+
+
+def hops(scene: Scene) -> None:
+    """The costs from which a launch on a far larger cluster is projected."""
+    def hello(hosts: int, ranks: int, fanout: int) -> float:
+        place = replace(scene.place, hosts=[f"{name}:{ranks}" for name in scene.place.hosts[:hosts]])
+        options = ["--fanout", str(fanout), "--bind-to", "none", "-n", str(hosts * ranks)]
+        return time_command(SKIFF.launch(place) + options + [SKIFF.program("hello")], hosts, 60)
+
+    def take() -> Figures:
+        one = hello(1, 1, 1)
+        return {"hop:1": (hello(HOP_HOSTS, 1, 1) - one) / (HOP_HOSTS - 1),
+                "child:1": (hello(HOP_HOSTS, 1, HOP_HOSTS) - one) / (HOP_HOSTS - 1),
+                "rank:1": (hello(1, 257, 1) - one) / 256}
+
+    skiff_alone(scene, take, 20)
+
+
+def spawn(scene: Scene) -> None:
+    contestants = scene.measuring(Place(crowded=True), 5, ["spawn", "0.7", "round:300"], 8)
+    scene.compete([one for one in contestants if "without" not in one.label], 25)
+
+
+def scaling(scene: Scene) -> None:
+    def program(ranks: int, *arguments: str) -> Figures:
+        pin = [] if "init:0" in arguments else [PIN]
+        command = [SKIFF.launcher, "-n", str(ranks), *pin, SKIFF.program("scaling"), "0.2"]
+        return read_figures(run(TWO_CPUS + command + list(arguments), 60), f"{ranks}-")
+
+    def take() -> Figures:
+        queues = measures("posted", [1000, 10000]) + measures("unexpected", [1000, 10000])
+        return (program(12, "idle:0") | program(102, "idle:0") | program(3, *queues)
+                | program(2, *measures("waitall", [10000, 100000]))
+                | program(50, "init:0", "memory:0") | program(500, "init:0", "memory:0"))
+
+    skiff_alone(scene, take, 25)
+
+
+def manners(scene: Scene) -> None:
+    def take() -> Figures:
+        script = "sleep 0.1; grep Private_Dirty /proc/$PPID/smaps_rollup"
+        daemon = run([SKIFF.launcher, "-n", "1", "sh", "-c", script], 10).split()[1]
+        waiting = run([SKIFF.launcher, "-n", "2", SKIFF.program("p2p"), "0", "waiting:2"], 10)
+        return read_figures(waiting) | {"daemon:0": float(daemon)}
+
+    skiff_alone(scene, take, 6)
+
+
+def own_instructions(profile: str) -> int:
+    """A callgrind profile's total, less the calls into the Soft-RoCE provider."""
+    caller = callee = ""
+    in_call = False
+    total = 0
+    for line in profile.splitlines():
+        key, _, value = line.partition("=")
+        if in_call and callee.startswith("rxe_") and not caller.startswith("rxe_"):
+            total -= sum(map(int, line.split()[1:2]))
+        in_call = key == "calls"
+        caller = value if key == "fn" else caller
+        callee = value if key == "cfn" else callee
+        total += int(line.split()[1]) if line.startswith("totals:") else 0
+    return total
+
+
+def instructions(scene: Scene) -> None:
+    """Rank 0's profile stays in the output folder, for callgrind_annotate."""
+    rounds, pause = (256, 20000) if scene.place.soft_roce else (512, 2000)
+
+    def take() -> Figures:
+        with tempfile.TemporaryDirectory(dir=OUTPUT) as folder:
+            callgrind = ["valgrind", "-q", "--tool=callgrind", "--toggle-collect=counted_*",
+                         "--compress-strings=no", "--compress-pos=no",
+                         f"--callgrind-out-file={folder}/%q{{PMI_RANK}}"]
+            program = [SKIFF.program("instructions"), str(rounds), str(pause)]
+            run(SKIFF.launch(scene.place) + ["-n", "2"] + callgrind + program, 150)
+            kept = Path(folder, "0").replace(OUTPUT / f"callgrind.{scene.place.transport}")
+        return {"instructions:8": own_instructions(kept.read_text()) / rounds}
+
+    skiff_alone(scene, take, 0)
+
+
+@dataclass
+class Section:
+    conduct: Callable[[Scene], None]
+    transport: str = "shm"  # any other needs hosts, and so a lab
+    hosts: int = 2
+    real_ssh: bool = False
+
+
+SECTIONS = {
+    "shm": Section(shm),
+    "tcp": Section(tcp, "tcp"),
+    "verbs": Section(verbs, "verbs"),
+    "collectives": Section(partial(collectives, ranks=2, seconds=0.05, budget=20)),
+    "crowded": Section(partial(collectives, ranks=16, seconds=0.15, budget=55)),
+    "start": Section(start),
+    "launch-64": Section(partial(launch, hosts=64, seconds=35), "tcp", 64),
+    "launch-499": Section(partial(launch, hosts=499, seconds=70), "tcp", 499),
+    "hops": Section(hops, "tcp", HOP_HOSTS, real_ssh=True),
+    "spawn": Section(spawn),
+    "scaling": Section(scaling),
+    "manners": Section(manners),
+    "instructions": Section(instructions),
+    "verbs-instructions": Section(instructions, "verbs"),
+}

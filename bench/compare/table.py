@@ -1,0 +1,182 @@
+"""The figures as the Markdown that bench/README.md holds."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import median
+
+from sections import KIB, MIB
+from turns import FLOOR_LABEL, SKIFF_LABEL, Results
+
+Sections = dict[str, Results]
+FLOOR_NAMES = {"line": "a cache line", "copy": "memcpy", "tcp": "a polled socket",
+               "hello": "fork and exec"}
+
+
+@dataclass
+class Row:
+    section: str
+    measure: str
+    title: str
+    target: float | None  # the most that Skiff's time may be, over the best peer's
+    floor: str = ""
+    unit: str = "µs"
+
+
+def size_name(size: int) -> str:
+    if size >= MIB:
+        return f"{size // MIB} MiB"
+    return f"{size // KIB} KiB" if size >= KIB else f"{size} B"
+
+
+def collective_rows(section: str, ranks: str, targets: list[float]) -> Iterator[Row]:
+    calls = [("Allreduce", 8), ("Allreduce", MIB), ("Bcast", MIB), ("Alltoall", KIB)]
+    for (call, size), target in zip(calls, targets):
+        yield Row(section, f"{call.lower()}:{size}", f"{call} {size_name(size)}, {ranks}", target,
+                  f"copy:{size}" if call == "Bcast" else "")
+
+
+ROWS = [
+    Row("shm", "latency:8", "shm, 8 B one way", 0.75, "line:0"),
+    Row("shm", "threads-latency:8", "shm, 8 B, MPI_THREAD_MULTIPLE", None, "line:0"),
+    *(Row("shm", f"latency:{size}", f"shm, {size_name(size)}", 0.9, f"copy:{size}")
+      for size in (KIB, 16 * KIB, 256 * KIB, 4 * MIB)),
+    Row("shm", "stream:8", "shm, 8 B Isend stream, a message", 0.5),
+    Row("tcp", "latency:8", "TCP, 8 B one way", 0.95, "tcp:8"),
+    *(Row("tcp", f"latency:{size}", f"TCP, {size_name(size)}", 1.0, f"tcp:{size}")
+      for size in (16 * KIB, 64 * KIB, 256 * KIB, MIB, 4 * MIB)),
+    Row("tcp", "stream:8", "TCP, 8 B Isend stream, a message", 0.33),
+    Row("verbs", "latency:8", "verbs, 8 B one way", 0.9, "ib_write_lat:8"),
+    Row("verbs", f"latency:{MIB}", "verbs, 1 MiB one way", 1.0),
+    Row("verbs", f"stream:{MIB}", "verbs, 1 MiB stream, a message", 1.0, f"ib_write_bw:{MIB}"),
+    *collective_rows("collectives", "2 ranks", [0.9, 0.9, 1.0, 0.9]),
+    *collective_rows("crowded", "16 ranks on 2 cores", [0.5, 0.9, 0.9, 0.9]),
+    Row("start", "hello:2", "Hello world, whole command, 2 ranks", 0.1, "hello:2", "ms"),
+    Row("start", "hello:16", "Hello world, whole command, 16 ranks", 0.05, "hello:16", "ms"),
+    Row("launch-64", "hello:64", "Hello world on 64 hosts", 0.25, unit="ms"),
+    Row("launch-499", "hello:499", "Hello world on 499 hosts", 0.1, unit="ms"),
+    Row("launch-64", "hostname:64", "`hostname` on 64 hosts", 1.0, unit="ms"),
+    Row("launch-499", "hostname:499", "`hostname` on 499 hosts", 1.0, unit="ms"),
+    Row("spawn", "round:300", "Spawn, merge and disconnect, 5 parents", 0.04, unit="ms"),
+]
+
+# Title, Skiff's measure, the floor's, and the most that their ratio may be.
+VERBS_FLOORS = [
+    ("verbs, 8 B, over `ib_send_lat`", "latency:8", "ib_send_lat:8", 1.15),
+    ("verbs, 1 MiB stream, time over `ib_write_bw`'s", f"stream:{MIB}", f"ib_write_bw:{MIB}", 1.11),
+]
+
+# Title, section, measure and the bound.
+BOUNDS = [
+    ("Instructions in an 8 B Send and its Recv, shm", "instructions", "instructions:8", 300),
+    ("The same on verbs, less the provider's", "verbs-instructions", "instructions:8", 300),
+    ("Percent of a core used in a 2 s wait", "manners", "waiting:2", 5),
+    ("Private KiB of a rank after MPI_Init, among 500", "scaling", "500-memory:0", 1000),
+    ("Private KiB of an idle daemon", "manners", "daemon:0", 4000),
+]
+
+# Title, and the measures at the usual size and at ten times that.
+GROWTH = [
+    ("µs one way, with 10 and 100 idle peers", "12-idle:0", "102-idle:0"),
+    ("µs one way, with 1,000 and 10,000 posted receives", "3-posted:1000", "3-posted:10000"),
+    ("µs one way, with 1,000 and 10,000 unexpected messages",
+     "3-unexpected:1000", "3-unexpected:10000"),
+    ("µs a request, Waitall on 10,000 and 100,000", "2-waitall:10000", "2-waitall:100000"),
+    ("ms in MPI_Init, at 50 and 500 ranks", "50-init:0", "500-init:0"),
+    ("Private KiB a rank, at 50 and 500 ranks", "50-memory:0", "500-memory:0"),
+]
+
+
+def figures(sections: Sections, section: str, measure: str, label: str) -> list[float]:
+    return sections.get(section, Results()).figures.get(measure, {}).get(label, [])
+
+
+def number(value: float) -> str:
+    """Three significant digits, or all that come before the point."""
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value) or 1)))}f}"
+
+
+def spread(values: list[float]) -> str:
+    if len(values) == 1:
+        return f"{number(values[0])} (one run)"
+    return f"{number(median(values))} ({number(min(values))}–{number(max(values))})"
+
+
+def verdict(value: float, bound: float) -> str:
+    return f"{bound:g}, {'met' if value <= bound else '**missed**'}"
+
+
+def comparison_rows(sections: Sections) -> Iterator[list[str]]:
+    for row in (row for row in ROWS if row.section in sections):
+        ours = figures(sections, row.section, row.measure, SKIFF_LABEL)
+        best = sections[row.section].best_peer(row.measure) or ""
+        theirs = figures(sections, row.section, row.measure, best)
+        floor = figures(sections, row.section, row.floor, FLOOR_LABEL)
+        kind = row.floor.partition(":")[0]
+        ratio = median(ours) / median(theirs) if ours and theirs else None
+        yield [
+            f"{row.title}, {row.unit}",
+            spread(ours) if ours else "failed",
+            f"{spread(theirs)} {best}" if theirs else "none ran",
+            f"{number(median(floor))} {FLOOR_NAMES.get(kind, f'`{kind}`')}" if floor else "",
+            f"{ratio:.2g}" if ratio and ratio < 0.1 else f"{ratio:.2f}" if ratio else "",
+            verdict(ratio, row.target) if ratio and row.target else "",
+        ]
+
+
+def bound_rows(sections: Sections) -> Iterator[list[str]]:
+    for title, measure, floor_measure, limit in VERBS_FLOORS:
+        ours = figures(sections, "verbs", measure, SKIFF_LABEL)
+        floor = figures(sections, "verbs", floor_measure, FLOOR_LABEL)
+        if ours and floor:
+            ratio = median(ours) / median(floor)
+            yield [title, f"{ratio:.2f} of {spread(floor)} µs", verdict(ratio, limit)]
+    for title, section, measure, bound in BOUNDS:
+        if ours := figures(sections, section, measure, SKIFF_LABEL):
+            yield [title, spread(ours), verdict(median(ours), bound)]
+
+
+def growth_rows(sections: Sections) -> Iterator[list[str]]:
+    for title, *both in GROWTH:
+        usual, tenfold = (figures(sections, "scaling", measure, SKIFF_LABEL) for measure in both)
+        if usual and tenfold:
+            yield [title, spread(usual), spread(tenfold), f"{median(tenfold) / median(usual):.2f}"]
+
+
+def projection(sections: Sections) -> list[str]:
+    costs = [figures(sections, "hops", f"{name}:1", SKIFF_LABEL) for name in ("hop", "child", "rank")]
+    if not all(costs):
+        return []
+    hop, child, rank = map(median, costs)
+    hosts, fanout, ranks = 10000, 32, 64
+    levels = math.ceil(math.log(hosts, fanout))
+    seconds = (levels * (hop + (fanout - 1) * child) + ranks * rank) / 1e3
+    return [
+        "**A projection, not a measurement.** Over real ssh in the lab, a hop down the tree costs\n"
+        f"{number(hop)} ms, each further child of one parent {number(child)} ms, and each further "
+        f"rank on a host {number(rank)} ms.\n"
+        f"{hosts:,} hosts at a fan-out of {fanout} are {levels} levels, so hello world with {ranks} "
+        f"ranks a host would take\n{levels} × ({number(hop)} + {fanout - 1} × {number(child)}) + "
+        f"{ranks} × {number(rank)} ms, or about {seconds:.2g} s. That leaves out the network's "
+        "delay,\nthe first copy of the binary and the printing of the output; and it charges a "
+        "parent for its children's\nwork too, since the lab's hosts share their CPUs."
+    ]
+
+
+def markdown_table(heads: list[str], rows: Iterator[list[str]]) -> list[str]:
+    lines = ["| " + " | ".join(cells) + " |" for cells in [heads, ["---"] * len(heads), *rows]]
+    return ["\n".join(lines)] if len(lines) > 2 else []
+
+
+def render(sections: Sections, setting: str) -> str:
+    failures = [f"- {name}: {label}: `{why.replace('`', ' ')}`"
+                for name, results in sections.items() for label, why in results.failures.items()]
+    return "\n\n".join([
+        setting,
+        *markdown_table(["Measure", "Skiff", "Best peer", "Floor", "Ratio", "Target"],
+                        comparison_rows(sections)),
+        *markdown_table(["Measure", "Skiff", "Bound"], bound_rows(sections)),
+        *markdown_table(["Growth", "Usual size", "Ten times that", "Ratio"], growth_rows(sections)),
+        *projection(sections),
+        *(["Runs that failed:\n\n" + "\n".join(failures)] if failures else []),
+    ]) + "\n"
