@@ -36,7 +36,9 @@ $(BUILD)/obj/internals.a: $(INTERNALS)
 $(BUILD)/obj/t/%.o: private OBJECT_FLAGS = -It
 
 $(UNITS): $(BUILD)/t/unit/%: $(BUILD)/obj/t/unit/%.o $(BUILD)/obj/internals.a $(STATIC_INPUTS)
-	$(call step,LD) $(LINK) $^ $(STATIC_LIBS) -lm -o $@
+	$(call step,LD) $(LINK) $(filter %.o,$^) $(filter %.a,$^) $(STATIC_LIBS) -lm -o $@
+
+$(BUILD)/t/unit/cluster_check: $(call objects_of,$(addprefix bench/check/,rounds judge survey))
 
 # Fuzzing needs clang's instrumentation, so it has objects of its own.
 

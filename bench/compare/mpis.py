@@ -73,7 +73,8 @@ class Skiff(Mpi):
 def ucx_variables(place: Place) -> dict[str, str]:
     if place.transport == "tcp":
         return {"UCX_TLS": "tcp,self"}
-    return {"UCX_TLS": "rc,self"} | ({"UCX_UD_VERBS_ETH_DGID_CHECK": "n"} if place.soft_roce else {})
+    for_the_lab = {"UCX_UD_VERBS_ETH_DGID_CHECK": "n"} if place.soft_roce else {}
+    return {"UCX_TLS": "rc,self"} | for_the_lab
 
 
 def mca(**parameters: str) -> list[str]:

@@ -88,8 +88,8 @@ def tcp(scene: Scene) -> None:
     def socket_floors() -> Figures:
         sizes = measures("tcp", SIZES)
         server = scene.on_host(1, [FLOOR, "0.05", "--listen", FLOOR_PORT, *sizes])
-        client = scene.on_host(0, [FLOOR, "0.05", "--dial", scene.place.hosts[1], FLOOR_PORT, *sizes])
-        return read_figures(run_against(server, client, 30))
+        dial = [FLOOR, "0.05", "--dial", scene.place.hosts[1], FLOOR_PORT, *sizes]
+        return read_figures(run_against(server, scene.on_host(0, dial), 30))
 
     every = ["p2p", "0.05", *measures("latency", SIZES), "stream:8"]
     scene.compete(scene.measuring(scene.place, 2, every, 30) + floor(socket_floors), 45)
@@ -156,7 +156,8 @@ def skiff_alone(scene: Scene, take: Callable[[], Figures], seconds: float) -> No
 def hops(scene: Scene) -> None:
     """The costs from which a launch on a far larger cluster is projected."""
     def hello(hosts: int, ranks: int, fanout: int) -> float:
-        place = replace(scene.place, hosts=[f"{name}:{ranks}" for name in scene.place.hosts[:hosts]])
+        slots = [f"{name}:{ranks}" for name in scene.place.hosts[:hosts]]
+        place = replace(scene.place, hosts=slots)
         options = ["--fanout", str(fanout), "--bind-to", "none", "-n", str(hosts * ranks)]
         return time_command(SKIFF.launch(place) + options + [SKIFF.program("hello")], hosts, 60)
 

@@ -144,7 +144,8 @@ def growth_rows(sections: Sections) -> Iterator[list[str]]:
 
 
 def projection(sections: Sections) -> list[str]:
-    costs = [figures(sections, "hops", f"{name}:1", SKIFF_LABEL) for name in ("hop", "child", "rank")]
+    costs = [figures(sections, "hops", cost, SKIFF_LABEL)
+             for cost in ("hop:1", "child:1", "rank:1")]
     if not all(costs):
         return []
     hop, child, rank = map(median, costs)
@@ -155,8 +156,8 @@ def projection(sections: Sections) -> list[str]:
         "**A projection, not a measurement.** Over real ssh in the lab, a hop down the tree costs\n"
         f"{number(hop)} ms, each further child of one parent {number(child)} ms, and each further "
         f"rank on a host {number(rank)} ms.\n"
-        f"{hosts:,} hosts at a fan-out of {fanout} are {levels} levels, so hello world with {ranks} "
-        f"ranks a host would take\n{levels} × ({number(hop)} + {fanout - 1} × {number(child)}) + "
+        f"{hosts:,} hosts at a fan-out of {fanout} are {levels} levels, so hello world with "
+        f"{ranks} ranks a host would take\n{levels} × ({number(hop)} + {fanout - 1} × {number(child)}) + "
         f"{ranks} × {number(rank)} ms, or about {seconds:.2g} s. That leaves out the network's "
         "delay,\nthe first copy of the binary and the printing of the output; and it charges a "
         "parent for its children's\nwork too, since the lab's hosts share their CPUs."
