@@ -105,6 +105,17 @@ expect() {
 	pass "$description"
 }
 
+# json DESCRIPTION EXPRESSION: passes if the last run printed JSON, and that Python expression is
+# true of it, as "it".
+json() {
+	local script='import json, sys; it = json.load(sys.stdin); sys.exit(not eval(f"({sys.argv[1]})"))'
+	if python3 -c "$script" "$2" <"$SCRATCH/stdout"; then
+		pass "$1"
+	else
+		fail "$1" "command: $last_command" "expected: $2" "stdout: $(head -n 40 <<<"$out")" "stderr: $err"
+	fi
+}
+
 # eventually COMMAND...: succeeds as soon as the command does, or fails after $LIMIT seconds (20).
 eventually() {
 	local deadline=$((SECONDS + ${LIMIT:-20}))

@@ -1,0 +1,75 @@
+#!/bin/bash
+# --install, and the build systems that look for an MPI.
+. "$(dirname "$0")/lib/tap.sh"
+
+need cmake meson ninja autoconf pkg-config c++
+prefix=$SCRATCH/opt
+cp "$ROOT/bench/programs/hello.c" .
+
+greets() {
+	run mpiexec -n 2 "$2"
+	expect "$1" status 0 sorted $'rank 0 of 2\nrank 1 of 2'
+}
+
+cp "$BUILD/mpirun" release
+run ./release --install opt
+expect "--install needs only the one file" status 0 out "" err ""
+rm release
+PATH=$prefix/bin:$PATH
+ok "it lays out programs, header, libraries and manuals" ls -L opt/bin/{mpirun,mpiexec,mpicc,mpicxx} \
+	opt/include/mpi.h opt/lib/{libmpi_abi.so,libmpi.a} opt/share/man/{man1/{mpirun,mpicc}.1,man7/skiff.7}
+run mpirun --install opt
+expect "it can install over itself" status 0 err ""
+
+run mpicc -showme:link
+expect "an installed wrapper uses its own installation" out-has "-L$prefix/lib "
+
+cat >CMakeLists.txt <<'END'
+cmake_minimum_required(VERSION 3.10)
+project(hello C CXX)
+find_package(MPI REQUIRED)
+message(STATUS "MPI ${MPI_C_VERSION} with ${MPIEXEC_EXECUTABLE}")
+add_executable(hello hello.c)
+target_link_libraries(hello MPI::MPI_C)
+END
+run cmake -G Ninja -B cmake .
+expect "CMake's FindMPI finds it" status 0 out-has "MPI 5.0 with $prefix/bin/mpiexec"
+run ninja -C cmake
+greets "and what CMake builds runs" cmake/hello
+
+echo "project('hello', 'c')
+executable('hello', 'hello.c', dependencies: dependency('mpi', method: 'config-tool'))" >meson.build
+run meson setup meson
+expect "Meson finds it" status 0 out-has "$prefix/bin/mpicc"
+run ninja -C meson
+greets "and what Meson builds runs" meson/hello
+
+printf '%s\n' 'AC_INIT([hello], [1])' AC_PROG_CC 'AC_CHECK_HEADERS([mpi.h])' \
+	'AC_CHECK_FUNCS([MPI_Init])' >configure.ac
+run autoconf
+CC=mpicc run ./configure
+expect "configure takes it as CC" status 0 out-has "mpi.h... yes" out-has "MPI_Init... yes"
+
+read -ra flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs skiff)
+run cc hello.c "${flags[@]}" -o by-pkg-config
+greets "pkg-config's flags build a program" ./by-pkg-config
+
+# shellcheck disable=SC2016 # the inner shell expands it
+completions=(bash -c '. opt/share/bash-completion/completions/mpirun
+	COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _skiff_mpirun mpirun; echo "${COMPREPLY[@]}"' -)
+run "${completions[@]}" mpirun --hostf
+expect "the shell completes mpirun's options" out --hostfile
+run "${completions[@]}" mpirun --pingpong --max
+expect "and the ping-pong's" out --max-size
+
+DESTDIR=$SCRATCH/stage run mpirun --install /usr/skiff
+ok "DESTDIR stages an installation" grep -qx prefix=/usr/skiff stage/usr/skiff/lib/pkgconfig/skiff.pc
+
+run mpirun --install "$SCRATCH/a folder"
+run cmake -G Ninja -B spaced -DMPI_HOME="$SCRATCH/a folder" .
+expect "a prefix may have a space in it" status 0 out-has "a folder/lib/libmpi_abi.so"
+
+run mpirun --install hello.c/below
+expect "a prefix that cannot be written is named" status 1 err-has hello.c/below err-has "Not a directory"
+
+done_testing

@@ -1,0 +1,53 @@
+#!/bin/bash
+# The built-in ping-pong, on one host.
+. "$(dirname "$0")/lib/tap.sh"
+
+run mpirun -n 2 --pingpong --time 1ms
+expect "it measures each size from 0 B to 4 MiB" status 0 err "" out-has "over shm" \
+	out-like '^  rank 1: .*CPU [0-9]' out-like '^ +0 B( +[0-9.]+){4}$' out-like '^ +4 MiB( +[0-9.]+){4}$' \
+	out-lacks █
+
+run mpirun --btl tcp --pingpong --json --max-size 5 --time=1ms --stream --both-ways --rate
+json "--json names the transport and the hosts" 'it["transport"] == "tcp" and len(it["hosts"]) == 2'
+json "--max-size is the last size" '[row["bytes"] for row in it["results"]] == [0, 1, 2, 4, 5]'
+json "the figures are in order" \
+	'all(0 < row["min_us"] <= row["median_us"] <= row["p99_us"] for row in it["results"])'
+json "streams are measured on request" 'all(it["results"][-1][key] > 0
+	for key in ("stream_mb_per_s", "both_ways_mb_per_s", "messages_per_s"))'
+
+run script -qec "stty cols 100; mpirun --pingpong --max-size 4K --time 1ms" /dev/null
+expect "a terminal gets bars" status 0 out-has "log scale"
+
+run mpirun --pingpong --help
+expect "it has its own help" status 0 out-has --both-ways
+run mpirun -H no-such-host --pingpong --max-size lots
+expect "a bad value is refused before any launch" status 2 err "pingpong: --max-size needs a size up to 1G"
+run mpirun --pingpong -n 2
+expect "mpirun's options are not the ping-pong's" status 2 err-has "before --pingpong"
+run mpirun -n 1 --pingpong
+expect "one rank is not enough" status 2 err-has "two ranks"
+
+cat >flip.c <<'END'
+#include <mpi.h>
+int MPI_Recv(void *into, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm, MPI_Status *status)
+{
+    int error = PMPI_Recv(into, count, type, from, tag, comm, status);
+    if (count == 512)
+        ((char *)into)[300] ^= 4;
+    return error;
+}
+END
+# shellcheck disable=SC2086 # it is several flags
+run mpirun --cc $SANITIZE "$ROOT/bench/pingpong.c" flip.c -lm -o flipping
+run mpirun -n 2 ./flipping --time 1ms
+expect "one wrong bit fails the run" status 1 err-has "512 bytes" err-has "arrived changed"
+
+if command -v mpicc.mpich >/dev/null; then
+	run mpicc.mpich "$ROOT/bench/pingpong.c" -lm -o foreign
+	run mpirun.mpich -n 2 ./foreign --json --max-size 2 --time 1ms
+	json "the source works with another MPI" '"MPICH" in it["library"] and len(it["results"]) == 3'
+else
+	skip "the source works with another MPI" "MPICH is not installed"
+fi
+
+done_testing
