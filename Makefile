@@ -56,7 +56,7 @@ endif
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
--include src/mpi/api/rules.mk
+include src/mpi/api/rules.mk
 include third_party/packages.mk
 include third_party/rules.mk
 
@@ -113,10 +113,10 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/flags | $(API_HEADERS)
 # The library. Link-time optimisation runs once, to make the object that every form of it shares.
 
 MERGE = $(CC) $(CODE) $(CFLAGS) $(SANITIZE) $(if $(LTO),$(LTO) -flinker-output=nolto-rel) -r -nostdlib
-LINK_SHARED = $(LINK) -shared -Wl,-soname,$(@F),-z,text,-z,nodelete,-Bsymbolic-functions \
+LINK_SHARED = $(LINK) -shared -Wl,-soname,$(@F),-z,text,-z,defs,-z,nodelete,-Bsymbolic-functions \
 	-Wl,--version-script,$(filter %.map,$^) $(filter-out %.map,$^) $(SHARED_LIBS)
 
-$(BUILD)/obj/library.o: $(COMMON) $(if $(API_SOURCES),$(CORE) $(STANDARD_FACE))
+$(BUILD)/obj/library.o: $(COMMON) $(CORE) $(STANDARD_FACE)
 	$(call step,LD) $(MERGE) $^ -o $@
 
 $(BUILD)/obj/library-mpich.o: $(COMMON) $(CORE) $(MPICH_FACE)
@@ -142,17 +142,16 @@ $(BUILD)/lib/libmpi.a: $(BUILD)/obj/library.o $(STATIC_INPUTS)
 
 # The kit: the files that mpirun carries, laid out as --install writes them.
 
-KIT_LIBRARIES := $(if $(API_SOURCES),libmpi_abi.so.1 libmpi.a) \
-	$(if $(MPICH_SOURCES),libmpi.so.12 libmpich.so.12)
+KIT_LIBRARIES := libmpi_abi.so.1 libmpi.a libmpi.so.12 libmpich.so.12
 manual_path = share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
-KIT := $(addprefix $(BUILD)/kit/,$(if $(API_HEADERS),include/mpi.h) $(KIT_LIBRARIES:%=lib/%) \
+KIT := $(addprefix $(BUILD)/kit/,include/mpi.h $(KIT_LIBRARIES:%=lib/%) \
 	$(foreach page,$(MANUALS),$(call manual_path,$(page))) share/doc/skiff/licenses \
 	share/bash-completion/completions/mpirun)
 
-$(BUILD)/kit/lib/%: $(BUILD)/lib/%
+$(KIT_LIBRARIES:%=$(BUILD)/kit/lib/%): $(BUILD)/kit/lib/%: $(BUILD)/lib/%
 	$(call step,KIT) $(if $(filter %.a,$@),cp,$(STRIP)) $< $@
 
-$(BUILD)/kit/include/%: $(BUILD)/include/%
+$(BUILD)/kit/include/mpi.h: $(BUILD)/include/mpi.h
 	$(call step,KIT) cp $< $@
 
 $(BUILD)/kit/share/doc/skiff/licenses: third_party/notices
@@ -167,13 +166,16 @@ $(BUILD)/kit/$(call manual_path,$(1)): $(1)
 endef
 $(foreach page,$(MANUALS),$(eval $(call manual_rule,$(page))))
 
-$(BUILD)/obj/src/run/kit/embed.o: src/run/kit/embed.S $(KIT)
+$(BUILD)/kit/%.zst: $(BUILD)/kit/%
+	$(call step,ZSTD) zstd -qf -7 $< -o $@ && touch $@
+
+$(BUILD)/obj/src/run/kit/embed.o: src/run/kit/embed.S $(KIT:%=%.zst)
 	$(call step,AS) $(CC) -DFILES='$(KIT:$(BUILD)/kit/%=%)' -Wa,-I$(BUILD)/kit -c $< -o $@
 
 # mpirun. A sanitizer's runtime cannot be linked statically.
 
 $(BUILD)/mpirun.debug: $(MAIN) $(LAUNCHER) $(BUILT_IN) $(BUILD)/obj/library.o $(STATIC_INPUTS)
-	$(call step,LD) $(LINK) $(if $(SANITIZE),,-static-pie) -Wl,--build-id=sha1 $^ $(STATIC_LIBS) -lm -o $@
+	$(call step,LD) $(LINK) $(if $(SANITIZE),,-static-pie) -Wl,--build-id=sha1 $^ $(STATIC_LIBS) -lzstd -lm -o $@
 
 # The old file may be running, so it is replaced and not overwritten.
 $(BUILD)/mpirun: $(BUILD)/mpirun.debug

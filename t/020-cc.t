@@ -2,6 +2,7 @@
 # Compiling with --cc and --cxx, and running the result.
 . "$(dirname "$0")/lib/tap.sh"
 
+plain_build_only
 need c++
 hello=$ROOT/bench/programs/hello.c
 both=$'rank 0 of 2\nrank 1 of 2'

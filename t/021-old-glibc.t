@@ -2,6 +2,7 @@
 # The shared library under the real loader and libc of CentOS 7.
 . "$(dirname "$0")/lib/tap.sh"
 
+plain_build_only
 old=$OLD_GLIBC/$(uname -m)-conda-linux-gnu/sysroot
 need "$old"
 

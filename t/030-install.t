@@ -2,6 +2,7 @@
 # --install, and the build systems that look for an MPI.
 . "$(dirname "$0")/lib/tap.sh"
 
+plain_build_only
 need cmake meson ninja autoconf pkg-config c++
 prefix=$SCRATCH/opt
 cp "$ROOT/bench/programs/hello.c" .

@@ -2,6 +2,7 @@
 # The release file needs nothing of the checkout, nor of the system.
 . "$(dirname "$0")/lib/tap.sh"
 
+plain_build_only
 [ -n "${TAP_LAB:-}" ] || run env -u MAKEFLAGS make -C "$ROOT" -o build/mpirun dist
 in_lab cluster-lab 1
 

@@ -3,7 +3,6 @@
 . "$(dirname "$0")/lib/tap.sh"
 
 ((EUID == 0)) || skip_all "making another user's folders needs root"
-[ -z "$SANITIZE" ] || export ASAN_OPTIONS=detect_leaks=0
 in_lab cluster-lab 1
 
 mount -t tmpfs -o mode=755 test /mnt

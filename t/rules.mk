@@ -6,7 +6,7 @@
 
 PROGRAMS := $(patsubst t/programs/%.c,$(BUILD)/t/%,$(wildcard t/programs/*.c))
 UNITS := $(patsubst t/unit/%.c,$(BUILD)/t/unit/%,$(wildcard t/unit/*.c))
-TESTS := $(UNITS) $(sort $(wildcard t/*.t))
+TESTS := $(if $(filter tsan,$(VARIANT)),$(wildcard t/*thread*.t),$(UNITS) $(sort $(wildcard t/*.t)))
 JOBS := 2
 
 programs: $(BUILD)/mpirun $(BUILD)/prefix/bin/mpirun $(PROGRAMS) $(UNITS)
@@ -28,7 +28,7 @@ $(BUILD)/t/%: t/programs/%.c $(wildcard t/lib/*.h t/programs/*.h) $(API_HEADERS)
 	$(call step,MPICC) $(BUILD_PROGRAM)
 
 # A unit test links only the objects that it needs, so it can define a neighbour's functions itself.
-INTERNALS := $(COMMON) $(if $(API_HEADERS),$(CORE) $(STANDARD_FACE)) $(filter-out $(BUILD)/obj/src/run/kit/%,$(LAUNCHER))
+INTERNALS := $(COMMON) $(CORE) $(STANDARD_FACE) $(filter-out $(BUILD)/obj/src/run/kit/%,$(LAUNCHER))
 
 $(BUILD)/obj/internals.a: $(INTERNALS)
 	$(call step,AR) rm -f $@ && $(AR) rcsT $@ $^

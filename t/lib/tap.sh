@@ -135,6 +135,11 @@ skip_all() {
 	exit 0
 }
 
+# plain_build_only: for a test that a sanitized build cannot pass, or would learn nothing from.
+plain_build_only() {
+	[ -z "$SANITIZE" ] || CI='' skip_all "this is a sanitized build"
+}
+
 # need PROGRAM-OR-PATH...: skips the whole test unless all are there.
 need() {
 	local thing

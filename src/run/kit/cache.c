@@ -20,10 +20,12 @@ static int unpack(const char *folder, const char *abi, const char *path)
     char *target = xasprintf("%s%s", home, strrchr(path, '/'));
     struct stat status;
     int error = 0;
-    if (stat(target, &status) < 0 || (size_t)status.st_size != file->size) {
+    if (stat(target, &status) < 0 || (size_t)status.st_size != payload_size(file)) {
+        char *bytes = payload_open(file);
         error = folder_make(home, S_IRWXU);
         if (!error)
-            error = file_replace(target, file->bytes, file->size, S_IRWXU);
+            error = file_replace(target, bytes, payload_size(file), S_IRWXU);
+        free(bytes);
     }
     free(target);
     free(home);

@@ -3,7 +3,7 @@
         .macro embed path
         .section .rodata.payload, "a"
 1:      .asciz "\path"
-2:      .incbin "\path"
+2:      .incbin "\path\().zst"
 3:      .section .data.rel.ro.payload, "aw"
         .quad 1b, 2b, 3b - 2b
         .endm

@@ -105,13 +105,14 @@ static void put_self(struct layout *layout)
         close(file);
 }
 
-static void put_library(struct layout *layout, const struct payload_file *file)
+/* A library is told where its mpirun is. */
+static void put_payload(struct layout *layout, const struct payload_file *file)
 {
-    char *bytes = xmemdup(file->bytes, file->size);
-    char *slot = memmem(bytes, file->size, ORIGIN_MARK, sizeof ORIGIN_MARK);
+    char *bytes = payload_open(file);
+    char *slot = memmem(bytes, payload_size(file), ORIGIN_MARK, sizeof ORIGIN_MARK);
     if (slot)
         snprintf(slot + strlen(ORIGIN_MARK), ORIGIN_PATH_MAX, "%s/bin/mpirun", layout->prefix);
-    put_file(layout, file->path, bytes, file->size, MODE_DATA);
+    put_file(layout, file->path, bytes, payload_size(file), MODE_DATA);
     free(bytes);
 }
 
@@ -136,14 +137,9 @@ static void put_package_file(struct layout *layout)
 static void put_all(struct layout *layout)
 {
     put_self(layout);
-    for (const struct payload_file *file = payload; file->path; file++) {
-        if (strstr(file->path, ".so.12"))
-            continue;
-        if (strncmp(file->path, "lib/", strlen("lib/")) == 0)
-            put_library(layout, file);
-        else
-            put_file(layout, file->path, file->bytes, file->size, MODE_DATA);
-    }
+    for (const struct payload_file *file = payload; file->path; file++)
+        if (!strstr(file->path, ".so.12"))
+            put_payload(layout, file);
     put_package_file(layout);
     for (size_t i = 0; i < COUNT_OF(links); i++)
         put_link(layout, links[i].path, links[i].target);
@@ -229,7 +225,10 @@ int kit_install(const char *prefix)
 int kit_print_licenses(void)
 {
     const struct payload_file *file = payload_find("share/doc/skiff/licenses");
-    if (fwrite(file->bytes, 1, file->size, stdout) == file->size && fflush(stdout) == 0)
+    char *text = payload_open(file);
+    size_t written = fwrite(text, 1, payload_size(file), stdout);
+    free(text);
+    if (written == payload_size(file) && fflush(stdout) == 0)
         return EXIT_SUCCESS;
     log_say("cannot write the licences: %m");
     return EXIT_FAILURE;

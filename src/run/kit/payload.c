@@ -1,6 +1,7 @@
 #include "run/kit/payload.h"
 
 #include "base/alloc.h"
+#include "base/log.h"
 #include "run/kit/kit.h"
 
 #include <errno.h>
@@ -10,6 +11,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
 
 enum {
     BUILD_ID_BYTES = 10
@@ -21,6 +23,22 @@ const struct payload_file *payload_find(const char *path)
         if (strcmp(file->path, path) == 0)
             return file;
     return NULL;
+}
+
+size_t payload_size(const struct payload_file *file)
+{
+    return ZSTD_getFrameContentSize(file->packed, file->packed_size);
+}
+
+char *payload_open(const struct payload_file *file)
+{
+    size_t size = payload_size(file);
+    char *bytes = xmalloc(size);
+    if (ZSTD_decompress(bytes, size, file->packed, file->packed_size) != size) {
+        log_say("the %s inside this mpirun is damaged (copy mpirun again)", file->path);
+        exit(EXIT_FAILURE);
+    }
+    return bytes;
 }
 
 static size_t note_padded(size_t size)

@@ -6,9 +6,9 @@
 #include <sys/types.h>
 
 struct payload_file {
-    const char *path; /* below an installation's prefix */
-    const char *bytes;
-    size_t size;
+    const char *path;   /* below an installation's prefix */
+    const char *packed; /* a Zstandard frame */
+    size_t packed_size;
 };
 
 /* It ends with a NULL path. */
@@ -16,6 +16,11 @@ extern const struct payload_file payload[];
 
 /* Returns NULL if this build has no such file. */
 const struct payload_file *payload_find(const char *path);
+
+size_t payload_size(const struct payload_file *file);
+
+/* Returns the file's bytes, for free(). */
+char *payload_open(const struct payload_file *file);
 
 /* These return 0 or a negative errno. */
 
