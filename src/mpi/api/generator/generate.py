@@ -1,4 +1,4 @@
-"""Generates mpi.h and both faces of the library from the table.
+"""Generates mpi.h, both faces of the library, and skiff(7) from the table.
 
 usage: generate.py BUILD_FOLDER
 """
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import constants
 import entries
+import manual
 from functions import Function, find_bodies, is_supported, read_functions
 
 API = Path(__file__).resolve().parent.parent
@@ -55,6 +56,15 @@ def face(families: constants.Families, functions: list[Function], mpich: bool) -
     ])
 
 
+def manual_page(functions: list[Function]) -> str:
+    bodies = find_bodies(API)
+    page = (API.parents[2] / "man/skiff.7.in").read_text().rstrip()
+    for mark, wanted in (("@SUPPORTED@", True), ("@UNSUPPORTED@", False)):
+        listed = [each for each in functions if is_supported(each, bodies) == wanted]
+        page = page.replace(mark, manual.listing(listed))
+    return page
+
+
 def write_if_changed(path: Path, text: str) -> None:
     if not path.exists() or path.read_text() != text:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -70,6 +80,7 @@ def main(build: Path) -> None:
         "gen/mpich_constants.h": f"{NOTICE}\n#pragma once\n{constants.mpich_header(families)}",
         "gen/standard.c": face(families, functions, mpich=False),
         "gen/mpich.c": face(families, functions, mpich=True),
+        "man/skiff.7": manual_page(functions),
     }
     for name, text in outputs.items():
         write_if_changed(build / name, text + "\n")

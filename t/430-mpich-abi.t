@@ -1,0 +1,27 @@
+#!/bin/bash
+# mpirun --abi mpich runs programs that were built for MPICH on Skiff's own library.
+. "$(dirname "$0")/lib/tap.sh"
+need "$MPICH5/bin/python" NPmpich2
+
+symbols() { nm -D --defined-only "$1" | awk '$3 ~ /^P?MPIX?_|^MPIR_Dup_fn$/ { print $3 }' | sort; }
+is "the library has all that MPICH's exports" \
+	"$(comm -23 <(symbols "$MPICH5/lib/libmpi.so.12") <(symbols "$BUILD/lib/libmpi.so.12"))" ""
+
+# A sanitized library cannot be preloaded into a program that is not.
+[ -z "$SANITIZE" ] || done_testing
+
+for program in api_messages api_objects api_errors api_sessions type_calls coll_reduce; do
+	gcc -w -D_GNU_SOURCE -I"$ROOT/t" -I"$MPICH5/include" "$ROOT/t/programs/$program.c" -o $program \
+		-L"$MPICH5/lib" -Wl,-rpath,"$MPICH5/lib" -lmpi -lm
+	run mpirun --abi mpich -n 4 ./$program
+	expect "$program passes when built for MPICH" status 0 out ok err ""
+done
+
+run mpirun --abi mpich -n 2 NPmpich2 -i -n 20 -u 1000000 -o netpipe.out
+expect "Debian's NetPIPE finds its data intact" status 0 err-has "Integrity check passed" err-lacks failed
+
+run mpirun --abi mpich -n 2 "$MPICH5/bin/python" "$ROOT/t/programs/api_mpi4py.py"
+expect "mpi4py sends, reduces, spawns and opens pools" status 0 err "" \
+	out $'children: Skiff Skiff\npool: 0 1 4 9\npool: 0 1 8 27'
+
+done_testing
