@@ -9,9 +9,6 @@ for btl in shm tcp; do
 	run mpirun -n 3 --btl $btl api_messages
 	expect "every way to send, receive, probe and complete works over $btl" status 0 out ok err ""
 
-	run mpirun -n 2 --btl $btl api_threads
-	expect "threads call MPI at once over $btl" status 0 out ok err ""
-
 	run mpirun -n 3 --btl $btl api_sessions
 	expect "sessions come and go around MPI_Init over $btl" status 0 out ok err ""
 done

@@ -1,14 +1,12 @@
 #!/bin/bash
 # mpirun --abi mpich runs programs that were built for MPICH on Skiff's own library.
 . "$(dirname "$0")/lib/tap.sh"
+plain_build_only
 need "$MPICH5/bin/python" NPmpich2
 
 symbols() { nm -D --defined-only "$1" | awk '$3 ~ /^P?MPIX?_|^MPIR_Dup_fn$/ { print $3 }' | sort; }
 is "the library has all that MPICH's exports" \
 	"$(comm -23 <(symbols "$MPICH5/lib/libmpi.so.12") <(symbols "$BUILD/lib/libmpi.so.12"))" ""
-
-# A sanitized library cannot be preloaded into a program that is not.
-[ -z "$SANITIZE" ] || done_testing
 
 for program in api_messages api_objects api_errors api_sessions type_calls coll_reduce; do
 	gcc -w -D_GNU_SOURCE -I"$ROOT/t" -I"$MPICH5/include" "$ROOT/t/programs/$program.c" -o $program \

@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-__attribute__((weak)) const struct comm_hooks comm_hooks;
-
 /* The standard's assertions. None changes what Skiff does, but each must be given back. */
 static const char hint_keys[][56] = {
     "mpi_assert_no_any_tag",
