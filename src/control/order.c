@@ -1,6 +1,7 @@
 #include "control/order.h"
 
 #include "base/alloc.h"
+#include "base/map.h"
 
 static void put_program(struct buffer *out, const struct order_program *program)
 {
@@ -131,4 +132,23 @@ void order_free(struct order *order)
     free(order->runs);
     free(order->files);
     *order = (struct order){0};
+}
+
+struct node_run *order_machine_runs(const struct order *order, uint32_t *count)
+{
+    struct node_run *runs = xcalloc(order->run_count, sizeof *runs);
+    struct map first_runs = {0};
+    *count = 0;
+    for (uint32_t i = 0; i < order->run_count; i++) {
+        const struct order_run *run = &order->runs[i];
+        const struct node_run *first = map_get(&first_runs, &run->machine, sizeof run->machine);
+        uint32_t number = first ? first->node : (uint32_t)first_runs.count;
+        if (*count == 0 || runs[*count - 1].node != number)
+            runs[(*count)++].node = number;
+        runs[*count - 1].count += run->count;
+        if (!first)
+            map_put(&first_runs, &run->machine, sizeof run->machine, &runs[*count - 1]);
+    }
+    map_clear(&first_runs, NULL);
+    return runs;
 }

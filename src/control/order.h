@@ -30,7 +30,7 @@ struct order_program {
     struct words environment; /* on top of the job's */
     char *folder;
     bool folder_required;
-    char *search; /* folders to look in before PATH, between colons */
+    char *search;  /* folders to look in before PATH, between colons */
     bool built_in; /* the arguments are for mpirun itself */
     bool has_file; /* the head has the program, and can send it */
     struct file_label file;
@@ -73,3 +73,7 @@ struct order {
 void put_order(struct buffer *out, const struct order *order);
 bool get_order(struct reader *in, struct order *order);
 void order_free(struct order *order);
+
+/* The runs by machine alone, with machines numbered in order of first appearance. The caller frees
+ * the result. */
+struct node_run *order_machine_runs(const struct order *order, uint32_t *count);

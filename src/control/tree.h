@@ -22,7 +22,7 @@ enum tree_message {
     NODE_START = 32, /* a struct branch_target: start this daemon as a child */
     NODE_CANCEL,     /* u32 child: stop trying */
     NODE_CREDIT,     /* u32 more bytes of output that the node may send */
-    NODE_INPUT,      /* name, blob for the rank's stdin. It is empty at the end */
+    NODE_INPUT,      /* blob for the rank that reads stdin. It is empty at the end */
     NODE_INQUIRE,    /* name of the asker, name. HEAD_STATE answers */
     NODE_TELL,       /* name, u8 enum daemon_message, blob body: pass this to the rank */
 
@@ -50,6 +50,12 @@ enum stream {
     STREAM_OUT,
     STREAM_ERROR,
     STREAM_COUNT,
+};
+
+/* stdio writes to a pipe in multiples of this, and a daemon that is short of credit reads in them.
+ * So output of such a size that stops within a line is no prompt. */
+enum {
+    STREAM_BLOCK = 4096
 };
 
 enum exit_kind {

@@ -1,0 +1,363 @@
+#include "run/head/cluster.h"
+
+#include "base/alloc.h"
+#include "base/list.h"
+#include "run/head/output.h"
+#include "run/tree/branch.h"
+#include "run/tree/loop.h"
+#include "run/tree/router.h"
+
+/* The time limit is counted in ticks without an answer. Each widens the head's share, lest silent
+ * hosts fill every place. At half time the head takes over what the daemons are still trying. */
+enum {
+    TICKS_PER_LIMIT = 8,
+    WIDENING_PER_TICK = 2, /* bits */
+    PROGRESS_TIME = 500,
+    PROGRESS_NAMES = 3,
+};
+
+enum state {
+    STATE_UNTRIED,
+    STATE_QUEUED,
+    STATE_STARTING,
+    STATE_UP,
+    STATE_DEAD,
+};
+
+struct member {
+    uint32_t node;
+    enum state state;
+    uint32_t parent;
+    uint32_t children;
+    char *reason;     /* why it is dead, or why a daemon failed to start it */
+    struct list link; /* in a queue, or among the parents */
+};
+
+static struct pool *pool;
+static const struct options *options;
+static const struct cluster_listener *owner;
+static struct map members; /* by node */
+static struct list for_anyone = LIST_INIT(for_anyone);
+static struct list for_head = LIST_INIT(for_head);
+static struct list parents = LIST_INIT(parents); /* daemons with room for more children */
+
+static struct {
+    uint32_t unsettled; /* queued or starting */
+    uint32_t starting;
+    uint32_t starting_by_head;
+    uint32_t children_of_head;
+    uint32_t up;
+    unsigned ticks;
+    bool daemons_can_start;
+    bool taken_over;
+    bool stopped;
+    struct timer *tick;
+    struct timer *progress;
+    struct timer *dispatch;
+} launch;
+
+static struct member *member_of(uint32_t node)
+{
+    struct member *member = map_get(&members, &node, sizeof node);
+    if (!member) {
+        member = xcalloc(1, sizeof *member);
+        member->node = node;
+        list_init(&member->link);
+        map_put(&members, &node, sizeof node, member);
+    }
+    return member;
+}
+
+static const char *name_of(uint32_t node)
+{
+    return pool->nodes[node == ROUTER_HEAD ? LOCAL_NODE : node].name;
+}
+
+static bool is_unsettled(const struct member *member)
+{
+    return member->state == STATE_QUEUED || member->state == STATE_STARTING;
+}
+
+/* Keeps all the counts, so that nothing else need. */
+static void count(const struct member *member, int change)
+{
+    bool remote = member->node != LOCAL_NODE;
+    bool starting = remote && member->state == STATE_STARTING;
+    bool of_head = remote && member->parent == ROUTER_HEAD;
+    launch.unsettled += is_unsettled(member) ? change : 0;
+    launch.starting += starting ? change : 0;
+    launch.starting_by_head += starting && of_head ? change : 0;
+    launch.up += remote && member->state == STATE_UP ? change : 0;
+    launch.children_of_head += of_head && (starting || member->state == STATE_UP) ? change : 0;
+}
+
+static void set_state(struct member *member, enum state state)
+{
+    count(member, -1);
+    member->state = state;
+    count(member, 1);
+    list_remove(&member->link);
+    pool->nodes[member->node].dead = state == STATE_DEAD;
+}
+
+static void set_reason(struct member *member, char *reason)
+{
+    free(member->reason);
+    member->reason = reason;
+}
+
+/* ssh is given a little less than the time that is left, so that the reason is its own. */
+static uint32_t patience(void)
+{
+    if (!options->launch_timeout)
+        return 0;
+    size_t left = options->launch_timeout / TICKS_PER_LIMIT * (TICKS_PER_LIMIT - launch.ticks);
+    return (uint32_t)max_size((left - min_size(left, 500)) / 1000, 1);
+}
+
+static void start(struct member *member, uint32_t parent)
+{
+    const struct pool_node *entry = &pool->nodes[member->node];
+    struct branch_target target = {member->node,      entry->host->name, entry->host->user,
+                                   entry->host->port, entry->by_srun,    patience()};
+    member->parent = parent;
+    set_state(member, STATE_STARTING);
+    trace("%s is starting a daemon on %s", name_of(parent), entry->name);
+    if (parent == ROUTER_HEAD)
+        branch_start(&target);
+    else
+        put_branch_target(router_to_node(parent, NODE_START), &target);
+}
+
+static bool head_has_a_hand_free(void)
+{
+    return launch.starting_by_head < (uint64_t)options->fanout << WIDENING_PER_TICK * launch.ticks;
+}
+
+static bool start_next_for_anyone(void)
+{
+    struct member *member = list_first(&for_anyone, struct member, link);
+    bool flat = options->no_tree || (launch.taken_over && !launch.daemons_can_start);
+    if (flat || launch.ticks > 0 || (list_empty(&parents) && launch.starting == 0)) {
+        if (!head_has_a_hand_free())
+            return false;
+        start(member, ROUTER_HEAD);
+    } else if (launch.children_of_head < options->fanout) {
+        start(member, ROUTER_HEAD);
+    } else if (!list_empty(&parents)) {
+        struct member *parent = list_first(&parents, struct member, link);
+        start(member, parent->node);
+        if (++parent->children == options->fanout)
+            list_remove(&parent->link);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void dispatch(void *context)
+{
+    (void)context;
+    if (launch.stopped)
+        return;
+    while (!list_empty(&for_head) && head_has_a_hand_free())
+        start(list_first(&for_head, struct member, link), ROUTER_HEAD);
+    while (!list_empty(&for_anyone) && start_next_for_anyone())
+        continue;
+    if (launch.unsettled > 0)
+        return;
+    timer_stop(launch.tick);
+    timer_stop(launch.progress);
+    output_status(NULL);
+    owner->settled();
+}
+
+static void restart_clock(void)
+{
+    launch.ticks = 0;
+    if (options->launch_timeout)
+        timer_start(launch.tick, max_size(options->launch_timeout / TICKS_PER_LIMIT, 1));
+}
+
+static void give_up_on(struct member *member)
+{
+    if (member->state == STATE_STARTING && member->parent == ROUTER_HEAD)
+        branch_cancel(member->node);
+    if (is_unsettled(member)) {
+        set_reason(member, xstrdup("no answer within --launch-timeout"));
+        set_state(member, STATE_DEAD);
+    }
+}
+
+static void on_tick(void *context)
+{
+    (void)context;
+    launch.ticks++;
+    if (launch.ticks < TICKS_PER_LIMIT)
+        timer_start(launch.tick, max_size(options->launch_timeout / TICKS_PER_LIMIT, 1));
+    for (uint32_t node = 0; node < pool->hosts.count; node++) {
+        struct member *member = member_of(node);
+        if (launch.ticks == TICKS_PER_LIMIT)
+            give_up_on(member);
+        else if (launch.ticks == TICKS_PER_LIMIT / 2 && member->state == STATE_STARTING &&
+                 member->parent != ROUTER_HEAD)
+            put_u32(router_to_node(member->parent, NODE_CANCEL), node);
+    }
+    dispatch(NULL);
+}
+
+char *cluster_describe_launch(void)
+{
+    if (launch.unsettled == 0)
+        return NULL;
+    struct buffer text = {0};
+    buffer_printf(&text, "%u of %u hosts are up; waiting for", launch.up,
+                  launch.up + launch.unsettled);
+    uint32_t named = 0;
+    for (uint32_t node = 0; node < pool->hosts.count && named < PROGRESS_NAMES; node++) {
+        if (member_of(node)->state == STATE_STARTING)
+            buffer_printf(&text, "%s %s", named++ ? "," : "", name_of(node));
+    }
+    if (launch.unsettled > named)
+        buffer_printf(&text, " and %u more", launch.unsettled - named);
+    return buffer_text(&text);
+}
+
+static void show_progress(void *context)
+{
+    (void)context;
+    char *text = cluster_describe_launch();
+    output_status(text);
+    free(text);
+    timer_start(launch.progress, PROGRESS_TIME);
+}
+
+static void begin_wave(void)
+{
+    restart_clock();
+    timer_start(launch.progress, 2 * (uint64_t)PROGRESS_TIME);
+}
+
+void cluster_init(struct pool *hosts, const struct options *given,
+                  const struct cluster_listener *listener)
+{
+    pool = hosts;
+    options = given;
+    owner = listener;
+    launch.tick = timer_make(on_tick, NULL);
+    launch.progress = timer_make(show_progress, NULL);
+    launch.dispatch = timer_make(dispatch, NULL);
+    begin_wave();
+    member_of(LOCAL_NODE)->parent = ROUTER_HEAD;
+    set_state(member_of(LOCAL_NODE), STATE_STARTING);
+}
+
+bool cluster_want(uint32_t node)
+{
+    struct member *member = member_of(node);
+    if (member->state == STATE_UNTRIED) {
+        if (launch.unsettled == 0)
+            begin_wave();
+        set_state(member, STATE_QUEUED);
+        list_append(pool->nodes[node].by_srun ? &for_head : &for_anyone, &member->link);
+        timer_start(launch.dispatch, 0);
+    }
+    return member->state == STATE_UP;
+}
+
+const char *cluster_reason(uint32_t node)
+{
+    return member_of(node)->reason;
+}
+
+void cluster_forgive(uint32_t node)
+{
+    struct member *member = member_of(node);
+    if (member->state == STATE_DEAD && node != LOCAL_NODE) {
+        set_state(member, STATE_UNTRIED);
+        set_reason(member, NULL);
+    }
+}
+
+void cluster_on_ready(uint32_t node, struct reader *body)
+{
+    struct node_facts facts;
+    get_node_facts(body, &facts);
+    if (node >= pool->hosts.count || member_of(node)->state != STATE_STARTING)
+        return;
+    struct member *member = member_of(node);
+    trace("the daemon on %s is up, with %u cores", name_of(node), facts.cores);
+    pool_learn(pool, node, &facts);
+    set_state(member, STATE_UP);
+    member->children = 0;
+    if (node != LOCAL_NODE && !pool->nodes[node].by_srun)
+        list_append(&parents, &member->link);
+
+    if (member->reason && !launch.taken_over)
+        say("%s; this host starts such daemons itself (--no-tree does so at once)", member->reason);
+    launch.taken_over = launch.taken_over || member->reason;
+    launch.daemons_can_start = launch.daemons_can_start || member->parent != ROUTER_HEAD;
+    set_reason(member, NULL);
+    restart_clock();
+    dispatch(NULL);
+}
+
+static void requeue(struct member *member)
+{
+    set_state(member, STATE_QUEUED);
+    list_append(&for_head, &member->link);
+}
+
+static void lose_descendants(const struct member *lost)
+{
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (uint32_t node = 0; node < pool->hosts.count; node++) {
+            struct member *member = member_of(node);
+            bool attached = member->state == STATE_STARTING || member->state == STATE_UP;
+            if (!attached || member->parent == ROUTER_HEAD || !pool->nodes[member->parent].dead)
+                continue;
+            changed = true;
+            if (member->state == STATE_STARTING) {
+                requeue(member);
+                continue;
+            }
+            set_reason(member, xasprintf("it was reached through %s", name_of(lost->node)));
+            set_state(member, STATE_DEAD);
+        }
+    }
+}
+
+void cluster_on_lost(uint32_t parent, struct reader *body)
+{
+    uint32_t node = get_u32(body);
+    bool hopeless = get_u8(body);
+    const char *reason = get_string(body);
+    struct member *member = node < pool->hosts.count ? member_of(node) : NULL;
+    if (!member || member->parent != parent ||
+        (member->state != STATE_STARTING && member->state != STATE_UP))
+        return;
+    trace("%s has lost %s: %s", name_of(parent), name_of(node), reason);
+    bool was_up = member->state == STATE_UP;
+    if (!was_up && !hopeless && parent != ROUTER_HEAD) {
+        set_reason(member,
+                   xasprintf("%s cannot reach %s (%s)", name_of(parent), name_of(node), reason));
+        requeue(member);
+    } else {
+        set_reason(member, xstrdup(reason));
+        set_state(member, STATE_DEAD);
+    }
+    if (was_up) {
+        lose_descendants(member);
+        owner->lost(node);
+    }
+    timer_start(launch.dispatch, 0);
+}
+
+void cluster_stop(void)
+{
+    launch.stopped = true;
+    timer_stop(launch.tick);
+    timer_stop(launch.progress);
+    output_status(NULL);
+}

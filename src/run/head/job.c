@@ -1,0 +1,359 @@
+/* A job's life at the head, from its launch until its last rank's last output. */
+#include "base/alloc.h"
+#include "base/host.h"
+#include "run/head/cluster.h"
+#include "run/head/output.h"
+#include "run/head/run.h"
+#include "run/tree/router.h"
+
+#include <string.h>
+
+/* For a killed rank to go. One that is stuck in the kernel is then left to its daemon. */
+enum {
+    KILL_TIME = 5000
+};
+
+static struct map jobs; /* by id */
+
+struct job *job_lookup(uint64_t id)
+{
+    return map_get(&jobs, &id, sizeof id);
+}
+
+static void hold_slot(struct job_rank *rank, bool holds)
+{
+    if (rank->holds_slot != holds)
+        pool_use(&this_run.pool, rank->node, holds ? 1 : -1);
+    rank->holds_slot = holds;
+}
+
+static void set_in_mpi(struct job *job, struct job_rank *rank, bool in_mpi)
+{
+    job->in_mpi += in_mpi - rank->in_mpi;
+    rank->in_mpi = in_mpi;
+}
+
+static void mark_exited(struct job *job, struct job_rank *rank)
+{
+    rank->exited = true;
+    set_in_mpi(job, rank, false);
+    hold_slot(rank, false);
+}
+
+static void mark_drained(struct job *job, uint32_t rank)
+{
+    if (job->ranks[rank].drained)
+        return;
+    mark_exited(job, &job->ranks[rank]);
+    job->ranks[rank].drained = true;
+    job->drained++;
+    output_end_of_rank((struct name){job->id, rank});
+}
+
+void job_destroy(struct job *job)
+{
+    list_remove(&job->link);
+    map_remove(&jobs, &job->id, sizeof job->id);
+    for (uint32_t i = 0; i < job->size; i++)
+        free(job->ranks[i].waiting_for);
+    free(job->ranks);
+    free(job->failure.text);
+    timer_destroy(job->timer);
+    plan_free(&job->plan);
+    buffer_free(&job->awaited);
+    buffer_free(&job->fence_pairs);
+    map_clear(&job->notices, NULL);
+    free(job);
+}
+
+static void finish_if_drained(struct job *job)
+{
+    if (job->drained < job->size)
+        return;
+    trace("job %u has ended", job->number);
+    failure_conclude(job);
+    router_to_job(job->id, JOB_FORGET, NULL);
+    job_destroy(job);
+    placing_try_all();
+    run_check_done();
+}
+
+static void send_signal(const struct job *job, int signal, bool ending)
+{
+    struct buffer rest = {0};
+    put_u8(&rest, (uint8_t)signal);
+    put_u8(&rest, ending);
+    router_to_job(job->id, JOB_SIGNAL, &rest);
+    buffer_free(&rest);
+}
+
+void job_send_signal(const struct job *job, int signal)
+{
+    send_signal(job, signal, false);
+}
+
+void job_end(struct job *job, int signal)
+{
+    if (job->phase == JOB_PLACING) {
+        job_destroy(job);
+        return;
+    }
+    if (job->phase == JOB_KILLED || (job->phase == JOB_ENDING && signal != SIGKILL))
+        return;
+    trace("ending job %u with signal %d", job->number, signal);
+    send_signal(job, signal, true);
+    job->phase = signal == SIGKILL ? JOB_KILLED : JOB_ENDING;
+    timer_start(job->timer, signal == SIGKILL ? KILL_TIME : this_run.options->grace);
+}
+
+static void leave_the_stuck(struct job *job)
+{
+    bool first = true;
+    for (uint32_t i = 0; i < job->size; i++) {
+        if (job->ranks[i].exited)
+            continue;
+        if (first)
+            say("rank %u on %s has not ended, though it was killed", i,
+                this_run.pool.nodes[job->ranks[i].node].name);
+        first = false;
+        mark_drained(job, i);
+    }
+    finish_if_drained(job);
+}
+
+static void on_timer(void *context)
+{
+    struct job *job = context;
+    if (job->phase == JOB_PLACING) {
+        job->waited_for_slots = true;
+        placing_try(job);
+    } else if (job->phase == JOB_RUNNING) {
+        failure_on_timer(job);
+    } else if (job->phase == JOB_ENDING) {
+        job_end(job, SIGKILL);
+    } else {
+        leave_the_stuck(job);
+    }
+}
+
+struct job *job_create(uint64_t id)
+{
+    struct job *job = xcalloc(1, sizeof *job);
+    for (job->id = id; job->id == 0;)
+        host_random(&job->id, sizeof job->id);
+    job->deserter = NO_RANK;
+    job->timer = timer_make(on_timer, job);
+    list_append(&this_run.jobs, &job->link);
+    map_put(&jobs, &job->id, sizeof job->id, job);
+    return job;
+}
+
+void job_begin(struct job *job)
+{
+    const struct order *order = &job->plan.order;
+    struct map nodes = {0};
+    job->ranks = xcalloc(order->size, sizeof *job->ranks);
+    for (uint32_t i = 0; i < order->run_count; i++) {
+        const struct order_run *run = &order->runs[i];
+        map_put(&nodes, &run->node, sizeof run->node, job);
+        for (uint32_t j = 0; j < run->count; j++)
+            job->ranks[job->size++] = (struct job_rank){.node = run->node, .holds_slot = true};
+    }
+    job->node_count = (uint32_t)nodes.count;
+    job->phase = JOB_RUNNING;
+    timer_stop(job->timer);
+
+    struct buffer rest = {0};
+    put_u32(&rest, job->node_count);
+    map_each(entry, &nodes)
+        buffer_append(&rest, entry->key, entry->key_size);
+    put_order(&rest, order);
+    router_to_job(job->id, JOB_ORDER, &rest);
+    trace("job %u is ordered: %u ranks on %u hosts", job->number, job->size, job->node_count);
+    buffer_free(&rest);
+    map_clear(&nodes, NULL);
+}
+
+static void on_begin(struct job *job, struct job_rank *rank)
+{
+    bool first = !rank->began;
+    job->began += first;
+    rank->began = true;
+    set_in_mpi(job, rank, true);
+    hold_slot(rank, true);
+    if (first && job->began == job->size) {
+        trace("all ranks of job %u have called MPI_Init", job->number);
+        spawn_answer(job, "");
+    }
+    failure_watch_deserter(job);
+}
+
+static void on_notice(struct job *job, struct reader *body)
+{
+    const char *topic = get_string(body);
+    const char *text = get_string(body);
+    if (!body->failed && !map_put(&job->notices, topic, strlen(topic), job))
+        say("%s", text);
+}
+
+static void on_tolerate(struct reader *body)
+{
+    struct job *child = job_lookup(get_u64(body));
+    bool tolerated = get_u8(body);
+    if (child && child->spawner.job)
+        child->tolerated = tolerated;
+}
+
+static void tell(struct name name, uint8_t type, struct reader body)
+{
+    const struct job *job = job_lookup(name.job);
+    if (!job || name.rank >= job->size)
+        return;
+    struct buffer *out = router_to_node(job->ranks[name.rank].node, NODE_TELL);
+    put_name(out, name);
+    put_u8(out, type);
+    put_blob(out, body.data, body.size);
+}
+
+void job_tell(struct name name, uint8_t type, const struct buffer *body)
+{
+    tell(name, type, reader_of(body->data, body->size));
+}
+
+/* Of a rank that the head does not know, any daemon says that it is gone. */
+static void on_inquire(struct name asker, uint32_t askers_node, struct name name)
+{
+    const struct job *job = job_lookup(name.job);
+    bool known = job && name.rank < job->size && !job->ranks[name.rank].exited;
+    struct buffer *out =
+        router_to_node(known ? job->ranks[name.rank].node : askers_node, NODE_INQUIRE);
+    put_name(out, asker);
+    put_name(out, name);
+}
+
+static void from_rank(struct job *job, struct name name, uint8_t type, struct reader *body)
+{
+    struct job_rank *rank = &job->ranks[name.rank];
+    if (rank->exited)
+        return;
+    if (type == RANK_BEGIN || type == RANK_ADOPT) {
+        on_begin(job, rank);
+    } else if (type == RANK_END) {
+        set_in_mpi(job, rank, false);
+        hold_slot(rank, false);
+    } else if (type == RANK_ABORT) {
+        failure_on_abort(job, (uint32_t)name.rank, body);
+    } else if (type == RANK_NOTICE) {
+        on_notice(job, body);
+    } else if (type == RANK_SPAWN) {
+        spawn_on_request(name, body);
+    } else if (type == RANK_DETACHED) {
+        job->detached += !rank->detached;
+        rank->detached = true;
+    } else if (type == RANK_TOLERATE) {
+        on_tolerate(body);
+    } else if (type == RANK_WAITING) {
+        hang_on_answer(job, (uint32_t)name.rank, get_string(body));
+    } else if (type == RANK_INQUIRE) {
+        on_inquire(name, rank->node, get_name(body));
+    }
+}
+
+static void on_relay(struct name name, struct reader *body)
+{
+    uint32_t pid = get_u32(body);
+    uint8_t type = get_u8(body);
+    struct reader said = get_blob(body);
+    if (type == RANK_ADOPT)
+        spawn_adopt(name);
+    struct job *job = job_lookup(name.job);
+    if (!job || name.rank >= job->size)
+        return;
+    job->ranks[name.rank].pid = pid;
+    from_rank(job, name, type, &said);
+}
+
+static void on_exit_of_rank(struct job *job, uint32_t number, struct reader *body)
+{
+    struct job_rank *rank = &job->ranks[number];
+    uint32_t pid = get_u32(body);
+    enum exit_kind kind = get_u8(body);
+    int status = get_u8(body);
+    const char *detail = get_string(body);
+    rank->pid = rank->pid ? rank->pid : pid;
+    if (!rank->exited)
+        failure_on_exit(job, number, kind, status, detail);
+    mark_exited(job, rank);
+}
+
+static void on_fence(struct reader *body)
+{
+    struct job *job = job_lookup(get_u64(body));
+    if (!job)
+        return;
+    buffer_append(&job->fence_pairs, body->data, body->size);
+    if (++job->fence_nodes < job->node_count)
+        return;
+    router_to_job(job->id, JOB_FENCE, &job->fence_pairs);
+    buffer_free(&job->fence_pairs);
+    job->fence_nodes = 0;
+}
+
+void job_on_message(uint32_t node, uint8_t type, struct reader *body)
+{
+    if (type == HEAD_FENCE) {
+        on_fence(body);
+        return;
+    }
+    struct name name = get_name(body);
+    struct job *job = job_lookup(name.job);
+    if (type == HEAD_RANK) {
+        on_relay(name, body);
+    } else if (!job || name.rank >= job->size || job->ranks[name.rank].drained) {
+        return;
+    } else if (type == HEAD_OUTPUT) {
+        enum stream stream = get_u8(body) ? STREAM_ERROR : STREAM_OUT;
+        output_take(node, name, job->number, stream, get_blob(body));
+    } else if (type == HEAD_STATE) {
+        tell(name, DAEMON_STATE, get_blob(body));
+    } else if (type == HEAD_EXIT) {
+        on_exit_of_rank(job, (uint32_t)name.rank, body);
+    } else if (type == HEAD_DRAINED) {
+        mark_drained(job, (uint32_t)name.rank);
+        finish_if_drained(job);
+    }
+}
+
+/* Returns whether the job had ranks there. */
+static bool lose_ranks(struct job *job, uint32_t lost_node)
+{
+    bool any = false;
+    for (uint32_t i = 0; i < job->size; i++) {
+        if (job->ranks[i].drained || !this_run.pool.nodes[job->ranks[i].node].dead)
+            continue;
+        failure_on_lost_host(job, i, lost_node);
+        mark_drained(job, i);
+        any = true;
+    }
+    return any;
+}
+
+void job_on_lost_node(uint32_t node)
+{
+    /* Finishing one job may end others, so each is looked up afresh. */
+    struct buffer struck = {0};
+    list_each(job, &this_run.jobs, struct job, link) {
+        if (lose_ranks(job, node))
+            put_u64(&struck, job->id);
+    }
+    if (!struck.size && !this_run.ending)
+        say("lost %s, which had no ranks: %s", this_run.pool.nodes[node].name,
+            cluster_reason(node));
+    for (struct reader ids = reader_of(struck.data, struck.size); ids.size;) {
+        struct job *job = job_lookup(get_u64(&ids));
+        if (job)
+            finish_if_drained(job);
+    }
+    buffer_free(&struck);
+    run_check_done();
+}

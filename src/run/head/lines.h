@@ -1,0 +1,38 @@
+/* Several writers on one sink, without mixing their lines.
+ *
+ * Whole lines go out at once. An unfinished line waits a moment for its end, and is then shown, as
+ * it may be a prompt. Its writer then has the floor, and the others' lines are held until it
+ * finishes. Only if that takes seconds, or too much is held, is the line broken. */
+#pragma once
+
+#include "base/list.h"
+#include "run/head/sink.h"
+#include "run/tree/loop.h"
+
+struct lines {
+    struct sink sink;
+    bool terminal;
+    bool line_is_open;    /* the last byte written was no newline */
+    struct writer *floor; /* who may go on with that line, or NULL */
+    struct list holding;  /* the writers that have bytes to write */
+    size_t held;
+    struct timer *prompt_timer;
+    struct timer *floor_timer;
+    bool prompt_timer_runs;
+    bool floor_timer_runs;
+};
+
+struct writer;
+
+void lines_init(struct lines *lines, int descriptor, void (*wrote)(struct sink *sink));
+
+struct writer *lines_open(struct lines *lines);
+
+/* More is sure to come if the writer is known to have stopped in the middle of a line. */
+void lines_write(struct writer *writer, const char *bytes, size_t size, bool more_is_sure);
+
+/* The writer is freed once its last bytes have gone out. */
+void lines_close(struct writer *writer);
+
+/* Writes whole lines of mpirun's own, without waiting for the floor. */
+void lines_interject(struct lines *lines, const char *text);

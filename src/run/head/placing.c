@@ -1,0 +1,286 @@
+/* From a plan to a running job. The ranks are mapped with what is known, the daemons that this
+ * calls for are started, and the mapping is done again, until it names only hosts that are up. So a
+ * host that gets no rank costs no ssh. */
+#include "base/alloc.h"
+#include "base/host.h"
+#include "run/head/cluster.h"
+#include "run/head/input.h"
+#include "run/head/output.h"
+#include "run/head/run.h"
+#include "run/tree/files.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    /* In milliseconds. A child that has disconnected may not quite have given up its slot. */
+    SLOT_WAIT_TIME = 1000,
+    VARIABLE_SIZE_MAX = 100 << 10,
+};
+
+static struct pool *const pool = &this_run.pool;
+
+static void refuse(struct job *job, char *error)
+{
+    if (job->spawner.job) {
+        spawn_answer(job, error);
+        job_destroy(job);
+        run_check_done();
+    } else {
+        say("%s", error);
+        run_end(EXIT_FAILURE, SIGTERM);
+    }
+    free(error);
+}
+
+static bool may_skip(const struct job *job)
+{
+    bool named = false;
+    for (uint32_t i = 0; i < job->plan.order.program_count; i++)
+        named = named || job->plan.programs[i].claims.count;
+    if (job->spawner.job)
+        return !named;
+    return this_run.options->skip_dead_hosts || this_run.options->action == ACTION_CHECK;
+}
+
+/* Tells of the hosts that the job waited for in vain. Returns NULL if it can do without them. */
+static char *review_awaited(struct job *job)
+{
+    struct words dead = {0};
+    for (struct reader nodes = reader_of(job->awaited.data, job->awaited.size); nodes.size;) {
+        uint32_t node = get_u32(&nodes);
+        if (pool->nodes[node].dead)
+            words_take(&dead, xasprintf("%s: %s", pool->nodes[node].name, cluster_reason(node)));
+    }
+    buffer_free(&job->awaited);
+
+    bool skips = may_skip(job);
+    bool silent = skips ? this_run.options->action == ACTION_CHECK : job->spawner.job != 0;
+    for (size_t i = 0; i < dead.count && !silent; i++)
+        say("%s%s", skips ? "skipping " : "", dead.items[i]);
+    char *error = NULL;
+    if (dead.count && !skips && job->spawner.job)
+        error = words_join(&dead, "; ");
+    else if (dead.count && !skips)
+        error =
+            xasprintf("%zu host%s failed, so nothing was run (--skip-dead-hosts runs on the rest)",
+                      dead.count, dead.count == 1 ? "" : "s");
+    words_free(&dead);
+    return error;
+}
+
+static bool is_settled(const struct job *job)
+{
+    for (struct reader nodes = reader_of(job->awaited.data, job->awaited.size); nodes.size;) {
+        uint32_t node = get_u32(&nodes);
+        if (!pool->nodes[node].dead && !cluster_want(node))
+            return false;
+    }
+    return true;
+}
+
+static void await(struct job *job, uint32_t node, struct map *seen)
+{
+    if (!pool->nodes[node].dead && !cluster_want(node) && !map_put(seen, &node, sizeof node, job))
+        put_u32(&job->awaited, node);
+}
+
+/* If the mapping failed, hosts whose cores are not yet known may still make room. */
+static void await_daemons(struct job *job, bool mapped)
+{
+    struct map seen = {0};
+    await(job, LOCAL_NODE, &seen);
+    for (uint32_t i = 0; mapped && i < job->plan.order.run_count; i++)
+        await(job, job->plan.order.runs[i].node, &seen);
+    for (uint32_t i = 0; !mapped && i < pool->offer_count; i++) {
+        if (!pool->nodes[pool->offer[i]].slots)
+            await(job, pool->offer[i], &seen);
+    }
+    map_clear(&seen, NULL);
+}
+
+static bool leaves_this_host(const struct order *order)
+{
+    for (uint32_t i = 0; i < order->run_count; i++) {
+        if (order->runs[i].node != LOCAL_NODE)
+            return true;
+    }
+    return false;
+}
+
+/* A relative path is looked for in the ranks' folder, and then in mpirun's own. */
+static void offer_program(const struct order *order, struct order_program *program)
+{
+    const char *name = program->arguments.items[0];
+    bool is_path = strchr(name, '/') != NULL;
+    struct words folders = {0};
+    if (!is_path && order->always_send) {
+        words_split(&folders, program->search, ":");
+        words_split(&folders, getenv("PATH") ? getenv("PATH") : "", ":");
+    }
+    if (is_path || order->always_send) {
+        words_add(&folders, *name == '/' ? "" : program->folder);
+        words_add(&folders, *name == '/' ? "" : ".");
+    }
+    for (size_t i = 0; i < folders.count && !program->has_file; i++) {
+        char *path = xasprintf("%s/%s", folders.items[i], name);
+        program->has_file = files_offer(path, &program->file) == 0;
+        free(path);
+    }
+    words_free(&folders);
+}
+
+static char *offer_files(struct order *order)
+{
+    for (uint32_t i = 0; i < order->program_count; i++) {
+        struct order_program *program = &order->programs[i];
+        /* Each process has a /proc/self of its own. */
+        bool sendable =
+            !program->built_in && strncmp(program->arguments.items[0], "/proc/", 6) != 0;
+        if (sendable && (program->folder_required || leaves_this_host(order)))
+            offer_program(order, program);
+    }
+    const struct words *paths = &this_run.options->preload_files;
+    order->files = xcalloc(paths->count, sizeof *order->files);
+    for (; order->file_count < paths->count; order->file_count++) {
+        const char *path = paths->items[order->file_count];
+        int error = files_offer(path, &order->files[order->file_count]);
+        if (error)
+            return xasprintf("--preload-files: %s: %s", path, strerror(-error));
+    }
+    return NULL;
+}
+
+static void add_variable(struct order *order, const char *key, struct buffer *value)
+{
+    if (value->size < VARIABLE_SIZE_MAX)
+        words_take(&order->environment, xasprintf("%s=%s", key, buffer_text(value)));
+    buffer_free(value);
+}
+
+/* What --pingpong and --check cannot find out for themselves. */
+static void brief_built_in(struct order *order)
+{
+    struct buffer text = {0};
+    if (output_width(STDOUT_FILENO)) {
+        buffer_printf(&text, "%u", output_width(STDOUT_FILENO));
+        add_variable(order, "SKIFF_COLUMNS", &text);
+    }
+    for (uint32_t i = 0; i < order->run_count; i++) {
+        for (uint32_t j = 0; j < order->runs[i].count; j++)
+            buffer_printf(&text, "%s\n", pool->nodes[order->runs[i].node].name);
+    }
+    add_variable(order, "SKIFF_RANK_HOSTS", &text);
+    for (uint32_t node = 0; node < pool->hosts.count; node++) {
+        if (!pool->nodes[node].dead)
+            continue;
+        size_t before = text.size;
+        buffer_printf(&text, "%s\t%s\n", pool->nodes[node].name, cluster_reason(node));
+        if (text.size >= VARIABLE_SIZE_MAX) {
+            text.size = before;
+            say("skipping %s: %s", pool->nodes[node].name, cluster_reason(node));
+        }
+    }
+    add_variable(order, "SKIFF_DEAD_HOSTS", &text);
+}
+
+static void display_map(const struct job *job)
+{
+    struct buffer *ranks = xcalloc(pool->hosts.count, sizeof *ranks);
+    for (uint32_t rank = 0; rank < job->size; rank++)
+        put_u32(&ranks[job->ranks[rank].node], rank);
+    for (uint32_t i = 0; i < pool->offer_count; i++) {
+        uint32_t node = pool->offer[i];
+        uint32_t slots = pool_slots(pool, node, &job->plan.policy);
+        struct buffer text = {0};
+        format_ranks(&text, (uint32_t *)ranks[node].data, ranks[node].size / sizeof(uint32_t));
+        if (ranks[node].size)
+            say("job %u: %s (%u slot%s): %s", job->number, pool->nodes[node].name, slots,
+                slots == 1 ? "" : "s", buffer_text(&text));
+        buffer_free(&text);
+        buffer_free(&ranks[node]);
+    }
+    free(ranks);
+}
+
+static void mention_oversubscription(const struct plan *plan)
+{
+    for (uint32_t i = 0; i < plan->order.run_count; i++) {
+        const struct pool_node *node = &pool->nodes[plan->order.runs[i].node];
+        if (plan->order.runs[i].oversubscribed &&
+            plan->policy.oversubscription == OVERSUBSCRIBE_NOTICE &&
+            run_is_first_mention("oversubscription"))
+            say("%s has %u slot%s for %u ranks, so they run unbound (--oversubscribe silences "
+                "this)",
+                node->name, node->slots, node->slots == 1 ? "" : "s", node->used);
+    }
+}
+
+static char *launch(struct job *job)
+{
+    struct order *order = &job->plan.order;
+    if (order->input_rank != NO_RANK && order->input_rank >= order->size)
+        return xasprintf("--stdin: the job has no rank %u", order->input_rank);
+    job->number = ++this_run.jobs_launched;
+    char *error = offer_files(order);
+    if (error || (error = output_prepare(job->number, order->size)))
+        return error;
+
+    host_random(order->key, sizeof order->key);
+    order->terminal = isatty(STDOUT_FILENO);
+    order->universe_size =
+        this_run.options->universe_size
+            ? this_run.options->universe_size
+            : (uint32_t)max_size(pool_universe(pool, &job->plan.policy), order->size);
+    if (order->programs[0].built_in)
+        brief_built_in(order);
+    plan_occupy(&job->plan, pool);
+    mention_oversubscription(&job->plan);
+    job_begin(job);
+    if (this_run.options->display_map)
+        display_map(job);
+    if (order->input_rank != NO_RANK)
+        input_start(job->ranks[order->input_rank].node);
+    return NULL;
+}
+
+static bool slots_may_come_free(const struct job *waiting)
+{
+    list_each(job, &this_run.jobs, struct job, link) {
+        if (job->spawner.job && job->phase != JOB_PLACING)
+            return waiting->spawner.job && !waiting->waited_for_slots;
+    }
+    return false;
+}
+
+void placing_try(struct job *job)
+{
+    if (!is_settled(job))
+        return;
+    char *error = review_awaited(job);
+    if (error) {
+        refuse(job, error);
+        return;
+    }
+    error = plan_map(&job->plan, pool);
+    await_daemons(job, !error);
+    if (job->awaited.size) {
+        free(error);
+    } else if (error && slots_may_come_free(job)) {
+        if (!job->waits_for_slots)
+            timer_start(job->timer, SLOT_WAIT_TIME);
+        job->waits_for_slots = true;
+        free(error);
+    } else if (error || (error = launch(job))) {
+        refuse(job, error);
+    }
+}
+
+void placing_try_all(void)
+{
+    /* A refusal ends no other job: the first job is alone until it runs. */
+    list_each_safe(job, &this_run.jobs, struct job, link) {
+        if (job->phase == JOB_PLACING)
+            placing_try(job);
+    }
+}

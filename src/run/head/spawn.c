@@ -1,0 +1,73 @@
+/* The head's side of MPI_Comm_spawn. */
+#include "base/alloc.h"
+#include "run/head/cluster.h"
+#include "run/head/run.h"
+
+void spawn_answer(struct job *job, const char *error)
+{
+    if (!job->spawner.job || job->answered)
+        return;
+    job->answered = true;
+    const struct order *order = &job->plan.order;
+    struct spawn_result result = {
+        .id = job->spawn_id,
+        .job = *error ? 0 : job->id,
+        .error = error,
+        .program_count = order->program_count,
+        .started = xcalloc(order->program_count, sizeof(uint32_t)),
+    };
+    for (uint32_t i = 0; !*error && i < order->run_count; i++)
+        result.started[order->runs[i].program] += order->runs[i].count;
+
+    struct buffer body = {0};
+    put_spawn_result(&body, &result);
+    job_tell(job->spawner, DAEMON_SPAWNED, &body);
+    buffer_free(&body);
+    spawn_result_free(&result);
+}
+
+/* A host that is asked for by name gets another chance, however it failed before. */
+static void forgive_named_hosts(const struct plan *plan)
+{
+    for (uint32_t i = 0; i < plan->order.program_count; i++) {
+        for (uint32_t j = 0; j < plan->programs[i].claims.count; j++)
+            cluster_forgive(plan->programs[i].claims.items[j].node);
+    }
+}
+
+void spawn_on_request(struct name spawner, struct reader *body)
+{
+    struct spawn_request request;
+    bool readable = get_spawn_request(body, &request);
+    bool ending = job_lookup(spawner.job)->phase != JOB_RUNNING;
+    struct job *job = job_create(0);
+    job->spawner = spawner;
+    job->spawn_id = request.id;
+    job->tolerated = request.tolerate;
+
+    char *error = ending ? xstrdup("the job is being ended")
+                  : !readable
+                      ? xstrdup("the request is malformed")
+                      : plan_from_spawn(&job->plan, &this_run.pool, this_run.options, &request);
+    spawn_request_free(&request);
+    if (error) {
+        spawn_answer(job, error);
+        job_destroy(job);
+        free(error);
+        return;
+    }
+    forgive_named_hosts(&job->plan);
+    placing_try(job);
+}
+
+/* Its daemon has the job already. The order only opens the way there. */
+void spawn_adopt(struct name name)
+{
+    struct job *job = job_create(name.job);
+    struct order_run run = {.node = LOCAL_NODE, .count = 1};
+    job->number = ++this_run.jobs_launched;
+    job->plan.order = (struct order){
+        .size = 1, .parent_port = xstrdup(""), .run_count = 1, .runs = xmemdup(&run, sizeof run)};
+    plan_occupy(&job->plan, &this_run.pool);
+    job_begin(job);
+}

@@ -1,0 +1,191 @@
+#include "run/node/daemon.h"
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "run/node/keeper.h"
+#include "run/node/node.h"
+#include "run/plan/binding.h"
+#include "run/tree/agent.h"
+#include "run/tree/files.h"
+#include "run/tree/process.h"
+#include "run/tree/router.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+struct node this_node = {.jobs = LIST_INIT(this_node.jobs)};
+
+static int adopted_socket = -1;
+static int exit_status;
+
+void node_say(const char *topic, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    struct buffer *out = router_to_head(HEAD_SAY);
+    put_string(out, topic);
+    put_string(out, text);
+    free(text);
+}
+
+static void leave(void)
+{
+    keeper_clear_up();
+    _exit(exit_status);
+}
+
+static void quit(void)
+{
+    list_each(job, &this_node.jobs, struct local_job, link)
+        job_signal(job, SIGKILL, true);
+    router_close(leave);
+}
+
+static void on_signal(int signal, bool typed)
+{
+    (void)typed;
+    exit_status = 128 + signal;
+    quit();
+}
+
+static uint64_t kernel_identity(void)
+{
+    char boot[64] = "";
+    int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    ssize_t got = read(file, boot, sizeof boot);
+    close(file);
+    return hash_bytes(boot, got > 0 ? (size_t)got : 0);
+}
+
+static void on_ready(const char *host, const struct tree_settings *settings)
+{
+    this_node.host = xstrdup(host);
+    log_set_prefix("mpirun: %s", host);
+    streams_add_credit(settings->credit);
+
+    struct node_facts facts = {.identity = host_identity(), .kernel = kernel_identity()};
+    binding_count_parts(this_node.topology, &facts);
+    put_node_facts(router_to_head(HEAD_READY), &facts);
+    if (adopted_socket >= 0)
+        service_adopt(adopted_socket);
+}
+
+static void answer_inquiry(struct reader *body)
+{
+    struct name asker = get_name(body);
+    struct name name = get_name(body);
+    struct buffer state = {0};
+    put_name(&state, name);
+    put_u8(&state, backlog_state(job_find_rank(name)));
+
+    struct buffer *out = router_to_head(HEAD_STATE);
+    put_name(out, asker);
+    put_blob(out, state.data, state.size);
+    buffer_free(&state);
+}
+
+static void for_node(uint8_t type, struct reader *body)
+{
+    if (type == NODE_CREDIT) {
+        streams_add_credit(get_u32(body));
+    } else if (type == NODE_INPUT) {
+        streams_feed(get_blob(body));
+    } else if (type == NODE_INQUIRE) {
+        answer_inquiry(body);
+    } else if (type == NODE_TELL) {
+        struct name name = get_name(body);
+        uint8_t message = get_u8(body);
+        service_tell(name, message, get_blob(body));
+    }
+}
+
+static void ask_where(struct local_rank *rank)
+{
+    if (rank->connection || !rank->in_mpi || !rank->pmi) {
+        service_tell(rank->name, DAEMON_WHERE, reader_of("", 0));
+        return;
+    }
+    struct buffer answer = {0};
+    put_string(&answer, "unknown, as its MPI library is not Skiff's");
+    rank_relay(rank, RANK_WAITING, reader_of(answer.data, answer.size));
+    buffer_free(&answer);
+}
+
+static void for_job(uint64_t id, uint8_t type, struct reader *body)
+{
+    struct local_job *job = job_find(id);
+    if (!job) {
+        if (type == JOB_ORDER)
+            job_accept(id, body);
+    } else if (type == JOB_SIGNAL) {
+        int signal = get_u8(body);
+        job_signal(job, signal, get_u8(body));
+    } else if (type == JOB_WHERE) {
+        for (uint32_t i = 0; i < job->rank_count; i++)
+            ask_where(&job->ranks[i]);
+    } else if (type == JOB_FENCE) {
+        pmi_server_release(job, body);
+    } else if (type == JOB_FORGET) {
+        job_forget(job);
+    }
+}
+
+static _Noreturn void serve(int in, int out)
+{
+    static const struct router_listener listener = {
+        .ready = on_ready, .for_node = for_node, .for_job = for_job, .orphaned = quit};
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGINT);
+    loop_take_signals(&signals, on_signal);
+
+    this_node.topology = binding_load_topology();
+    int error = this_node.topology ? service_listen() : 0;
+    if (!this_node.topology || error) {
+        log_say("%s: %s", error ? "cannot listen for ranks" : "hwloc cannot describe this host",
+                strerror(error ? -error : errno));
+        _exit(EXIT_FAILURE);
+    }
+    files_init(keeper_folder, job_advance_all);
+    router_init_daemon(in, out, &listener);
+    loop_run();
+}
+
+void daemon_main(void)
+{
+    process_init();
+    keeper_start(-1);
+    static const char greeting[] = AGENT_GREETING "\n";
+    if (write(STDOUT_FILENO, greeting, strlen(greeting)) < 0)
+        _exit(EXIT_FAILURE);
+    serve(STDIN_FILENO, STDOUT_FILENO);
+}
+
+pid_t daemon_fork(int adopted, int *link)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+    pid_t pid = fork();
+    if (pid != 0) {
+        *link = pair[0];
+        close(pair[1]);
+        if (adopted >= 0)
+            close(adopted);
+        return pid;
+    }
+    /* The terminal's signals are for the head alone, which passes them on. */
+    setsid();
+    close(pair[0]);
+    dup2(pair[1], STDIN_FILENO);
+    dup2(pair[1], STDOUT_FILENO);
+    adopted_socket = adopted;
+    keeper_start(adopted);
+    serve(pair[1], pair[1]);
+}

@@ -1,0 +1,166 @@
+#include "run/node/keeper.h"
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "run/kit/kit.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define KEEPER_NAME "skiff-keeper"
+#define DAEMON_NAME "skiff-daemon"
+
+enum {
+    /* In milliseconds: for other daemons to clear up, and then for the killed to die. */
+    POLITE_TIME = 2000,
+    TOTAL_TIME = 3000,
+    PAUSE = 2,
+    OPEN_FOLDERS_MAX = 8,
+};
+
+/* In memory that both processes share. It is empty until the folder is made. */
+static char *folder;
+
+/* A descendant that is itself a daemon, as under a rank that ran mpirun, has files to remove. */
+static void end_if_child(const char *process, bool polite)
+{
+    char text[256];
+    snprintf(text, sizeof text, "/proc/%.20s/stat", process);
+    int file = open(text, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    ssize_t got = read(file, text, sizeof text - 1);
+    close(file);
+    text[got > 0 ? got : 0] = '\0';
+
+    /* It reads "PID (NAME) STATE PARENT ...". */
+    const char *after_name = strrchr(text, ')');
+    if (!after_name || strlen(after_name) < 4 || strtol(after_name + 3, NULL, 10) != getpid())
+        return;
+    bool clears_up = strstr(text, "(" KEEPER_NAME ")") || strstr(text, "(" DAEMON_NAME ")");
+    kill((pid_t)strtol(text, NULL, 10), polite && clears_up ? SIGTERM : SIGKILL);
+}
+
+static bool has_children(void)
+{
+    pid_t pid = 0;
+    while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
+        continue;
+    return pid == 0;
+}
+
+/* Each child's orphans become our children, so this goes on until there are none. */
+static void end_descendants(void)
+{
+    uint64_t start = host_now();
+    for (uint64_t spent = 0; spent < TOTAL_TIME && has_children();
+         spent = (host_now() - start) / 1000000) {
+        DIR *processes = opendir("/proc");
+        if (!processes)
+            return;
+        for (const struct dirent *entry = NULL; (entry = readdir(processes));) {
+            if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
+                end_if_child(entry->d_name, spent < POLITE_TIME);
+        }
+        closedir(processes);
+        usleep(PAUSE * 1000);
+    }
+}
+
+/* A link at the top of the folder names a file to remove elsewhere. */
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    char target[PATH_MAX] = "";
+    if (kind == FTW_SL && place->level == 1 && readlink(path, target, sizeof target - 1) > 0)
+        unlink(target);
+    remove(path);
+    return 0;
+}
+
+void keeper_clear_up(void)
+{
+    end_descendants();
+    if (*folder)
+        nftw(folder, remove_entry, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS);
+    *folder = '\0';
+}
+
+static _Noreturn void keep(pid_t daemon)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    int status = 0;
+    while (waitpid(daemon, &status, WNOHANG) == 0) {
+        int received = sigwaitinfo(&signals, NULL);
+        if (received == SIGTERM || received == SIGHUP) {
+            kill(daemon, SIGTERM);
+            kill(daemon, SIGCONT);
+        }
+    }
+    keeper_clear_up();
+    if (WIFSIGNALED(status))
+        dprintf(STDERR_FILENO, "the daemon was killed by signal %d\n", WTERMSIG(status));
+    _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
+
+void keeper_start(int daemons_own)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_NAME, KEEPER_NAME);
+    folder = mmap(NULL, PATH_MAX, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pid_t daemon = folder == MAP_FAILED ? -1 : fork();
+    if (daemon < 0) {
+        log_say("cannot start a daemon: %m");
+        _exit(EXIT_FAILURE);
+    }
+    if (daemon > 0) {
+        if (daemons_own >= 0)
+            close(daemons_own);
+        keep(daemon);
+    }
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_NAME, DAEMON_NAME);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+}
+
+const char *keeper_folder(char **why)
+{
+    if (*folder)
+        return folder;
+    const char *cache = kit_cache(why);
+    if (!cache)
+        return NULL;
+    snprintf(folder, PATH_MAX, "%s/job-XXXXXX", cache);
+    if (mkdtemp(folder))
+        return folder;
+    *why = xasprintf("cannot make a folder in %s: %m", cache);
+    *folder = '\0';
+    return NULL;
+}
+
+void keeper_remove_later(const char *path)
+{
+    static unsigned count;
+    char *link = xasprintf("%s/placed-%u", folder, count++);
+    if (symlink(path, link) < 0)
+        log_say("%s will not be removed: %m", path);
+    free(link);
+}

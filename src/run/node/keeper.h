@@ -1,0 +1,17 @@
+/* Leaving nothing behind. A daemon is two processes: the daemon proper, and its parent, the keeper,
+ * which only waits. Both adopt orphans, and whichever outlives the other clears up, so that either
+ * may be killed outright. */
+#pragma once
+
+/* Forks. It returns only in the daemon, which gets SIGTERM if the keeper dies. The keeper holds the
+ * link to the parent open until all is cleared, and closes the given descriptor unless it is -1. */
+void keeper_start(int daemons_own);
+
+/* Returns a private folder that goes when the daemon does, or NULL and a reason to free. */
+const char *keeper_folder(char **why);
+
+/* Has a file elsewhere removed then too. The folder must exist already. */
+void keeper_remove_later(const char *path);
+
+/* Kills all descendants of this process, and removes those files. */
+void keeper_clear_up(void);

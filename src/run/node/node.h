@@ -1,0 +1,153 @@
+/* What the daemon's parts share: its share of each job, and each rank of that. */
+#pragma once
+
+#include "base/list.h"
+#include "base/map.h"
+#include "control/order.h"
+#include "run/tree/channel.h"
+#include "run/tree/loop.h"
+
+#include <hwloc.h>
+
+enum {
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+};
+
+/* One program of a job, made ready to run on this node. */
+struct program {
+    bool wanted;  /* a rank here runs it */
+    char *path;   /* NULL until it is ready */
+    char *folder; /* absolute */
+    struct words environment;
+    char *error; /* why it cannot run */
+    uint8_t error_status;
+};
+
+enum rank_phase {
+    PHASE_WAITING,
+    PHASE_RUNNING,
+    PHASE_ENDED, /* though its output may still be flowing */
+    PHASE_DRAINED,
+};
+
+struct outlet {
+    struct local_rank *rank;
+    struct watch *watch; /* NULL once it is closed */
+    struct list starved;
+    bool used;
+};
+
+struct local_rank {
+    struct name name;
+    struct local_job *job;
+    uint32_t program;
+    uint32_t machine_rank; /* among the job's ranks on this machine */
+    enum rank_phase phase;
+    pid_t pid;           /* also its process group */
+    hwloc_cpuset_t cpus; /* NULL if it is unbound */
+    bool doomed;         /* it was running well when its job was ended */
+    struct timer *timer; /* NULL until it is needed */
+
+    struct outlet outlets[STREAM_COUNT];
+    bool output_delayed;   /* it has waited for credit since that was last asked */
+    bool output_final;     /* only what is already in the pipes is still wanted */
+    size_t late_output;    /* bytes since it ended */
+    char *missing_library; /* as its loader named it */
+
+    struct connection *connection; /* its MPI program's, if there is one now */
+    pid_t mpi_pid;
+    uint16_t tcp_port;
+    bool began;
+    bool in_mpi;
+    bool has_card;
+    bool aborted;
+
+    struct channel *pmi;
+    bool in_barrier;
+    int spawns_left; /* of a PMI request that comes in parts */
+};
+
+struct local_job {
+    struct order order;
+    struct program *programs;
+    struct local_rank *ranks; /* in rank order */
+    uint32_t rank_count;
+    uint32_t next_to_start;
+    uint32_t machine_size;
+    bool crowded;
+    bool oversubscribed;
+    bool adopted; /* its one rank is not our child */
+    bool ending;
+    bool killed;
+    struct timer *resume; /* starts the next few ranks */
+
+    struct map pmi_values;
+    struct buffer pmi_news; /* pairs put since the last barrier */
+    uint32_t pmi_waiting;
+
+    struct list link;
+};
+
+struct node {
+    char *host; /* as the user named it */
+    hwloc_topology_t topology;
+    char socket_name[32];
+    struct list jobs;
+};
+
+extern struct node this_node;
+
+/* daemon.c. A topic that is not empty is shown once in a run. */
+void node_say(const char *topic, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* job.c */
+struct local_job *job_find(uint64_t id);
+struct local_rank *job_find_rank(struct name name);
+void job_accept(uint64_t id, struct reader *order);
+struct local_rank *job_adopt(struct name name, pid_t pid);
+void job_advance_all(void);
+void job_signal(struct local_job *job, int signal, bool ending);
+void job_forget(struct local_job *job);
+
+/* program.c. It returns false while files are on their way; call it again when one has come. */
+bool program_prepare(const struct order *order, uint32_t index, struct program *program);
+void program_free(struct program *program);
+
+/* linkage.c */
+bool linkage_needs_open_mpi(const char *path);
+
+/* rank.c */
+void rank_start(struct local_rank *rank);
+void rank_signal(struct local_rank *rank, int signal);
+void rank_end(struct local_rank *rank, enum exit_kind kind, int status, const char *detail);
+void rank_lost_program(struct local_rank *rank);
+void rank_check_drained(struct local_rank *rank);
+void rank_free(struct local_rank *rank);
+
+/* Passes something that the rank said, or in effect said, to the head. */
+void rank_relay(struct local_rank *rank, uint8_t type, struct reader body);
+
+/* streams.c. Opening gives the child's three descriptors, for the caller to close, and returns 0 or
+ * a negative errno. */
+void streams_add_credit(uint32_t bytes);
+int streams_open(struct local_rank *rank, int child[3]);
+void streams_read_errors(struct local_rank *rank);
+bool streams_were_delayed(struct local_rank *rank); /* since the last call */
+void streams_finish(struct local_rank *rank);
+void streams_close(struct local_rank *rank);
+void streams_feed(struct reader bytes);
+
+/* service.c: the daemon's side of control/rank.h. */
+int service_listen(void);
+void service_adopt(int socket);
+void service_read_now(struct local_rank *rank);
+void service_close(struct local_rank *rank);
+void service_tell(struct name name, uint8_t type, struct reader body);
+
+/* backlog.c */
+enum rank_state backlog_state(const struct local_rank *rank);
+
+/* pmi_server.c. Opening returns the child's descriptor, or a negative errno. */
+int pmi_server_open(struct local_rank *rank);
+void pmi_server_release(struct local_job *job, struct reader *pairs);

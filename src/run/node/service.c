@@ -1,0 +1,260 @@
+/* The daemon's side of control/rank.h. */
+#include "base/alloc.h"
+#include "base/host.h"
+#include "base/version.h"
+#include "run/node/node.h"
+#include "run/tree/cards.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    HELLO_SIZE_MAX = 1 << 10,
+    /* A rank says who it is as soon as it connects, so few are ever unnamed. */
+    STRANGERS_MAX = 128,
+    ACCEPT_RETRY_TIME = 100,
+};
+
+struct connection {
+    struct channel *channel;
+    struct local_rank *rank; /* NULL for a stranger */
+    pid_t pid;
+    bool may_adopt;
+    struct list link; /* among the strangers, oldest first */
+};
+
+static struct watch *listener;
+static struct timer *listen_again;
+static struct list strangers = LIST_INIT(strangers);
+static size_t stranger_count;
+
+static void stop_being_stranger(struct connection *connection)
+{
+    stranger_count -= !list_empty(&connection->link);
+    list_remove(&connection->link);
+}
+
+static void drop(struct connection *connection)
+{
+    if (connection->rank)
+        connection->rank->connection = NULL;
+    stop_being_stranger(connection);
+    channel_destroy(connection->channel);
+    free(connection);
+}
+
+static void on_closed(void *context, int error)
+{
+    (void)error;
+    struct connection *connection = context;
+    struct local_rank *rank = connection->rank;
+    drop(connection);
+    if (rank)
+        rank_lost_program(rank);
+}
+
+static struct buffer *message_to(struct name name, uint8_t type)
+{
+    const struct local_rank *rank = job_find_rank(name);
+    return channel_message(rank && rank->connection ? rank->connection->channel : NULL, type);
+}
+
+void service_tell(struct name name, uint8_t type, struct reader body)
+{
+    buffer_append(message_to(name, type), body.data, body.size);
+}
+
+static void tell_card(struct name asker, struct name name, struct reader card)
+{
+    struct buffer *out = message_to(asker, DAEMON_CARD);
+    put_name(out, name);
+    put_blob(out, card.data, card.size);
+}
+
+static void take_card(struct local_rank *rank, struct reader *body)
+{
+    struct reader card = get_blob(body);
+    rank->tcp_port = get_u16(body);
+    rank->has_card = true;
+    cards_publish(rank->name, card);
+}
+
+static void look_up(const struct local_rank *rank, struct name name)
+{
+    if (name.job == rank->name.job && name.rank < rank->job->order.size)
+        cards_lookup_for_rank(rank->name, name, tell_card);
+    else
+        tell_card(rank->name, name, reader_of("", 0));
+}
+
+static void from_rank(void *context, uint8_t type, struct reader *body)
+{
+    struct local_rank *rank = ((struct connection *)context)->rank;
+    if (type == RANK_CARD)
+        take_card(rank, body);
+    else if (type == RANK_LOOKUP)
+        look_up(rank, get_name(body));
+    else if (type != RANK_HELLO && type != RANK_ADOPT)
+        rank_relay(rank, type, *body);
+}
+
+static void attach(struct connection *connection, struct local_rank *rank)
+{
+    static const struct channel_callbacks callbacks = {
+        .message = from_rank, .closed = on_closed, .size_max = MESSAGE_BODY_MAX / 2};
+    stop_being_stranger(connection);
+    connection->rank = rank;
+    rank->connection = connection;
+    rank->mpi_pid = connection->pid;
+    channel_rebind(connection->channel, &callbacks, connection);
+}
+
+static void welcome(const struct local_rank *rank)
+{
+    const struct order *order = &rank->job->order;
+    struct welcome welcome = {
+        .size = order->size,
+        .appnum = rank->program,
+        .universe_size = order->universe_size,
+        .crowded = rank->job->crowded,
+        .host = this_node.host,
+        .parent_port = order->parent_port,
+    };
+    memcpy(welcome.key, order->key, sizeof welcome.key);
+    welcome.runs = order_machine_runs(order, &welcome.run_count);
+    put_welcome(message_to(rank->name, DAEMON_WELCOME), &welcome);
+    welcome_free(&welcome);
+}
+
+/* Returns NULL if the rank may come in. */
+static const char *vet(struct local_rank *rank, uint32_t version)
+{
+    if (version > RANK_PROTOCOL_VERSION)
+        return "this program is linked with a newer Skiff than mpirun's " SKIFF_VERSION;
+    if (!rank || rank->phase == PHASE_WAITING || rank->phase == PHASE_DRAINED || rank->job->adopted)
+        return "its job is not running here";
+    /* A script may run one MPI program after another. */
+    service_read_now(rank);
+    if (rank->connection)
+        return "another process is this rank already (to run an MPI program from a rank, start it "
+               "with mpirun, or unset " RANK_DAEMON_VARIABLE " and PMI_FD)";
+    return NULL;
+}
+
+static void from_stranger(void *context, uint8_t type, struct reader *body)
+{
+    struct connection *connection = context;
+    uint32_t version = get_u32(body);
+    struct name name = get_name(body);
+    pid_t pid = (pid_t)get_u32(body);
+    if (body->failed || type != (connection->may_adopt ? RANK_ADOPT : RANK_HELLO)) {
+        drop(connection);
+    } else if (type == RANK_ADOPT) {
+        attach(connection, job_adopt(name, pid));
+        rank_relay(connection->rank, RANK_ADOPT, reader_of("", 0));
+    } else {
+        struct local_rank *rank = job_find_rank(name);
+        const char *refusal = vet(rank, version);
+        if (refusal) {
+            put_string(channel_message(connection->channel, DAEMON_REFUSED), refusal);
+            drop(connection);
+            return;
+        }
+        attach(connection, rank);
+        welcome(rank);
+    }
+}
+
+static struct connection *add_connection(int socket)
+{
+    static const struct channel_callbacks callbacks = {
+        .message = from_stranger, .closed = on_closed, .size_max = HELLO_SIZE_MAX};
+    /* The kernel's word on the pid holds across pid namespaces, and the rank's does not. */
+    struct ucred other = {0};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &other, &(socklen_t){sizeof other});
+    struct connection *connection = xcalloc(1, sizeof *connection);
+    connection->pid = other.pid;
+    connection->channel = channel_create(socket, socket, &callbacks, connection);
+    list_init(&connection->link);
+    return connection;
+}
+
+static void evict_oldest_stranger(void)
+{
+    size_t before = stranger_count;
+    struct connection *oldest = list_first(&strangers, struct connection, link);
+    channel_read_now(oldest->channel);
+    if (stranger_count == before)
+        drop(oldest);
+}
+
+static void on_connection(void *context, int events)
+{
+    (void)context;
+    (void)events;
+    int socket = accept4(watch_descriptor(listener), NULL, NULL, SOCK_CLOEXEC);
+    if (socket < 0 && errno == EMFILE && stranger_count == 0) {
+        node_say("descriptors",
+                 "%s: the daemon has no descriptor left for a rank that waits in "
+                 "MPI_Init (each rank takes 4: raise ulimit -Hn)",
+                 this_node.host);
+        watch_set(listener, 0);
+        timer_start(listen_again, ACCEPT_RETRY_TIME);
+    } else if ((socket < 0 && errno == EMFILE) || stranger_count == STRANGERS_MAX) {
+        evict_oldest_stranger();
+    }
+    if (socket < 0)
+        return;
+    if (!host_socket_is_ours(socket)) {
+        close(socket);
+        return;
+    }
+    struct connection *connection = add_connection(socket);
+    list_append(&strangers, &connection->link);
+    stranger_count++;
+    channel_read_now(connection->channel);
+}
+
+static void resume_listening(void *context)
+{
+    (void)context;
+    watch_set(listener, UV_READABLE);
+}
+
+int service_listen(void)
+{
+    /* Every user can see the name, so it says nothing of any job. */
+    uint64_t random = 0;
+    host_random(&random, sizeof random);
+    snprintf(this_node.socket_name, sizeof this_node.socket_name, "skiff-daemon-%016" PRIx64,
+             random);
+
+    struct sockaddr_un address;
+    socklen_t size = host_socket_address(this_node.socket_name, &address);
+    int descriptor = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (descriptor < 0 || bind(descriptor, (struct sockaddr *)&address, size) < 0 ||
+        listen(descriptor, SOMAXCONN) < 0)
+        return -errno;
+    listener = watch_create(descriptor, on_connection, NULL);
+    listen_again = timer_make(resume_listening, NULL);
+    resume_listening(NULL);
+    return 0;
+}
+
+void service_adopt(int socket)
+{
+    add_connection(socket)->may_adopt = true;
+}
+
+void service_read_now(struct local_rank *rank)
+{
+    if (rank->connection)
+        channel_read_now(rank->connection->channel);
+}
+
+void service_close(struct local_rank *rank)
+{
+    if (rank->connection)
+        drop(rank->connection);
+}

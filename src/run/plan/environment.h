@@ -1,0 +1,23 @@
+/* Which variables reach the ranks. An entry is "KEY=VALUE", and a list of them ends with NULL. */
+#pragma once
+
+#include "base/settings.h"
+#include "base/words.h"
+
+/* Open MPI takes a launcher that it does not know for none, and would make every rank rank 0. As
+ * the value of OMPI_MCA_pml, this stops it in MPI_Init with a message that quotes the value. */
+#define OPEN_MPI_TRAP                                                                              \
+    "Skiff_cannot_launch_Open_MPI_programs:rebuild_with_Skiff's_mpicc_or_use_Open_MPI's_mpirun"
+
+/* Returns the value of the key's last entry, or NULL. The list itself may be NULL. */
+const char *environment_get(char *const *entries, const char *key);
+
+/* Whether the entry describes a login or a host, so that each host keeps its own. */
+bool environment_is_of_host(const char *entry);
+
+/* Whether it places a process in some launcher's job, so that no other job may inherit it. */
+bool environment_is_of_rank(const char *entry);
+
+/* Each returns NULL, or what is wrong for the caller to free. */
+char *environment_check_setting(enum setting setting, const char *value);
+char *environment_check_settings(char *const *entries);

@@ -1,0 +1,376 @@
+#include "run/plan/hosts.h"
+
+#include "base/alloc.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <ifaddrs.h>
+#include <limits.h>
+#include <netdb.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    NAME_SIZE_MAX = 255,
+    RANGE_DIGITS_MAX = 9,
+};
+
+static char no_user[] = "";
+
+void hosts_free(struct host_list *list)
+{
+    for (uint32_t i = 0; i < list->count; i++) {
+        free(list->items[i]->name);
+        free(list->items[i]->user);
+        free(list->items[i]);
+    }
+    free(list->items);
+    map_clear(&list->by_address, NULL);
+    *list = (struct host_list){0};
+}
+
+static char *address_of(const struct host *host)
+{
+    return xasprintf("%s@%s %u", host->user, host->name, host->port);
+}
+
+struct host *hosts_find(const struct host_list *list, const struct host *host)
+{
+    char *address = address_of(host);
+    struct host *found = map_get(&list->by_address, address, strlen(address));
+    free(address);
+    return found;
+}
+
+static char *add_slots(struct host *known, const struct host *host)
+{
+    size_t slots = max_size(known->slots, 1) + max_size(host->slots, 1);
+    if (slots > SLOTS_MAX)
+        return xasprintf("%s has more than %d slots", host->name, SLOTS_MAX);
+    known->slots = (uint32_t)slots;
+    if (known->max_slots || host->max_slots)
+        known->max_slots = (uint32_t)max_size(
+            slots, min_size((size_t)known->max_slots + host->max_slots, SLOTS_MAX));
+    return NULL;
+}
+
+char *hosts_add(struct host_list *list, const struct host *host)
+{
+    struct host *known = hosts_find(list, host);
+    if (known)
+        return add_slots(known, host);
+    if (list->count == HOSTS_MAX)
+        return xasprintf("there are more than %d hosts", HOSTS_MAX);
+
+    struct host *copy = xmemdup(host, sizeof *host);
+    copy->name = xstrdup(host->name);
+    copy->user = xstrdup(host->user);
+    copy->index = list->count;
+    if ((list->count & (list->count - 1)) == 0)
+        list->items = xreallocarray(list->items, 2 * list->count + 1, sizeof(struct host *));
+    list->items[list->count++] = copy;
+
+    char *address = address_of(host);
+    map_put(&list->by_address, address, strlen(address), copy);
+    free(address);
+    return NULL;
+}
+
+static char *complain(const char *word, const char *complaint)
+{
+    char *shown = text_visible(word);
+    char *error = xasprintf("\"%s\" %s", shown, complaint);
+    free(shown);
+    return error;
+}
+
+/* Names become words of the agent's command line, and some agents hand those to a shell. */
+static bool is_plain(const char *word, const char *also)
+{
+    size_t size = 0;
+    while (word[size] && (isalnum((unsigned char)word[size]) || strchr(also, word[size])))
+        size++;
+    return !word[size] && size > 0 && size <= NAME_SIZE_MAX && word[0] != '-' && word[0] != '.';
+}
+
+static bool is_ipv6(const char *text)
+{
+    struct in6_addr address;
+    char *bare = xstrndup(text, strcspn(text, "%"));
+    bool valid = inet_pton(AF_INET6, bare, &address) == 1;
+    free(bare);
+    return valid && is_plain(text, ":.%_-");
+}
+
+static char *add_named(struct host_list *list, struct host host, char *name)
+{
+    if (!is_plain(name, "._-") && !is_ipv6(name))
+        return complain(name, "is not a host name");
+    host.name = name;
+    return hosts_add(list, &host);
+}
+
+/* "7" or "01-16". */
+static bool parse_range(char *range, uint32_t *first, uint32_t *last, int *digits)
+{
+    const char *from = strsep(&range, "-");
+    *digits = (int)strlen(from);
+    return *digits <= RANGE_DIGITS_MAX && text_to_number(from, 0, INT_MAX, first) &&
+           text_to_number(range ? range : from, *first, INT_MAX, last);
+}
+
+/* Replaces a pattern's first brackets by each of their numbers. */
+static char *expand_once(const char *pattern, struct words *names)
+{
+    const char *open = strchr(pattern, '[');
+    const char *close = strchr(open, ']');
+    if (!close)
+        return complain(pattern, "has a [ with no ]");
+
+    char *ranges = xstrndup(open + 1, (size_t)(close - open - 1));
+    char *error = NULL;
+    for (char *rest = ranges; rest && !error;) {
+        uint32_t first = 0;
+        uint32_t last = 0;
+        int digits = 0;
+        if (!parse_range(strsep(&rest, ","), &first, &last, &digits))
+            error = complain(pattern, "has a bad range (write it like n[01-16,20])");
+        else if (names->count + last - first >= HOSTS_MAX)
+            error = xasprintf("there are more than %d hosts", HOSTS_MAX);
+        for (uint32_t number = first; !error && number <= last; number++)
+            words_take(names, xasprintf("%.*s%0*u%s", (int)(open - pattern), pattern, digits,
+                                        number, close + 1));
+    }
+    free(ranges);
+    return error;
+}
+
+static char *add_pattern(struct host_list *list, struct host host, const char *pattern)
+{
+    struct words names = {0};
+    words_add(&names, pattern);
+    char *error = NULL;
+    while (!error && strchr(names.items[0], '[')) {
+        struct words patterns = names;
+        names = (struct words){0};
+        for (size_t i = 0; !error && i < patterns.count; i++)
+            error = expand_once(patterns.items[i], &names);
+        words_free(&patterns);
+    }
+    for (size_t i = 0; !error && i < names.count; i++)
+        error = add_named(list, host, names.items[i]);
+    words_free(&names);
+    return error;
+}
+
+static char *set_count(const char *key, const char *value, uint32_t most, uint32_t *count)
+{
+    if (text_to_number(value, 1, most, count))
+        return NULL;
+    char *shown = text_visible(value);
+    char *error = xasprintf("%s must be a number from 1 to %u, not \"%s\"", key, most, shown);
+    free(shown);
+    return error;
+}
+
+static char *set_user(struct host *host, char *user)
+{
+    host->user = user;
+    return is_plain(user, "._-@") ? NULL : complain(user, "is not a user name");
+}
+
+/* Takes "[user@]name[:slots]" apart in place. An IPv6 address needs brackets to have slots. */
+static char *parse_address(char *word, struct host *host)
+{
+    char *at = strrchr(word, '@');
+    host->name = at ? at + 1 : word;
+    char *slots = is_ipv6(host->name) ? NULL : strrchr(host->name, ':');
+    char *close = strchr(host->name, ']');
+    if (host->name[0] == '[' && close && memchr(host->name, ':', (size_t)(close - host->name)) &&
+        (!close[1] || close[1] == ':')) {
+        slots = close[1] ? close + 1 : NULL;
+        *close = '\0';
+        host->name++;
+    }
+    if (slots)
+        *slots++ = '\0';
+    if (at)
+        *at = '\0';
+    char *error = at ? set_user(host, word) : NULL;
+    return error || !slots ? error : set_count("slots", slots, SLOTS_MAX, &host->slots);
+}
+
+char *hosts_parse_list(struct host_list *list, const char *text)
+{
+    char *error = NULL;
+    bool found = false;
+    while (!error && *(text += strspn(text, ", \t\r\n"))) {
+        size_t size = 0;
+        for (bool inside = false; text[size] && (inside || !strchr(", \t\r\n", text[size])); size++)
+            inside = text[size] == '[' || (inside && text[size] != ']');
+
+        char *word = xstrndup(text, size);
+        struct host host = {.user = no_user};
+        error = parse_address(word, &host);
+        if (!error)
+            error = add_pattern(list, host, host.name);
+        free(word);
+        text += size;
+        found = true;
+    }
+    return found ? error : xstrdup("the list names no host");
+}
+
+static bool is_one_of(const char *key, const char *first, const char *second, const char *third)
+{
+    return !strcasecmp(key, first) || !strcasecmp(key, second) || !strcasecmp(key, third);
+}
+
+static char *parse_attribute(char *word, struct host *host)
+{
+    char *value = strchr(word, '=');
+    if (!value)
+        return complain(word, "is not KEY=VALUE (give one host a line, as in: node1 slots=4)");
+    *value++ = '\0';
+    if (is_one_of(word, "slots", "cpu", "count"))
+        return set_count(word, value, SLOTS_MAX, &host->slots);
+    if (is_one_of(word, "max_slots", "max-slots", "slots_max"))
+        return set_count(word, value, SLOTS_MAX, &host->max_slots);
+    if (is_one_of(word, "user", "username", "user_name"))
+        return set_user(host, value);
+    if (strcasecmp(word, "port") != 0)
+        return complain(word, "is not one of slots, max_slots, port and user");
+    uint32_t port = 0;
+    char *error = set_count(word, value, UINT16_MAX, &port);
+    host->port = (uint16_t)port;
+    return error;
+}
+
+/* Drops the comment and the blanks around "=" and a lone ":", and makes other blanks spaces. */
+static void tidy_line(char *line)
+{
+    static const char no_break_space[] = "\xc2\xa0";
+    char *out = line;
+    bool blank = false;
+    bool joined = true;
+    for (const char *in = line; *in && *in != '#'; in++) {
+        bool wide = strncmp(in, no_break_space, 2) == 0;
+        if (wide || isspace((unsigned char)*in)) {
+            in += wide;
+            blank = true;
+            continue;
+        }
+        bool joins = *in == '=' || *in == ':';
+        if (blank && !joined && !joins)
+            *out++ = ' ';
+        joined = *in == '=' || (*in == ':' && (out == line || out[-1] != ':'));
+        blank = false;
+        *out++ = *in;
+    }
+    *out = '\0';
+}
+
+static char *parse_line(void *list, char *line)
+{
+    tidy_line(line);
+    if (!*line)
+        return NULL;
+    struct host host = {.user = no_user};
+    char *error = parse_address(strsep(&line, " "), &host);
+    while (line && !error)
+        error = parse_attribute(strsep(&line, " "), &host);
+    if (error)
+        return error;
+    if (!host.slots)
+        host.slots = host.max_slots;
+    if (host.max_slots && host.max_slots < host.slots)
+        return xasprintf("max_slots=%u is below slots=%u", host.max_slots, host.slots);
+    return add_pattern(list, host, host.name);
+}
+
+char *hosts_parse_file(struct host_list *list, const char *path, const struct buffer *text)
+{
+    char *error = text_each_line(path, text, parse_line, list);
+    return error || list->count ? error : xasprintf("the hostfile %s names no host", path);
+}
+
+char *hosts_read_file(struct host_list *list, const char *path)
+{
+    struct buffer text = {0};
+    char *error = text_read_file("hostfile", path, &text);
+    if (!error)
+        error = hosts_parse_file(list, path, &text);
+    buffer_free(&text);
+    return error;
+}
+
+/* Slurm writes counts like "4(x2),8". */
+static void apply_slurm_counts(struct host_list *list, const char *text)
+{
+    for (uint32_t next = 0; isdigit((unsigned char)*text);) {
+        char *end = NULL;
+        size_t slots = min_size(strtoul(text, &end, 10), SLOTS_MAX);
+        size_t repeats = strncmp(end, "(x", 2) == 0 ? strtoul(end + 2, &end, 10) : 1;
+        for (; repeats > 0 && next < list->count; repeats--)
+            list->items[next++]->slots = (uint32_t)slots;
+        text = end + strspn(end, "),");
+    }
+}
+
+static const char *first_variable(const char *one, const char *other)
+{
+    const char *value = getenv(one);
+    if (!value || !*value)
+        value = getenv(other);
+    return value && *value ? value : NULL;
+}
+
+char *hosts_read_allocation(struct host_list *list, bool *slurm)
+{
+    const char *nodes = first_variable("SLURM_JOB_NODELIST", "SLURM_NODELIST");
+    *slurm = nodes != NULL;
+    if (nodes) {
+        /* Inside a step, the task counts describe only the step. */
+        const char *counts =
+            getenv("SLURM_STEP_NODELIST")
+                ? getenv("SLURM_JOB_CPUS_PER_NODE")
+                : first_variable("SLURM_TASKS_PER_NODE", "SLURM_JOB_CPUS_PER_NODE");
+        char *error = hosts_parse_list(list, nodes);
+        apply_slurm_counts(list, counts ? counts : "");
+        return text_locate("SLURM_JOB_NODELIST", error);
+    }
+    const char *path = getenv("PBS_NODEFILE");
+    char *error = path && *path ? hosts_read_file(list, path) : NULL;
+    for (uint32_t i = 0; i < list->count; i++)
+        list->items[i]->slots = (uint32_t)max_size(list->items[i]->slots, 1);
+    return text_locate("PBS_NODEFILE", error);
+}
+
+static bool is_own_address(const char *name)
+{
+    struct ifaddrs *interfaces = NULL;
+    if (!(isdigit((unsigned char)*name) || strchr(name, ':')) || getifaddrs(&interfaces) < 0)
+        return false;
+    bool found = false;
+    for (const struct ifaddrs *one = interfaces; one && !found; one = one->ifa_next) {
+        char text[NI_MAXHOST];
+        found = one->ifa_addr &&
+                getnameinfo(one->ifa_addr, sizeof(struct sockaddr_in6), text, sizeof text, NULL, 0,
+                            NI_NUMERICHOST) == 0 &&
+                strcasecmp(text, name) == 0;
+    }
+    freeifaddrs(interfaces);
+    return found;
+}
+
+bool host_is_local(const struct host *host)
+{
+    if (*host->user || host->port)
+        return false;
+    char own[HOST_NAME_MAX + 1] = "";
+    gethostname(own, sizeof own);
+    size_t size = strlen(host->name);
+    /* "head" is "head.site", but "head.elsewhere" is not "head". */
+    bool own_name = strncasecmp(own, host->name, size) == 0 && (!own[size] || own[size] == '.');
+    return own_name || strcasecmp(host->name, "localhost") == 0 || is_own_address(host->name);
+}

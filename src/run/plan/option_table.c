@@ -1,0 +1,337 @@
+#include "run/plan/option_table.h"
+
+#include "base/alloc.h"
+#include "run/plan/environment.h"
+
+#include <string.h>
+
+#define FIELD(name) offsetof(struct options, name)
+#define PROGRAM_FIELD(name) offsetof(struct program_options, name)
+
+static void *field_of(void *record, const struct option *option)
+{
+    return (char *)record + option->detail;
+}
+
+static char *set_flag(struct parser *parser, const struct option *option, const char *value)
+{
+    (void)value;
+    *(bool *)field_of(parser->options, option) = true;
+    return NULL;
+}
+
+static char *parse_count(const char *value, uint32_t *count)
+{
+    if (text_to_number(value, 1, JOB_RANKS_MAX, count))
+        return NULL;
+    return xasprintf("\"%s\" is not a number from 1 to %d", value, JOB_RANKS_MAX);
+}
+
+static char *set_count(struct parser *parser, const struct option *option, const char *value)
+{
+    return parse_count(value, field_of(parser->options, option));
+}
+
+static char *set_rank_count(struct parser *parser, const struct option *option, const char *value)
+{
+    return parse_count(value, field_of(parser->program, option));
+}
+
+static char *set_seconds(struct parser *parser, const struct option *option, const char *value)
+{
+    if (text_to_milliseconds(value, field_of(parser->options, option)))
+        return NULL;
+    return xasprintf("\"%s\" is not a number of seconds", value);
+}
+
+static char *replace_text(char **text, const char *value)
+{
+    free(*text);
+    *text = xstrdup(value);
+    return *value ? NULL : xstrdup("the value is empty");
+}
+
+static char *set_text(struct parser *parser, const struct option *option, const char *value)
+{
+    return replace_text(field_of(parser->options, option), value);
+}
+
+static char *set_program_text(struct parser *parser, const struct option *option, const char *value)
+{
+    return replace_text(field_of(parser->program, option), value);
+}
+
+static char *set_program_file(struct parser *parser, const struct option *option, const char *value)
+{
+    (void)option;
+    return replace_text(&parser->program_file, value);
+}
+
+static char *set_setting(struct parser *parser, const struct option *option, const char *value)
+{
+    words_take(&parser->options->environment,
+               xasprintf("%s=%s", settings[option->detail].variable, value));
+    return environment_check_setting((enum setting)option->detail, value);
+}
+
+static char *set_action(struct parser *parser, const struct option *option, const char *value)
+{
+    struct options *options = parser->options;
+    options->action = (enum action)option->detail;
+    words_add(&options->action_arguments, option->names);
+    if (value)
+        words_add(&options->action_arguments, value);
+    for (const char *word = NULL; (word = parser_take(parser));)
+        words_add(&options->action_arguments, word);
+    return NULL;
+}
+
+static char *add_hosts(struct parser *parser, const struct option *option, const char *value)
+{
+    (void)option;
+    return hosts_parse_list(&parser->program->hosts, value);
+}
+
+static char *add_files(struct parser *parser, const struct option *option, const char *value)
+{
+    words_split(field_of(parser->options, option), value, ",");
+    return NULL;
+}
+
+static char *set_oversubscription(struct parser *parser, const struct option *option,
+                                  const char *value)
+{
+    (void)value;
+    parser->options->map.oversubscription = (enum oversubscription)option->detail;
+    return NULL;
+}
+
+static char *set_quota(struct parser *parser, const struct option *option, const char *value)
+{
+    parser->options->map.quota_level = (enum level)option->detail;
+    return parse_count(value ? value : "1", &parser->options->map.quota);
+}
+
+/* -bynode is --map-by node, and so on. */
+static char *map_by_name(struct parser *parser, const struct option *option, const char *value)
+{
+    (void)value;
+    return apply_map_by(parser, option, option->names + strlen("-by"));
+}
+
+static char *set_agent(struct parser *parser, const struct option *option, const char *value)
+{
+    struct words *words = field_of(parser->options, option);
+    words_free(words);
+    parser->options->starter = STARTER_AGENT;
+    char *error = text_split_command(value, words);
+    bool missing = !error && words == &parser->options->agent && !words->count;
+    return missing ? xstrdup("the command is empty") : error;
+}
+
+static char *set_bootstrap(struct parser *parser, const struct option *option, const char *value)
+{
+    (void)option;
+    if (strcmp(value, "slurm") == 0) {
+        parser->options->starter = STARTER_SRUN;
+        return NULL;
+    }
+    if (strcmp(value, "ssh") != 0 && strcmp(value, "rsh") != 0 && strcmp(value, "fork") != 0)
+        return xasprintf("\"%s\" is not ssh, rsh, slurm or fork (--agent takes any command)",
+                         value);
+    parser->options->starter = STARTER_AGENT;
+    if (strcmp(value, "rsh") == 0 && !parser->options->agent.count)
+        words_add(&parser->options->agent, value);
+    return NULL;
+}
+
+static char *set_input(struct parser *parser, const struct option *option, const char *value)
+{
+    uint32_t *rank = field_of(parser->options, option);
+    *rank = NO_RANK;
+    if (strcmp(value, "none") == 0 || text_to_number(value, 0, JOB_RANKS_MAX - 1, rank))
+        return NULL;
+    return xasprintf("\"%s\" is neither a rank nor none", value);
+}
+
+static char *set_abi(struct parser *parser, const struct option *option, const char *value)
+{
+    bool *mpich = field_of(parser->options, option);
+    *mpich = strcmp(value, "mpich") == 0;
+    if (*mpich || strcmp(value, "standard") == 0)
+        return NULL;
+    return xasprintf("\"%s\" is neither standard nor mpich", value);
+}
+
+enum scope {
+    SCOPE_JOB,
+    SCOPE_PROGRAM,
+    SCOPE_FIRST_IS_JOB, /* the job's when it comes before the first program */
+};
+
+static struct words *variables_of(struct parser *parser, const struct option *option)
+{
+    bool first = parser->program == parser->options->programs;
+    bool of_job = option->detail == SCOPE_JOB || (option->detail == SCOPE_FIRST_IS_JOB && first);
+    return of_job ? &parser->options->environment : &parser->program->environment;
+}
+
+static char *export_variable(struct parser *parser, const struct option *option, const char *value)
+{
+    if (*value == '=' || !*value)
+        return xstrdup("the variable has no name");
+    const char *own = environment_get(parser->environment, value);
+    if (strchr(value, '='))
+        words_add(variables_of(parser, option), value);
+    else if (own)
+        words_take(variables_of(parser, option), xasprintf("%s=%s", value, own));
+    return NULL;
+}
+
+static char *set_variable(struct parser *parser, const struct option *option, const char *key)
+{
+    if (strchr(key, '=') || !*key)
+        return export_variable(parser, option, key);
+    const char *value = parser_take(parser);
+    if (!value)
+        return xasprintf("%s needs a value", key);
+    words_take(variables_of(parser, option), xasprintf("%s=%s", key, value));
+    return NULL;
+}
+
+static char *export_only(struct parser *parser, const struct option *option, const char *value)
+{
+    parser->options->isolated = true;
+    struct words keys = {0};
+    words_split(&keys, value, ",");
+    char *error = NULL;
+    for (size_t i = 0; i < keys.count && !error; i++)
+        error = export_variable(parser, option, keys.items[i]);
+    words_free(&keys);
+    return error;
+}
+
+static char *set_mca(struct parser *parser, const struct option *option, const char *key)
+{
+    (void)option;
+    const char *value = parser_take(parser);
+    if (!value)
+        return xasprintf("%s needs a value", key);
+    return text_locate(key, apply_mca_key(parser, key, value));
+}
+
+static char *ignore(struct parser *parser, const struct option *option, const char *value)
+{
+    (void)parser;
+    (void)option;
+    (void)value;
+    return NULL;
+}
+
+const struct option option_table[] = {
+    {.help = "Ranks and hosts"},
+    {"-n -np -c", "N", set_rank_count, PROGRAM_FIELD(count), "start N ranks (default: one a slot)"},
+    {"-H --host -hosts", "LIST", add_hosts, 0, "run on these: a,b:4,user@c,n[01-16]"},
+    {"--hostfile -machinefile -f", "FILE", set_program_text, PROGRAM_FIELD(hostfile),
+     "run on the hosts in FILE; see hostfile(5)"},
+    {"--default-hostfile", "FILE", set_text, FIELD(default_hostfile),
+     "the same, unless hosts are given otherwise"},
+    {"--app -configfile", "FILE", set_program_file, 0, "read the programs from FILE, one a line"},
+    {"--nolocal", NULL, set_flag, FIELD(map.no_local), "put no rank on this host"},
+    {"--oversubscribe", NULL, set_oversubscription, OVERSUBSCRIBE_ALLOW,
+     "say nothing of more ranks than slots"},
+    {"--nooversubscribe", NULL, set_oversubscription, OVERSUBSCRIBE_REFUSE,
+     "refuse more ranks than slots"},
+    {"--universe-size -usize", "N", set_count, FIELD(universe_size),
+     "set MPI_UNIVERSE_SIZE (default: all slots)"},
+
+    {.help = "Mapping and binding"},
+    {"-N -npernode -ppn -perhost", "N", set_quota, LEVEL_DEFAULT, "put N ranks on each host"},
+    {"-pernode", NULL, set_quota, LEVEL_DEFAULT, "put one rank on each host"},
+    {"-npersocket", "N", set_quota, LEVEL_PACKAGE, "put N ranks on each package"},
+    {"--map-by", "POLICY", apply_map_by, 0, "slot, node, core, numa, package, ppr:N:node; :PE=N"},
+    {"-bynode", NULL, map_by_name, 0, "deal ranks to hosts in turn"},
+    {"-byslot", NULL, map_by_name, 0, "fill each host before the next"},
+    {"-bycore", NULL, map_by_name, 0, "the same, core by core"},
+    {"--bind-to", "PART", apply_bind_to, 0, "none, hwthread, core, numa or package"},
+    {"--use-hwthread-cpus", NULL, set_flag, FIELD(map.threads_are_slots),
+     "count hardware threads as cores"},
+    {"--display-map", NULL, set_flag, FIELD(display_map), "say which ranks each host gets"},
+    {"--report-bindings", NULL, set_flag, FIELD(report_bindings), "say which CPUs each rank gets"},
+
+    {.help = "Environment and files"},
+    {"-x", "KEY[=VALUE]", export_variable, SCOPE_FIRST_IS_JOB, "give the ranks a variable"},
+    {"-genv", "KEY VALUE", set_variable, SCOPE_JOB, "the same; KEY=VALUE works too"},
+    {"-env", "KEY VALUE", set_variable, SCOPE_PROGRAM, "the same, for one program"},
+    {"-genvlist -envlist", "KEYS", export_only, SCOPE_JOB, "pass on only these variables"},
+    {"-genvnone -envnone", NULL, set_flag, FIELD(isolated), "pass on no variables"},
+    {"--wdir -wd", "FOLDER", set_program_text, PROGRAM_FIELD(folder), "run in FOLDER"},
+    {"--path", "FOLDERS", set_program_text, PROGRAM_FIELD(search),
+     "look for the program here before PATH"},
+    {"-s --preload-binary", NULL, set_flag, FIELD(preload_binary),
+     "send the program even to hosts that have one"},
+    {"--preload-files", "FILES", add_files, FIELD(preload_files),
+     "put these in each working folder for the run"},
+    {"--abi", "ABI", set_abi, FIELD(mpich_abi), "mpich: run a program built for MPICH on Skiff"},
+
+    {.help = "Input and output"},
+    {"--stdin", "RANK", set_input, FIELD(input_rank), "who reads stdin (default: 0), or none"},
+    {"--tag-output", NULL, set_flag, FIELD(tag_output), "start lines with [job,rank]<stream>:"},
+    {"-l -prepend-rank", NULL, set_flag, FIELD(prepend_rank), "start lines with [rank]"},
+    {"--timestamp-output", NULL, set_flag, FIELD(timestamp_output), "start lines with the time"},
+    {"--merge-stderr-to-stdout", NULL, set_flag, FIELD(merge_streams), "make the two one stream"},
+    {"--output-filename", "FOLDER", set_text, FIELD(output_folder),
+     "copy output to FOLDER/1/rank.N/stdout and stderr"},
+
+    {.help = "Launch"},
+    {"--agent -launcher-exec -bootstrap-exec", "COMMAND", set_agent, FIELD(agent),
+     "reach hosts with COMMAND (default: ssh)"},
+    {"--agent-args -bootstrap-exec-args", "WORDS", set_agent, FIELD(agent_arguments),
+     "add WORDS to that command"},
+    {"-bootstrap -launcher", "KIND", set_bootstrap, 0, "ssh, rsh, slurm or fork"},
+    {"--fanout", "N", set_count, FIELD(fanout), "let each daemon start N others (default: 32)"},
+    {"--no-tree", NULL, set_flag, FIELD(no_tree), "start every daemon from this host"},
+    {"--skip-dead-hosts", NULL, set_flag, FIELD(skip_dead_hosts), "run on the hosts that answer"},
+    {"-v -verbose --debug-daemons", NULL, set_flag, FIELD(verbose),
+     "give a timed account of the launch"},
+
+    {.help = "Time limits, in seconds (0 for none)"},
+    {"--timeout", "SECONDS", set_seconds, FIELD(timeout),
+     "say what ranks wait for and end with status 110"},
+    {"--launch-timeout", "SECONDS", set_seconds, FIELD(launch_timeout),
+     "give up on hosts that do not answer (default: 60)"},
+    {"--dead-after", "SECONDS", set_seconds, FIELD(dead_after),
+     "end the job if a host falls silent (default: 60)"},
+    {"--grace", "SECONDS", set_seconds, FIELD(grace),
+     "time to exit before SIGKILL (default: 3; 0 is at once)"},
+
+    {.help = "Transports"},
+    {"--btl", "LIST", set_setting, SETTING_BTL, "use only these of shm,verbs,tcp; ^ excludes"},
+    {"--tcp-include -iface", "LIST", set_setting, SETTING_TCP_INCLUDE,
+     "use only these interfaces or CIDR networks"},
+    {"--tcp-exclude", "LIST", set_setting, SETTING_TCP_EXCLUDE, "never use these"},
+    {"--tcp-ports --port-range", "FIRST-LAST", set_setting, SETTING_TCP_PORTS,
+     "listen on these ports"},
+    {"--verbs-device", "DEVICE[:PORT[:GID]]", set_setting, SETTING_VERBS_DEVICE,
+     "use only these adapters"},
+    {"--verbs-level", "N", set_setting, SETTING_VERBS_LEVEL, "use this service level"},
+    {"--verbs-pkey", "KEY", set_setting, SETTING_VERBS_PKEY, "use this InfiniBand partition"},
+
+    {.help = "For scripts written for other launchers"},
+    {"--mca -gmca", "KEY VALUE", set_mca, 0, "an Open MPI parameter; see mpirun(1)"},
+    {"--allow-run-as-root -genvall -envall -q --quiet", NULL, ignore, 0, "no effect"},
+    {"--prefix", "FOLDER", ignore, 0, "no effect"},
+
+    {.help = "In place of a program; what follows each is its own"},
+    {"--pingpong", NULL, set_action, ACTION_PINGPONG, "measure latency and bandwidth"},
+    {"--check", NULL, set_action, ACTION_CHECK, "test every host and link"},
+    {"--cc", NULL, set_action, ACTION_CC, "compile and link C"},
+    {"--cxx", NULL, set_action, ACTION_CXX, "compile and link C++"},
+    {"--install", "FOLDER", set_action, ACTION_INSTALL, "lay out bin, include, lib and manuals"},
+    {"--adopt", NULL, set_action, ACTION_ADOPT, "serve a lone program; only the library uses it"},
+    {"--licenses", NULL, set_action, ACTION_LICENSES, "print the licences of what is built in"},
+    {"-V --version", NULL, set_action, ACTION_VERSION, "print the version"},
+    {"-h --help", NULL, set_action, ACTION_HELP, "print this"},
+};
+
+const size_t option_count = COUNT_OF(option_table);

@@ -1,0 +1,290 @@
+#include "run/plan/options.h"
+
+#include "base/alloc.h"
+#include "run/plan/environment.h"
+#include "run/plan/option_table.h"
+
+#include <string.h>
+
+enum {
+    DEFAULT_FANOUT = 32,
+    DEFAULT_LAUNCH_TIMEOUT = 60 * 1000,
+    DEFAULT_DEAD_AFTER = 60 * 1000,
+    DEFAULT_GRACE = 3 * 1000,
+    DEFAULT_FIRST_PORT = 1024,
+    HELP_COLUMN = 30,
+    OPTION_SIZE_MAX = 64,
+};
+
+/* Copies the next of an option's names, dashes and all. Returns false after the last. */
+static bool next_name(const char **names, char name[OPTION_SIZE_MAX])
+{
+    if (!*names || !**names)
+        return false;
+    size_t size = strcspn(*names, " ");
+    snprintf(name, OPTION_SIZE_MAX, "%.*s", (int)size, *names);
+    *names += size + ((*names)[size] == ' ');
+    return true;
+}
+
+static const char *undashed(const char *word)
+{
+    return word + min_size(strspn(word, "-"), 2);
+}
+
+const struct option *option_find(const char *name)
+{
+    for (size_t i = 0; i < option_count; i++) {
+        char own[OPTION_SIZE_MAX];
+        if (!option_table[i].names || !strstr(option_table[i].names, name))
+            continue;
+        for (const char *names = option_table[i].names; next_name(&names, own);) {
+            if (strcmp(undashed(own), name) == 0)
+                return &option_table[i];
+        }
+    }
+    return NULL;
+}
+
+static char *suggest(const char *word)
+{
+    char typed[OPTION_SIZE_MAX];
+    char nearest[OPTION_SIZE_MAX] = "";
+    size_t least = SIZE_MAX;
+    snprintf(typed, sizeof typed, "%s", undashed(word));
+    for (size_t i = 0; i < option_count; i++) {
+        char own[OPTION_SIZE_MAX];
+        for (const char *names = option_table[i].names; next_name(&names, own);) {
+            size_t distance = text_distance(typed, undashed(own));
+            if (distance < least)
+                memcpy(nearest, own, sizeof own);
+            least = min_size(least, distance);
+        }
+    }
+    return xasprintf("unknown option %s (did you mean %s? --help lists them all)", word, nearest);
+}
+
+const char *parser_take(struct parser *parser)
+{
+    return *parser->next ? *parser->next++ : NULL;
+}
+
+char *parser_apply(struct parser *parser, const char *name, const char *value)
+{
+    const struct option *option = option_find(name);
+    return option->apply(parser, option, value);
+}
+
+static char *apply_typed(struct parser *parser, const char *name, const char *value)
+{
+    const struct option *option = option_find(undashed(name));
+    if (!option)
+        return suggest(name);
+    if (value && !option->value)
+        return xasprintf("%s takes no value", name);
+    if (!value && option->value && !(value = parser_take(parser)))
+        return xasprintf("%s needs a value: %s %s", name, name, option->value);
+    return text_locate(name, option->apply(parser, option, value));
+}
+
+static char *parse_option(struct parser *parser, const char *word)
+{
+    size_t size = strcspn(word, "=");
+    char *name = xstrndup(word, size);
+    char *error = apply_typed(parser, name, word[size] ? word + size + 1 : NULL);
+    free(name);
+    return error;
+}
+
+static void add_program(struct parser *parser)
+{
+    struct options *options = parser->options;
+    options->programs =
+        xreallocarray(options->programs, options->program_count + 1, sizeof *options->programs);
+    parser->program = &options->programs[options->program_count++];
+    *parser->program = (struct program_options){0};
+}
+
+/* Parses "options program arguments", any number of times between colons. */
+static char *parse_words(struct parser *parser, char *const *words)
+{
+    parser->next = words;
+    bool in_options = true;
+    char *error = NULL;
+    for (const char *word = NULL; !error && (word = parser_take(parser));) {
+        if (strcmp(word, ":") == 0) {
+            add_program(parser);
+            in_options = true;
+        } else if (in_options && strcmp(word, "--") == 0) {
+            in_options = false;
+        } else if (in_options && word[0] == '-') {
+            error = parse_option(parser, word);
+        } else {
+            words_add(&parser->program->arguments, word);
+            in_options = false;
+        }
+    }
+    return error;
+}
+
+static char *parse_program_line(void *context, char *line)
+{
+    struct parser *parser = context;
+    struct words words = {0};
+    char *error = text_split_command(line, &words);
+    if (!error && words.count) {
+        if (parser->program->arguments.count)
+            add_program(parser);
+        error = parse_words(parser, words.items);
+    }
+    if (!error && parser->program_file)
+        error = xstrdup("one file of programs cannot name another");
+    words_free(&words);
+    return error;
+}
+
+static char *parse_program_file(struct parser *parser)
+{
+    char *path = parser->program_file;
+    parser->program_file = NULL;
+    struct buffer text = {0};
+    char *error = text_read_file("file of programs", path, &text);
+    if (!error)
+        error = text_each_line(path, &text, parse_program_line, parser);
+    buffer_free(&text);
+    free(path);
+    return error;
+}
+
+static char *parse_variable(struct parser *parser, const char *key, const char *value)
+{
+    static const char mca_prefix[] = "OMPI_MCA_";
+    static const char *const pairs[][2] = {
+        {"MPIEXEC_TIMEOUT", "timeout"},          {"MPIEXEC_PORT_RANGE", "tcp-ports"},
+        {"MPIEXEC_UNIVERSE_SIZE", "usize"},      {"SKIFF_AGENT", "agent"},
+        {"HYDRA_HOST_FILE", "default-hostfile"},
+    };
+    if (strncmp(key, mca_prefix, strlen(mca_prefix)) == 0)
+        return apply_mca_key(parser, key + strlen(mca_prefix), value);
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        if (strcmp(key, pairs[i][0]) == 0)
+            return parser_apply(parser, pairs[i][1], value);
+    }
+    return NULL;
+}
+
+static char *parse_environment(struct parser *parser)
+{
+    char *error = NULL;
+    for (char *const *entry = parser->environment; *entry && !error; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (!equals || !equals[1])
+            continue;
+        char *key = xstrndup(*entry, (size_t)(equals - *entry));
+        error = text_locate(key, parse_variable(parser, key, equals + 1));
+        free(key);
+    }
+    return error;
+}
+
+static char *check_programs(const struct options *options)
+{
+    bool runs = options->action == ACTION_RUN;
+    for (uint32_t i = 0; i < options->program_count; i++) {
+        if (runs && !options->programs[i].arguments.count)
+            return xstrdup(options->program_count > 1
+                               ? "a colon must stand between two programs"
+                               : "no program to run (--help shows how to give one)");
+    }
+    if (!runs && options->program_count > 1)
+        return xasprintf("%s cannot be one of several programs",
+                         options->action_arguments.items[0]);
+    return NULL;
+}
+
+/* Settles what depends on several options, whatever their order. */
+static char *conclude(struct parser *parser)
+{
+    struct options *options = parser->options;
+    if (!options->agent.count)
+        words_add(&options->agent, "ssh");
+    words_add_all(&options->agent, &options->agent_arguments);
+    if (options->map.threads_are_slots && options->map.binding.map <= LEVEL_CORE)
+        options->map.binding.map = LEVEL_THREAD;
+
+    if (options->port_first || options->port_count) {
+        size_t first = options->port_first ? options->port_first : DEFAULT_FIRST_PORT;
+        size_t last = options->port_count ? first + options->port_count - 1 : UINT16_MAX;
+        words_take(&options->environment,
+                   xasprintf("%s=%zu-%zu", settings[SETTING_TCP_PORTS].variable, first,
+                             min_size(last, UINT16_MAX)));
+    }
+    return check_programs(options);
+}
+
+char *options_parse(char *const *arguments, char *const *environment, struct options *options)
+{
+    *options = (struct options){
+        .fanout = DEFAULT_FANOUT,
+        .launch_timeout = DEFAULT_LAUNCH_TIMEOUT,
+        .dead_after = DEFAULT_DEAD_AFTER,
+        .grace = DEFAULT_GRACE,
+    };
+    struct parser parser = {.options = options, .environment = environment};
+    add_program(&parser);
+    char *variable_error = parse_environment(&parser);
+    char *error = parse_words(&parser, arguments);
+    if (!error && parser.program_file)
+        error = parse_program_file(&parser);
+    free(parser.program_file);
+
+    /* A bad variable is no reason not to compile, or not to print help. */
+    bool launches = options->action == ACTION_RUN || options->action >= ACTION_PINGPONG;
+    if (!error && launches && variable_error)
+        return variable_error;
+    free(variable_error);
+    return error ? error : conclude(&parser);
+}
+
+void options_free(struct options *options)
+{
+    for (uint32_t i = 0; i < options->program_count; i++) {
+        struct program_options *program = &options->programs[i];
+        words_free(&program->arguments);
+        words_free(&program->environment);
+        free(program->folder);
+        free(program->search);
+        free(program->hostfile);
+        hosts_free(&program->hosts);
+    }
+    free(options->programs);
+    free(options->default_hostfile);
+    free(options->output_folder);
+    words_free(&options->action_arguments);
+    words_free(&options->agent);
+    words_free(&options->agent_arguments);
+    words_free(&options->environment);
+    words_free(&options->preload_files);
+    words_free(&options->ignored_keys);
+}
+
+void options_print_help(FILE *out)
+{
+    fputs("usage: mpirun [OPTION]... PROGRAM [ARGUMENT]... [: [OPTION]... PROGRAM ...]\n"
+          "Options take one dash or two, and their value after a space or \"=\".\n",
+          out);
+    for (size_t i = 0; i < option_count; i++) {
+        const struct option *option = &option_table[i];
+        if (!option->names) {
+            fprintf(out, "\n%s:\n", option->help);
+            continue;
+        }
+        int width = fprintf(out, "  %s%s%s", option->names, option->value ? " " : "",
+                            option->value ? option->value : "");
+        if (width > HELP_COLUMN - 2) {
+            fputc('\n', out);
+            width = 0;
+        }
+        fprintf(out, "%*s%s\n", HELP_COLUMN - width, "", option->help);
+    }
+}

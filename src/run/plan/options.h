@@ -1,0 +1,89 @@
+/* mpirun's command line, and the variables that stand for options. */
+#pragma once
+
+#include "run/plan/hosts.h"
+#include "run/plan/mapping.h"
+
+#include <stdio.h>
+
+enum action {
+    ACTION_RUN,
+    ACTION_HELP,
+    ACTION_VERSION,
+    ACTION_LICENSES,
+    ACTION_CC,
+    ACTION_CXX,
+    ACTION_INSTALL,
+    ACTION_PINGPONG,
+    ACTION_CHECK,
+    ACTION_ADOPT,
+};
+
+enum starter {
+    STARTER_DEFAULT, /* srun within a Slurm allocation, otherwise the agent */
+    STARTER_AGENT,
+    STARTER_SRUN,
+};
+
+/* What is said between two colons. Texts are NULL unless given. */
+struct program_options {
+    struct words arguments;
+    struct words environment;
+    uint32_t count; /* 0 for one rank per slot */
+    char *folder;
+    char *search;
+    char *hostfile;
+    struct host_list hosts;
+};
+
+struct options {
+    enum action action;
+    struct words action_arguments; /* the option that chose the action, and all after it */
+
+    struct program_options *programs; /* there is always one, if only for its hosts */
+    uint32_t program_count;
+
+    char *default_hostfile;
+    struct map_policy map;
+    uint32_t universe_size;
+    bool display_map;
+    bool report_bindings;
+
+    enum starter starter;
+    struct words agent;
+    struct words agent_arguments;
+    uint32_t fanout;
+    bool no_tree;
+    bool skip_dead_hosts;
+    bool verbose;
+
+    /* In milliseconds. */
+    uint32_t launch_timeout;
+    uint32_t dead_after;
+    uint32_t grace;
+    uint32_t timeout;
+
+    bool isolated;            /* ranks inherit none of mpirun's variables */
+    struct words environment; /* KEY=VALUE for all programs */
+    bool preload_binary;
+    struct words preload_files;
+    bool mpich_abi;
+
+    uint32_t input_rank;
+    bool tag_output;
+    bool prepend_rank;
+    bool timestamp_output;
+    bool merge_streams;
+    char *output_folder;
+
+    struct words ignored_keys; /* of --mca */
+    uint32_t port_first;       /* Open MPI gives a range as these two */
+    uint32_t port_count;
+};
+
+/* Both lists end with NULL, and arguments lacks the program's name. Whatever the result, the
+ * options must be freed. */
+char *options_parse(char *const *arguments, char *const *environment, struct options *options);
+void options_free(struct options *options);
+
+void options_print_help(FILE *out);

@@ -1,0 +1,151 @@
+#include "run/plan/plan.h"
+
+#include "base/alloc.h"
+#include "run/plan/environment.h"
+
+#include <string.h>
+#include <unistd.h>
+
+void plan_init(struct plan *plan, const struct options *options, uint32_t program_count)
+{
+    *plan = (struct plan){
+        .order = {.input_rank = NO_RANK,
+                  .merge_streams = options->merge_streams,
+                  .report_bindings = options->report_bindings,
+                  .always_send = options->preload_binary,
+                  .mpich_abi = options->mpich_abi,
+                  .binding = options->map.binding,
+                  .program_count = program_count,
+                  .programs = xcalloc(program_count, sizeof(struct order_program))},
+        .programs = xcalloc(program_count, sizeof(struct plan_program)),
+        .policy = options->map,
+    };
+    for (char **entry = environ; *entry && !options->isolated; entry++) {
+        if (!environment_is_of_host(*entry) && !environment_is_of_rank(*entry))
+            words_add(&plan->order.environment, *entry);
+    }
+    words_add_all(&plan->order.environment, &options->environment);
+}
+
+void plan_free(struct plan *plan)
+{
+    for (uint32_t i = 0; i < plan->order.program_count; i++) {
+        free(plan->programs[i].claims.items);
+        free(plan->programs[i].soft);
+    }
+    free(plan->programs);
+    order_free(&plan->order);
+}
+
+/* Keeps one room for each machine, with one slot. */
+static uint32_t keep_distinct(const struct pool *pool, struct room *rooms, uint32_t count)
+{
+    bool *seen = xcalloc(pool->hosts.count, sizeof *seen);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t machine = pool->nodes[rooms[i].node].machine;
+        if (!seen[machine])
+            rooms[kept++] = (struct room){.node = rooms[i].node, .slots = 1};
+        seen[machine] = true;
+    }
+    free(seen);
+    return kept;
+}
+
+static void add_rank(struct order *order, struct buffer *runs, uint32_t program, uint32_t node)
+{
+    struct order_run *last = runs->size ? (struct order_run *)(runs->data + runs->size) - 1 : NULL;
+    struct order_run run = {.node = node, .program = program, .count = 1};
+    if (last && last->node == node && last->program == program)
+        last->count++;
+    else
+        buffer_append(runs, &run, sizeof run);
+    order->size++;
+}
+
+static char *choose_count(const struct plan *plan, const struct plan_program *program,
+                          uint64_t capacity, uint32_t *count)
+{
+    uint64_t wanted = program->count ? program->count : capacity;
+    if (wanted > JOB_RANKS_MAX - plan->order.size)
+        return xasprintf("a job can have at most %d ranks", JOB_RANKS_MAX);
+    *count = (uint32_t)wanted;
+    if (program->soft)
+        *count = plan_soft_count(program->soft, (uint32_t)min_size(capacity, wanted), *count);
+    return *count ? NULL : xstrdup("no slots are left for a program (give it -n)");
+}
+
+static char *explain_shortage(const struct plan *plan, const struct room *rooms,
+                              uint32_t room_count, uint32_t count)
+{
+    size_t limit = 0;
+    for (uint32_t i = 0; i < room_count; i++)
+        limit += rooms[i].limit;
+    bool refused = plan->policy.oversubscription == OVERSUBSCRIBE_REFUSE;
+    return xasprintf("not enough slots for %u more ranks: %s allows %zu in all on %u host%s", count,
+                     refused ? "--nooversubscribe" : "max_slots", limit, room_count,
+                     room_count == 1 ? "" : "s");
+}
+
+static char *map_program(struct plan *plan, struct pool *pool, uint32_t index, struct buffer *runs)
+{
+    const struct plan_program *program = &plan->programs[index];
+    uint32_t room_count = 0;
+    struct room *rooms = pool_rooms(pool, &program->claims, &plan->policy, &room_count);
+    if (program->one_per_machine)
+        room_count = keep_distinct(pool, rooms, room_count);
+
+    uint32_t count = 0;
+    char *error = room_count == 0
+                      ? xasprintf("no host is left to run on%s",
+                                  plan->policy.no_local ? " (--nolocal rules out this one)" : "")
+                      : choose_count(plan, program, map_capacity(rooms, room_count), &count);
+    uint32_t *places = xcalloc(count, sizeof *places);
+    if (!error && !map_ranks(plan->policy.order, rooms, room_count, count, places))
+        error = explain_shortage(plan, rooms, room_count, count);
+    for (uint32_t rank = 0; !error && rank < count; rank++) {
+        add_rank(&plan->order, runs, index, rooms[places[rank]].node);
+        pool_use(pool, rooms[places[rank]].node, 1);
+    }
+    free(places);
+    free(rooms);
+    return error;
+}
+
+static void use_runs(const struct order *order, struct pool *pool, int sign)
+{
+    for (uint32_t i = 0; i < order->run_count; i++)
+        pool_use(pool, order->runs[i].node, sign * (int)order->runs[i].count);
+}
+
+char *plan_map(struct plan *plan, struct pool *pool)
+{
+    struct order *order = &plan->order;
+    struct buffer runs = {0};
+    char *error = NULL;
+    order->size = 0;
+    /* Each program sees the slots that those before it would take. */
+    for (uint32_t i = 0; i < order->program_count && !error; i++)
+        error = map_program(plan, pool, i, &runs);
+    free(order->runs);
+    order->runs = (struct order_run *)runs.data;
+    order->run_count = (uint32_t)(runs.size / sizeof *order->runs);
+    use_runs(order, pool, -1);
+    return error;
+}
+
+void plan_occupy(struct plan *plan, struct pool *pool)
+{
+    struct order *order = &plan->order;
+    use_runs(order, pool, 1);
+    for (uint32_t i = 0; i < order->run_count; i++) {
+        struct order_run *run = &order->runs[i];
+        const struct pool_node *node = &pool->nodes[run->node];
+        const struct pool_node *machine = &pool->nodes[node->machine];
+        const struct pool_node *kernel = &pool->nodes[node->kernel];
+        run->machine = node->machine;
+        run->crowded = machine->machine_used > machine->facts.threads ||
+                       kernel->kernel_used > kernel->facts.kernel_threads;
+        run->oversubscribed = node->slots && node->used > node->slots;
+    }
+}

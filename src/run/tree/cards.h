@@ -1,0 +1,19 @@
+/* The ranks' cards. A card travels up to the head once. A lookup travels up until it meets the
+ * card, or waits for it there, and the answer is kept at each step on its way down. */
+#pragma once
+
+#include "control/name.h"
+
+/* The cards of a job on one node never leave it. Calls about a job that is not open do nothing. */
+void cards_open(uint64_t job, bool spans_nodes);
+void cards_close(uint64_t job);
+
+/* A card from below, or from above. */
+void cards_publish(struct name name, struct reader card);
+void cards_learn(struct name name, struct reader card);
+
+void cards_lookup_for_child(uint32_t child, struct name name);
+
+/* The answer may come before this returns. The callback is the same in every call. */
+void cards_lookup_for_rank(struct name asker, struct name name,
+                           void (*found)(struct name asker, struct name name, struct reader card));
