@@ -151,7 +151,7 @@ static void parse_port(char *word)
         port->gids[0].gid.global.interface_id = htobe64(port->lid);
 }
 
-struct ibv_device **ibv_get_device_list(int *count)
+struct ibv_device **(ibv_get_device_list)(int *count)
 {
     const char *description = getenv("FAKE_VERBS_PORTS");
     if (!fabric && description && *description) {
@@ -246,7 +246,6 @@ int(ibv_query_port)(struct ibv_context *context, uint8_t number,
     return 0;
 }
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): libibverbs named it
 ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries,
                              size_t max_entries, uint32_t flags, size_t entry_size)
 {

@@ -94,7 +94,7 @@ static bool can_hear(const struct shared_pair *from, const struct shared_pair *t
 
 static void *pointer_to(uint64_t address)
 {
-    return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
+    return (void *)(uintptr_t)address;
 }
 
 /* Returns false if the process is gone. The last byte is copied last. */

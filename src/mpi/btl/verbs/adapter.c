@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 
 enum {
-    INLINE_WISH = 220, /* what is left of mlx4's 256-byte request beside a write's header */
+    INLINE_WISH = 220, /* with a write's header, the 256 bytes that mlx5 sends with its doorbell */
 };
 
 struct verbs_adapter *verbs_started;

@@ -121,8 +121,7 @@ static OUT_OF_LINE void replenish(struct verbs_adapter *adapter)
 
 static ALWAYS_INLINE struct verbs_receive *receive_of(const struct ibv_wc *completion)
 {
-    return (struct verbs_receive *)(uintptr_t)
-        completion->wr_id; // NOLINT(performance-no-int-to-ptr)
+    return (struct verbs_receive *)(uintptr_t)completion->wr_id;
 }
 
 static ALWAYS_INLINE void recycle(struct verbs_adapter *adapter, struct verbs_receive *receive)

@@ -152,7 +152,7 @@ struct verbs_region *verbs_region_acquire(struct verbs_adapter *adapter, void *d
     char *pages = (char *)data - start % page;
     size_t span = (start % page + size + page - 1) / page * page;
     if (trusted && cache_is_on() &&
-        (is_lasting(start, start + size) || verbs_watch((uintptr_t)pages, span))) {
+        (verbs_watch((uintptr_t)pages, span) || is_lasting(start, start + size))) {
         /* Always writable: a page pinned for reading can be replaced when it is next written. */
         region = create(adapter->pd, pages, span, WRITABLE);
     }
