@@ -1,0 +1,86 @@
+#!/bin/bash
+# Verbs on a real kernel's Soft-RoCE. The lab is slow to boot, so this one test has every case.
+. "$(dirname "$0")/lib/tap.sh"
+plain_build_only
+in_lab verbs-lab -n 4 -a 2 -t 390
+
+MIB=$((1 << 20))
+LINK="verbs device=rxe1 port=1 gbps=10 mtu=4096"
+MPIRUN=(mpirun --agent lab-ssh)
+
+verbs() { run "${MPIRUN[@]}" --btl verbs -H "${HOSTS:-host1,host2}" "$@"; }
+
+# limited KIB COMMAND...: root's exemption from the limit is dropped too.
+limited() { verbs setpriv --bounding-set -ipc_lock prlimit --memlock=$(($1 << 10)) "${@:2}"; }
+
+packets() { rdma stat show link "$1/1" | grep -oP 'sent_pkts \K\d+'; }
+
+run "$BUILD/t/unit/verbs_channel" real
+expect "channels pass their own tests, with 1,000 peers" status 0 out-lacks "not ok"
+
+before=$(packets rxe1)
+verbs --pingpong --max-size 65536
+expect "the ping-pong names device, port, rate and MTU" status 0 out-like "rxe1.*10.*4096" err ""
+ok "and the adapter carried it" test $(($(packets rxe1) - before)) -gt 1000
+
+HOSTS=host1:2,host2:2 verbs traffic
+expect "all pairs' traffic arrives" status 0 err ""
+SKIFF_VERBS_RING=on verbs traffic
+expect "with the ring too" status 0 err ""
+verbs verbs_remap
+expect "a buffer with new pages never sends or receives stale bytes" status 0 out ok
+verbs verbs_trial fork $((2 * MIB)) 4
+expect "data survives fork and system" status 0 out "$LINK"
+AWAY=6 HOSTS=host1,host2:5 verbs verbs_trial flood 64 100
+expect "and a receiver that is away for longer than the retries last" status 0 err ""
+
+limited 8192 verbs_trial once $((256 * MIB)) 1
+expect "256 MiB arrive under a limit of 8 MiB" status 0 out "$LINK"
+limited 64 verbs_trial bounce 8 1
+expect "under 64 KiB the error gives host, limit and need" status failure \
+	err-like "host[12] cannot register memory on rxe.*limited to 64 KiB there, and a rank needs 4096"
+
+for n in 1 2; do tc qdisc add dev "port$n" root netem loss 1% delay 200us reorder 95% duplicate 1%; done
+SKIFF_VERBS_RING=on verbs verbs_trial flood 4096 300
+expect "frames survive loss, reordering and duplicates" status 0 out "$LINK"
+verbs verbs_trial bounce $((MIB / 2)) 2
+expect "so do large messages" status 0 out "$LINK"
+for n in 1 2; do tc qdisc delete dev "port$n" root; done
+
+run "${MPIRUN[@]}" -H host1,host2,host3,host4 verbs_trial bounce 8 1
+expect "hosts with no adapter are reached by TCP, with one notice" status 0 \
+	out-has "$LINK" out-like ^tcp err-lines 1 err-has "there is no RDMA adapter"
+
+# host3 gets an adapter that is down, and one with a small MTU and a hole in its GID table.
+lab-adapter 3 3
+lab-adapter 13 3
+ip -batch - <<-IP
+	link set rdma3 down
+	address add 10.7.0.13/24 dev rdma13
+	address add 10.1.0.113/24 dev rdma13
+	link set rdma13 mtu 1500
+IP
+echo 1 >/proc/sys/net/ipv4/conf/rdma13/promote_secondaries
+ip address delete 10.1.0.13/24 dev rdma13
+HOSTS=host3,host1 verbs verbs_trial bounce 65536 1
+expect "a dead port, an untidy GID table and unequal MTUs do no harm" status 0 \
+	out "verbs device=rxe13 port=1 gbps=10 mtu=1024"
+
+ip link set port2 mtu 1500
+verbs verbs_trial bounce 65536 1
+expect "nor does a switch with a smaller MTU than the ports" status 0 out "${LINK/4096/1024}"
+ip link set port2 mtu 4200
+
+ip link set port13 nomaster
+run "${MPIRUN[@]}" -H host1,host3 verbs_trial bounce 8 1
+expect "fabrics that do not meet give way to TCP, with the reason" status 0 out-like ^tcp \
+	err-lines 1 err-has "host1 (rxe1 port 1, 10.1.0.1)" err-has "host3 (rxe13 port 1, 10.1.0.113)"
+
+{ eventually test -e running && ip link set port2 down; } &
+verbs verbs_trial endless 8 1
+wait
+expect "a link that goes down ends the job, naming both ends" status failure \
+	err-has "host1 (rxe1 port 1, 10.1.0.1)" err-has "host2 (rxe2 port 1, 10.1.0.2)"
+is "no queue pair is left" "$(rdma resource show qp | grep -c ' RC ')" 0
+
+done_testing
