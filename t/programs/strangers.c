@@ -80,18 +80,18 @@ int main(int argc, char **argv)
     int rank = rank_in(MPI_COMM_WORLD);
     int value = 42;
     if (rank == 0) {
-        MPI_Ssend(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+        MPI_Ssend(&value, 1, MPI_INT, 1, 1, MPI_COMM_WORLD);
         pester();
         post_text("pestered", "");
     } else if (rank == 1) {
         for (int i = 0; i < 2; i++) {
-            MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
             REQUIRE(value == 42);
         }
         unlink("pestered");
     } else {
         await_file("pestered");
-        MPI_Ssend(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+        MPI_Ssend(&value, 1, MPI_INT, 1, 1, MPI_COMM_WORLD);
     }
     all_pairs_talk(MPI_COMM_WORLD);
     if (rank == 0)

@@ -130,12 +130,14 @@ static void on_dial_failed(void *owner, bool absent, const char *reason)
     char *trouble = xasprintf("cannot be reached from %s: %s. If a firewall is in the way, open a "
                               "range of ports and name it with --tcp-ports",
                               rte_self.host, reason);
-    if (!peer_is_foreign(peer))
-        doubt_raise(peer, trouble);
-    else if (absent)
+    if (absent && (peer_is_foreign(peer) || peer->card->host_id == rte_self.host_id)) {
+        rte_note_loss();
         peer_depart(peer, false, "has exited");
-    else
+    } else if (peer_is_foreign(peer)) {
         peer_depart(peer, true, "%s", trouble);
+    } else {
+        doubt_raise(peer, trouble);
+    }
     free(trouble);
 }
 
