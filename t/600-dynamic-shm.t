@@ -3,7 +3,7 @@
 . "$(dirname "$0")/lib/tap.sh"
 . "$ROOT/t/lib/dynamic.sh"
 
-mpirun=(mpirun)
+mpirun=(mpirun --oversubscribe)
 other=("${mpirun[@]}")
 
 spawn_loops "$([ -z "$SANITIZE" ] && echo 1000 || echo 30)"

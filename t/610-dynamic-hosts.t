@@ -5,8 +5,8 @@
 plain_build_only
 in_lab cluster-lab 8
 
-mpirun=(mpirun --agent lab-rsh -H "node1,node2,node3,node4,node5,node6")
-other=(mpirun --agent lab-rsh -H "node7,node8" --map-by node)
+mpirun=(mpirun --oversubscribe --agent lab-rsh -H "node1,node2,node3,node4,node5,node6")
+other=(mpirun --oversubscribe --agent lab-rsh -H "node7,node8" --map-by node)
 
 spawn_loops 1000
 three_jobs_join 3 3 3 shm

@@ -16,7 +16,7 @@ three_jobs A &
 three_jobs B &
 run three_jobs C
 expect "three lone programs join" status 0 out "3 joined over shm"
-wait
+wait 2>/dev/null
 
 beside ports join listen
 run ports join dial
@@ -34,7 +34,7 @@ is "a name is one file that only its user can read" "$(stat -c %a "$SKIFF_NAMES"
 run ports publish "$service"
 expect "it cannot be published twice" status failure err-has "already published"
 kill -9 "$(<published)"
-wait
+wait 2>/dev/null
 run ports look-up "$service"
 expect "it dies with its publisher" status failure err-has MPI_ERR_NAME
 

@@ -58,9 +58,9 @@ failing_children() {
 	run "${mpirun[@]}" -n 2 family crash fatal
 	expect "a child's crash ends the run" status 137 out ""
 	run "${mpirun[@]}" -n 2 family crash tolerated
-	expect "unless its parents take errors" out outlived err-has "signal 9"
+	expect "unless its parents take errors" status 0 out outlived err-has SIGKILL
 	run "${mpirun[@]}" -n 2 family crash disconnected
-	expect "or it has disconnected" out outlived err-has "signal 9"
+	expect "or it has disconnected" status 0 out outlived err-has SIGKILL
 }
 
 # beside COMMAND...: starts a server, whose output finish_server checks.
