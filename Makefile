@@ -65,9 +65,8 @@ STANDARD_FACE := $(call objects_of,$(API_SOURCES))
 COMMON := $(call objects_of,$(call sources_in,src/base src/control))
 CORE := $(filter-out $(STANDARD_FACE) $(MPICH_FACE),$(call objects_of,$(call sources_in,src/mpi)))
 LAUNCHER := $(call objects_of,$(call sources_in,src/run) src/run/kit/embed.S)
-MAIN := $(call objects_of,$(wildcard src/main.c))
+MAIN := $(call objects_of,src/main.c)
 BUILT_IN := $(BUILD)/obj/bench/pingpong.o $(BUILD)/obj/bench/check.o
-OBJECTS := $(COMMON) $(CORE) $(STANDARD_FACE) $(MPICH_FACE) $(LAUNCHER) $(MAIN)
 
 MANUALS := $(wildcard man/*.[1-8]) $(API_MANUALS)
 
@@ -75,11 +74,9 @@ include t/rules.mk
 include t/lint.mk
 include bench/rules.mk
 
-.PHONY: all objects demo install dist clean FORCE
+.PHONY: all demo install dist clean FORCE
 
-all: $(if $(MAIN),$(BUILD)/mpirun,objects)
-
-objects: $(if $(API_HEADERS),$(OBJECTS),$(COMMON) $(LAUNCHER) $(MAIN))
+all: $(BUILD)/mpirun
 
 demo: $(BUILD)/mpirun
 	$< -n 2 --pingpong
@@ -135,7 +132,7 @@ $(BUILD)/lib/libmpich.so.12: $(BUILD)/lib/libmpi.so.12
 # One object in which only MPI's names are global, so a program can have its own libuv.
 $(BUILD)/lib/libmpi.a: $(BUILD)/obj/library.o $(STATIC_INPUTS)
 	$(call step,AR) $(CC) -fno-lto -r -nostdlib -Wl,-d,--force-group-allocation,--strip-debug \
-		-Wl,--gc-sections,--gc-keep-exported $^ $(STATIC_LIBS) -Wl,--wrap=getaddrinfo \
+		-Wl,--gc-sections,--gc-keep-exported $^ $(STATIC_LIBS) \
 		-o $(BUILD)/obj/mpi.o && \
 	objcopy --wildcard -G 'MPI_*' -G 'PMPI_*' --strip-unneeded $(BUILD)/obj/mpi.o && \
 	rm -f $@ && $(AR) rcsD $@ $(BUILD)/obj/mpi.o

@@ -35,10 +35,10 @@ library_is_under "not through a link" "$spare"
 mkdir -m 700 /mnt/home && mkdir -m 775 /mnt/home/cache
 XDG_CACHE_HOME=/mnt/home/cache library_is_under "but a private home shields what is in it" /mnt/home
 
-run mpirun -n 1 hello
+run mpirun -n 1 true
 truncate --size 1000 $ours/*/standard/libmpi_abi.so.1
-run mpirun -n 2 hello
-expect "a half-written library is replaced" status 0 lines 2
+run mpirun -n 1 true
+ok "a half-written library is replaced" cmp $ours/*/standard/libmpi_abi.so.1 "$BUILD/kit/lib/libmpi_abi.so.1"
 
 mount -o remount,noexec /mnt
 library_is_under "a folder mounted noexec is passed over" "$spare"

@@ -51,7 +51,11 @@ skip() { echo "ok $((++tap_count)) - $1 # SKIP $2"; }
 
 # ok DESCRIPTION COMMAND...: passes if the command succeeds.
 ok() {
-	if "${@:2}" >&2; then pass "$1"; else fail "$1" "failed: ${*:2}"; fi
+	if "${@:2}" >"$SCRATCH/.said" 2>&1; then
+		pass "$1"
+	else
+		fail "$1" "failed: ${*:2}" "$(tail -n 30 "$SCRATCH/.said")"
+	fi
 }
 
 # is DESCRIPTION GOT EXPECTED
