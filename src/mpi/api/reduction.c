@@ -126,6 +126,8 @@ int api_allreduce(const void *sendbuf, void *recvbuf, int64_t count, MPI_Datatyp
 static int scan(struct reduction *reduction, MPI_Datatype datatype, struct op *op, bool exclusive,
                 struct comm *comm, enum form form, MPI_Request *request)
 {
+    /* Rank 0 gets nothing from an exclusive scan, but must refuse what the others refuse. */
+    TRY(check_distinct(reduction->mine, reduction->result, reduction->count));
     int64_t got = exclusive && comm->rank == 0 ? 0 : reduction->count;
     TRY(check_reduction(reduction, datatype, op, reduction->count, got, true));
     struct plan blocking;
