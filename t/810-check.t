@@ -1,5 +1,6 @@
 #!/bin/bash
 # --check on eight lab hosts: healthy, and with one fault after another.
+# Runs alone, since the check judges links by their speed.
 . "$(dirname "$0")/lib/tap.sh"
 
 in_lab cluster-lab 8

@@ -105,7 +105,7 @@ struct outcome {
     double gbps;
     double bandwidth; /* bytes a second, from this end */
     double both_ways; /* this and the latency are the first end's alone */
-    double latency;
+    struct latency latency;
     struct tcp_counts tcp;
 };
 

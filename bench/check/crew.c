@@ -24,6 +24,7 @@ enum task {
 struct order {
     enum task task;
     int peer;
+    int seat; /* where the two share a machine, which of its CPUs to take; otherwise -1 */
     double seconds;
     char peer_name[DESCRIPTION_MAX];
 };
@@ -101,21 +102,38 @@ static void measure_bandwidths(struct pair *pair, double seconds, struct outcome
     outcome->both_ways = measure_stream(pair, size, window, true, seconds).sustained * size;
 }
 
+/* Left alone, the kernel tends to put two processes that wake each other on one CPU. */
+static void take_seat(int seat, const cpu_set_t *allowed)
+{
+    int nth = seat % CPU_COUNT(allowed);
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, allowed) && nth-- == 0)
+            CPU_SET(cpu, &one);
+    sched_setaffinity(0, sizeof one, &one);
+}
+
 static struct outcome measure_link(const struct order *order)
 {
     struct outcome outcome = {0};
     struct pair pair = {MPI_COMM_WORLD, order->peer, .leads = world_rank() < order->peer};
+    cpu_set_t allowed;
+    if (order->seat >= 0 && sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        take_seat(order->seat, &allowed);
     watch_for_stall(order);
     if (pair_note(&pair, greeting_finish(greeting_start(pair.peer)))) {
         describe_link(pair.peer, outcome.link);
         outcome.gbps = survey_link_gbps(outcome.link);
         struct tcp_counts before = survey_tcp();
-        outcome.latency = measure_latency(&pair, SMALL_BYTES, order->seconds / 2).median;
+        outcome.latency = measure_latency(&pair, SMALL_BYTES, order->seconds / 2);
         measure_bandwidths(&pair, order->seconds, &outcome);
         struct tcp_counts after = survey_tcp();
         outcome.tcp = (struct tcp_counts){after.sent - before.sent, after.resent - before.resent};
     }
     alarm(0);
+    if (order->seat >= 0)
+        sched_setaffinity(0, sizeof allowed, &allowed);
     if (pair.error)
         describe_error(pair.error, outcome.error);
     outcome.corrupt = pair.corrupt;
@@ -197,10 +215,13 @@ void crew_survey(struct host *hosts)
         take_answer(hosts, rank, &hosts[rank], sizeof *hosts);
 }
 
-static struct order order_for(const struct trial *trial, int end, const struct host *hosts,
+/* The nth trial of a round has the nth two seats. */
+static struct order order_for(const struct trial *trial, int nth, int end, const struct host *hosts,
                               double seconds)
 {
-    struct order order = {TASK_MEASURE, trial->hosts[!end], seconds, ""};
+    bool shared = strcmp(hosts[trial->hosts[0]].machine, hosts[trial->hosts[1]].machine) == 0;
+    struct order order = {TASK_MEASURE, trial->hosts[!end], shared ? 2 * nth + end : -1, seconds,
+                          ""};
     SET_TEXT(order.peer_name, "%s", hosts[order.peer].name);
     return order;
 }
@@ -210,10 +231,10 @@ static bool can_run(const struct trial *trial, const struct host *hosts)
     return !*hosts[trial->hosts[0]].trouble && !*hosts[trial->hosts[1]].trouble;
 }
 
-static void order_trial(const struct trial *trial, struct host *hosts, double seconds)
+static void order_trial(const struct trial *trial, int nth, struct host *hosts, double seconds)
 {
     for (int end = 1; end >= 0 && can_run(trial, hosts); end--) {
-        struct order order = order_for(trial, end, hosts, seconds);
+        struct order order = order_for(trial, nth, end, hosts, seconds);
         if (trial->hosts[end] != 0)
             note_trouble(&hosts[trial->hosts[end]], send_order(trial->hosts[end], &order));
     }
@@ -235,10 +256,10 @@ static void collect_trial(struct trial *trial, struct host *hosts)
 void crew_measure(struct trial **trials, int count, struct host *hosts, double seconds)
 {
     for (int i = 0; i < count; i++)
-        order_trial(trials[i], hosts, seconds);
+        order_trial(trials[i], i, hosts, seconds);
     for (int i = 0; i < count; i++) {
         if (trials[i]->hosts[0] == 0 && can_run(trials[i], hosts)) {
-            struct order own = order_for(trials[i], 0, hosts, seconds);
+            struct order own = order_for(trials[i], i, 0, hosts, seconds);
             trials[i]->ends[0] = measure_link(&own);
         }
     }

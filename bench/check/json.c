@@ -115,7 +115,7 @@ static void put_trial(const struct report *report, const struct trial *trial, in
         print_json_link(ends[1].link);
         printf("], \"mb_per_s\": [%.3f, %.3f]", ends[0].bandwidth / 1e6, ends[1].bandwidth / 1e6);
         put_number("both_ways_mb_per_s", ends[0].both_ways / 1e6);
-        put_number("latency_us", ends[0].latency * 1e6);
+        put_number("latency_us", ends[0].latency.median * 1e6);
         put_number_or_null("share_of_rate", trial_rate_share(trial), trial_rate_share(trial) > 0);
         put_number_or_null("share_resent", trial_resent_share(trial), trial_uses(trial, "tcp"));
     }

@@ -50,7 +50,8 @@ double trial_rate_share(const struct trial *trial)
 
 static double trial_resent(const struct trial *trial)
 {
-    return trial->ends[0].tcp.resent + trial->ends[1].tcp.resent;
+    double resent = trial->ends[0].tcp.resent + trial->ends[1].tcp.resent;
+    return resent > 0 ? resent : 0;
 }
 
 double trial_resent_share(const struct trial *trial)
@@ -61,7 +62,13 @@ double trial_resent_share(const struct trial *trial)
 
 static double trial_latency(const struct trial *trial)
 {
-    return trial->ends[0].latency;
+    return trial->ends[0].latency.median;
+}
+
+/* A bad link delays every message, and a busy host only most. */
+static double trial_least_latency(const struct trial *trial)
+{
+    return trial->ends[0].latency.minimum;
 }
 
 static double trial_both_ways(const struct trial *trial)
@@ -89,7 +96,7 @@ static double norm_of(const struct pass *pass, const char *transport,
 struct norm judge_norm(const struct pass *pass, const char *transport)
 {
     return (struct norm){
-        .latency = norm_of(pass, transport, trial_latency, false),
+        .latency = norm_of(pass, transport, trial_least_latency, false),
         .bandwidth = norm_of(pass, transport, trial_bandwidth, true),
         .both_ways = norm_of(pass, transport, trial_both_ways, true),
         .resent_share = norm_of(pass, transport, trial_resent_share, false),
@@ -115,9 +122,9 @@ static bool is_slow(const struct trial *trial, struct norm norm,
     else if (trial_both_ways(trial) < slow_bandwidth * norm.both_ways)
         set_text(why, REASON_MAX, "%.1f MB/s both ways where others have %.1f",
                  trial_both_ways(trial) / 1e6, norm.both_ways / 1e6);
-    else if (latency > slow_latency * norm.latency)
-        set_text(why, REASON_MAX, "%.2f us where others have %.2f", latency * 1e6,
-                 norm.latency * 1e6);
+    else if (trial_least_latency(trial) > slow_latency * norm.latency)
+        set_text(why, REASON_MAX, "%.2f us at best where others have %.2f",
+                 trial_least_latency(trial) * 1e6, norm.latency * 1e6);
     else
         return false;
     return true;
@@ -126,7 +133,7 @@ static bool is_slow(const struct trial *trial, struct norm norm,
 static bool is_lossy(const struct trial *trial, struct norm norm, char why[REASON_MAX])
 {
     double share = trial_resent_share(trial);
-    set_text(why, REASON_MAX, "TCP sent %.1f%% of its segments again", share * 100);
+    set_text(why, REASON_MAX, "TCP lost %.1f%% of its segments", share * 100);
     return trial_resent(trial) >= LOSSY_SEGMENTS_MIN && share > lossy_share &&
            share > lossy_multiple * norm.resent_share;
 }

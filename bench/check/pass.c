@@ -1,6 +1,8 @@
 /* A pass is one sweep over the planned links, or as many as fill --duration. */
 #include "check.h"
 
+#include <math.h>
+
 enum {
     RETESTS = 3,
     BAR_WIDTH = 30,
@@ -40,20 +42,16 @@ static bool is_suspect(const struct trial *trial)
     return trial->flaw == FLAW_SLOW || trial->flaw == FLAW_LOSSY;
 }
 
-static double larger(double a, double b)
-{
-    return a > b ? a : b;
-}
-
 /* Whatever else the machines are doing can only slow a test, so the best figure is the link's. */
 static void keep_best(struct trial *trial, const struct trial *earlier)
 {
     for (int end = 0; end < 2; end++) {
         struct outcome *now = &trial->ends[end];
         const struct outcome *then = &earlier->ends[end];
-        now->bandwidth = larger(now->bandwidth, then->bandwidth);
-        now->both_ways = larger(now->both_ways, then->both_ways);
-        now->latency = -larger(-now->latency, -then->latency);
+        now->bandwidth = fmax(now->bandwidth, then->bandwidth);
+        now->both_ways = fmax(now->both_ways, then->both_ways);
+        now->latency.median = fmin(now->latency.median, then->latency.median);
+        now->latency.minimum = fmin(now->latency.minimum, then->latency.minimum);
         now->tcp.sent += then->tcp.sent;
         now->tcp.resent += then->tcp.resent;
     }

@@ -118,7 +118,7 @@ static void print_hosts(const struct report *report)
 
 static double latency_microseconds(const struct trial *trial)
 {
-    return trial->ends[0].latency * 1e6;
+    return trial->ends[0].latency.median * 1e6;
 }
 
 static double one_way_megabytes(const struct trial *trial)

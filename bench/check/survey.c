@@ -62,18 +62,17 @@ static void read_counters(const char *folder, const char *const *names, double *
         *counters++ = read_number(folder, *names);
 }
 
-/* Returns, for free(), what follows the key on the last line that starts with it; or NULL. */
-static char *read_field(const char *path, const char *key)
+/* Returns, for free(), what follows the key on the nth line that starts with it; or NULL. */
+static char *read_field(const char *path, const char *key, int nth)
 {
     FILE *file = fopen(path, "re");
     char *line = NULL;
     size_t room = 0;
     char *field = NULL;
-    while (file && getline(&line, &room, file) > 0) {
-        if (strncmp(line, key, strlen(key)) != 0)
+    while (file && !field && getline(&line, &room, file) > 0) {
+        if (strncmp(line, key, strlen(key)) != 0 || nth-- > 0)
             continue;
         const char *value = line + strlen(key) + strspn(line + strlen(key), " \t:");
-        free(field);
         field = strndup(value, strcspn(value, "\n"));
     }
     free(line);
@@ -86,7 +85,7 @@ static void survey_cpus(struct host *host)
 {
     struct utsname system;
     uname(&system);
-    char *model = read_field("/proc/cpuinfo", "model name");
+    char *model = read_field("/proc/cpuinfo", "model name", 0);
     SET_TEXT(host->cpu, "%s", model ? model : system.machine);
     free(model);
 
@@ -246,18 +245,30 @@ double survey_link_gbps(const char *link)
     return interface_gbps(name);
 }
 
+/* These files have a line of names and then a line of values, which both start with the key. */
+static double read_statistic(const char *path, const char *key, const char *name)
+{
+    char *names = read_field(path, key, 0);
+    char *values = read_field(path, key, 1);
+    char *at = values;
+    char *rest = NULL;
+    double found = 0;
+    for (char *word = values ? strtok_r(names, " ", &rest) : NULL; word;
+         word = strtok_r(NULL, " ", &rest)) {
+        double value = strtod(at, &at);
+        found = strcmp(word, name) == 0 ? value : found;
+    }
+    free(values);
+    free(names);
+    return found;
+}
+
+/* A segment that then arrived twice was only late, as happens whenever a host is busy. */
 struct tcp_counts survey_tcp(void)
 {
-    enum {
-        OUT_SEGS_COLUMN = 10
-    }; /* RetransSegs is the next */
-    struct tcp_counts counts = {0};
-    char *values = read_field("/proc/net/snmp", "Tcp:");
-    char *at = values;
-    for (int column = 0; values && column <= OUT_SEGS_COLUMN; column++)
-        counts.sent = strtod(at, &at);
-    if (values)
-        counts.resent = strtod(at, NULL);
-    free(values);
-    return counts;
+    return (struct tcp_counts){
+        .sent = read_statistic("/proc/net/snmp", "Tcp:", "OutSegs"),
+        .resent = read_statistic("/proc/net/snmp", "Tcp:", "RetransSegs") -
+                  read_statistic("/proc/net/netstat", "TcpExt:", "TCPDSACKRecvSegs"),
+    };
 }

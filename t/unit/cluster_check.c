@@ -87,8 +87,10 @@ static const char *faults_of(int host_count, void (*spoil)(struct trial *trial))
     pass.trials = rounds_plan(host_count, true, &pass.count);
     for (struct trial *trial = pass.trials; trial < pass.trials + pass.count; trial++) {
         double bandwidth = 900.0 + (double)tap_random(200);
-        trial->ends[0] = (struct outcome){
-            .link = "verbs", .bandwidth = bandwidth, .both_ways = 2 * bandwidth, .latency = 1e-6};
+        trial->ends[0] = (struct outcome){.link = "verbs",
+                                          .bandwidth = bandwidth,
+                                          .both_ways = 2 * bandwidth,
+                                          .latency = {1e-6, 1e-6}};
         trial->ends[1] = trial->ends[0];
         spoil(trial);
     }
@@ -130,7 +132,7 @@ static void slow_everything(struct trial *trial)
 static void spoil_several(struct trial *trial)
 {
     slow_host_2(trial);
-    trial->ends[0].latency *= has(trial, 9) ? 5 : 1;
+    trial->ends[0].latency.minimum *= has(trial, 9) ? 5 : 1;
     trial->ends[1].corrupt = has(trial, 0) && has(trial, 1);
     trial->ends[0].both_ways /= has(trial, 3) && has(trial, 4) ? 4 : 1;
     if (has(trial, 5) && has(trial, 6))
