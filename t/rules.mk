@@ -1,8 +1,9 @@
 # make test       build and run every test; TESTS='t/2*.t' or TESTS=build/t/unit/map picks some
 # make programs   only build what the tests run
 # make fuzz       run each of t/fuzz/*.c under libFuzzer for FUZZ_SECONDS
+# make soak       spawn SOAK_ROUNDS children, and see that nothing grows
 
-.PHONY: test programs fuzz
+.PHONY: test programs fuzz soak
 
 PROGRAMS := $(patsubst t/programs/%.c,$(BUILD)/t/%,$(wildcard t/programs/*.c))
 UNITS := $(patsubst t/unit/%.c,$(BUILD)/t/unit/%,$(wildcard t/unit/*.c))
@@ -68,4 +69,11 @@ fuzz-%: build/fuzz/%
 		2>$<.log || { tail -n 60 $<.log; exit 1; }
 	@echo "$*: $$(tail -n 1 $<.log)"
 
--include t/lab/fake-verbs/rules.mk
+include t/lab/fake-verbs/rules.mk
+
+# The spawn loop, far longer than the tests have time for.
+SOAK_ROUNDS := 100000
+
+soak: $(BUILD)/t/spawn_loop
+	ulimit -n 256 && for ending in disconnect keep; do \
+		$(BUILD)/mpirun -n 5 --oversubscribe $< $(SOAK_ROUNDS) $$ending timed || exit; done
