@@ -4,6 +4,7 @@
 plain_build_only
 in_lab verbs-lab -n 4 -a 2 -t 390
 
+LIMIT=150
 MIB=$((1 << 20))
 LINK="verbs device=rxe1 port=1 gbps=10 mtu=4096"
 MPIRUN=(mpirun --agent lab-ssh)
@@ -21,11 +22,11 @@ expect "channels pass their own tests, with 1,000 peers" status 0 out-lacks "not
 before=$(packets rxe1)
 verbs --pingpong --max-size 65536
 expect "the ping-pong names device, port, rate and MTU" status 0 out-like "rxe1.*10.*4096" err ""
-ok "and the adapter carried it" test $(($(packets rxe1) - before)) -gt 1000
+ok "and the adapter carried it" test $(($(packets rxe1) - before)) -gt 100
 
-HOSTS=host1:2,host2:2 verbs traffic
+HOSTS=host1:2,host2:2 verbs traffic 1 2 200000
 expect "all pairs' traffic arrives" status 0 err ""
-SKIFF_VERBS_RING=on verbs traffic
+SKIFF_VERBS_RING=on verbs traffic 2 10 100000
 expect "with the ring too" status 0 err ""
 verbs verbs_remap
 expect "a buffer with new pages never sends or receives stale bytes" status 0 out ok

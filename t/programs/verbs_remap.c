@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    SIZE = 64 * KIB,
+    SIZE = 64 << 10,
     WRITABLE = PROT_READ | PROT_WRITE,
     PRIVATE = MAP_PRIVATE | MAP_ANONYMOUS,
 };
@@ -76,7 +76,7 @@ static void discard_from_another_thread(char *data)
     pthread_join(thread, NULL);
 }
 
-/* These two change the pages with no event that the kernel reports. */
+/* These change the pages with no event that the kernel reports. */
 
 static void truncate_file(char *data)
 {
@@ -93,6 +93,13 @@ static void attach_segment(char *data)
     shmdt(data);
     REQUIRE(shmat(segment, data, SHM_REMAP) == data);
     shmctl(segment, IPC_RMID, NULL);
+}
+
+static void attach_and_detach_segment(char *data)
+{
+    attach_segment(data);
+    REQUIRE(shmdt(data) == 0);
+    map_over(data);
 }
 
 static void there_and_back(char *data, size_t size)
@@ -151,6 +158,7 @@ int main(int argc, char **argv)
         discard_from_another_thread,
         truncate_file,
         attach_segment,
+        attach_and_detach_segment,
     };
     int rank = 0;
     MPI_Init(&argc, &argv);

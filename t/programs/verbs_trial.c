@@ -71,7 +71,7 @@ static void fork_meanwhile(void)
     for (int round = 0; round < rounds; round++) {
         MPI_Request request = MPI_REQUEST_NULL;
         if (rank == round % 2) {
-            fill(data, size, (uint64_t)round);
+            stamp(data, size, (uint64_t)round);
             MPI_Isend(data, (int)size, MPI_BYTE, !rank, 0, MPI_COMM_WORLD, &request);
         } else {
             MPI_Irecv(data, (int)size, MPI_BYTE, !rank, 0, MPI_COMM_WORLD, &request);
@@ -79,7 +79,7 @@ static void fork_meanwhile(void)
         MPI_Barrier(MPI_COMM_WORLD);
         have_children();
         MPI_Wait(&request, MPI_STATUS_IGNORE);
-        REQUIRE(is_filled(data, size, (uint64_t)round));
+        REQUIRE(has_stamp(data, size, (uint64_t)round));
     }
 }
 
@@ -96,8 +96,7 @@ static void idle(void)
 static void endless(void)
 {
     bounce();
-    FILE *sign = fopen("running", "we");
-    REQUIRE(sign && fclose(sign) == 0);
+    post_text("running", "");
     for (;;)
         bounce();
 }

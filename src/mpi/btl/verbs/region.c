@@ -104,16 +104,22 @@ static bool cache_is_on(void)
                                               ibv.is_fork_initialized() == IBV_FORK_UNNEEDED);
 }
 
-static struct verbs_region *find(const struct ibv_pd *pd, uintptr_t start, uintptr_t end)
+static struct verbs_region *find(const struct ibv_pd *pd, uintptr_t start, size_t size)
 {
-    list_each(region, &cache, struct verbs_region, link) {
-        if (region->start <= start && end <= region->end && region->mr->pd == pd) {
-            list_remove(&region->link);
-            list_append(cache.next, &region->link);
-            region->users++;
-            region->reused = true;
-            return region;
+    bool watch_holds = verbs_watch_holds(start, size);
+    verbs_region_sweep();
+    list_each_safe(region, &cache, struct verbs_region, link) {
+        if (start < region->start || region->end < start + size || region->mr->pd != pd)
+            continue;
+        if (region->watched && !watch_holds) {
+            forget(region);
+            continue;
         }
+        list_remove(&region->link);
+        list_append(cache.next, &region->link);
+        region->users++;
+        region->reused = true;
+        return region;
     }
     return NULL;
 }
@@ -139,29 +145,34 @@ static struct verbs_region *create(struct ibv_pd *pd, char *pages, size_t size, 
     return region;
 }
 
-struct verbs_region *verbs_region_acquire(struct verbs_adapter *adapter, void *data, size_t size,
-                                          bool incoming)
+/* Always writable: a page that is pinned for reading can be replaced when it is next written. */
+static struct verbs_region *create_cached(struct ibv_pd *pd, char *pages, size_t size, bool watched)
 {
-    uintptr_t start = (uintptr_t)data;
-    bool trusted = verbs_watch_collect(forget_range);
-    struct verbs_region *region = trusted ? find(adapter->pd, start, start + size) : NULL;
-    if (region)
-        return region;
-
-    size_t page = (size_t)getpagesize();
-    char *pages = (char *)data - start % page;
-    size_t span = (start % page + size + page - 1) / page * page;
-    if (trusted && cache_is_on() &&
-        (verbs_watch((uintptr_t)pages, span) || is_lasting(start, start + size))) {
-        /* Always writable: a page pinned for reading can be replaced when it is next written. */
-        region = create(adapter->pd, pages, span, WRITABLE);
-    }
+    struct verbs_region *region = create(pd, pages, size, WRITABLE);
     if (!region)
-        return create(adapter->pd, pages, span, incoming ? WRITABLE : 0);
+        return NULL;
+    region->watched = watched;
     list_append(cache.next, &region->link);
     if (++cached_count > CACHED_MAX)
         forget_least_used();
     return region;
+}
+
+struct verbs_region *verbs_region_acquire(struct verbs_adapter *adapter, void *data, size_t size,
+                                          bool incoming)
+{
+    size_t page = (size_t)getpagesize();
+    size_t offset = (uintptr_t)data % page;
+    char *pages = (char *)data - offset;
+    size_t span = (offset + size + page - 1) / page * page;
+
+    struct verbs_region *region = find(adapter->pd, (uintptr_t)pages, span);
+    if (!region && cache_is_on()) {
+        bool watched = verbs_watch((uintptr_t)pages, span, forget_range);
+        if (watched || is_lasting((uintptr_t)data, (uintptr_t)data + size))
+            region = create_cached(adapter->pd, pages, span, watched);
+    }
+    return region ? region : create(adapter->pd, pages, span, incoming ? WRITABLE : 0);
 }
 
 void verbs_region_release(struct verbs_region *region)

@@ -12,6 +12,7 @@ struct verbs_region {
     uintptr_t start;
     uintptr_t end;
     unsigned users;
+    bool watched; /* otherwise it is cached as lasting memory, or not at all */
 };
 
 /* The most bytes of users' memory that may be registered at once. */

@@ -12,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -27,8 +26,6 @@ struct range {
 
 static bool tried;
 static int events = -1;
-static struct uffdio_range unwatched_page;
-static struct range known; /* the private, anonymous mappings that were watched last */
 
 /* An unmapping call waits until its event has been read, so whoever holds this must not free. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -81,23 +78,51 @@ static bool start_thread(void)
     return started;
 }
 
+/* Asks for something that anonymous memory does not support, and so changes nothing. The error
+ * tells: EINVAL if one watched mapping holds the range, ENOENT if not, and EAGAIN while an
+ * unmapping call waits for its event to be read. */
+static int probe(uintptr_t start, size_t size)
+{
+    struct uffdio_continue request = {.range = {start, size}};
+    return ioctl(events, UFFDIO_CONTINUE, &request) < 0 ? errno : 0;
+}
+
 static void start_watching(void)
 {
     events = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
     if (events < 0)
         return;
-    size_t size = (size_t)getpagesize();
-    void *page = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    unwatched_page = (struct uffdio_range){(uintptr_t)page, size};
     struct uffdio_api api = {
         .api = UFFD_API,
         .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE |
                     UFFD_FEATURE_EVENT_REMAP | UFFD_FEATURE_PAGEFAULT_FLAG_WP,
     };
-    if (page == MAP_FAILED || ioctl(events, UFFDIO_API, &api) < 0 || !start_thread()) {
+    /* A kernel that does not know the probe says EINVAL of every page, even this one. */
+    size_t page = (size_t)getpagesize();
+    if (ioctl(events, UFFDIO_API, &api) < 0 ||
+        probe((uintptr_t)&events / page * page, page) != ENOENT || !start_thread()) {
         close(events);
         events = -1;
     }
+}
+
+/* A range may span mappings, so one that fails is tried in halves. */
+static bool is_watched(uintptr_t start, size_t size)
+{
+    int answer = probe(start, size);
+    size_t page = (size_t)getpagesize();
+    size_t half = size / 2 / page * page;
+    if (answer == ENOENT && half > 0)
+        return is_watched(start, half) && is_watched(start + half, size - half);
+    return answer == EINVAL;
+}
+
+/* Nothing is ever write-protected, so in this mode no access faults and only events come. */
+static bool subscribe(struct range range)
+{
+    struct uffdio_register request = {.range = {range.start, range.end - range.start},
+                                      .mode = UFFDIO_REGISTER_MODE_WP};
+    return ioctl(events, UFFDIO_REGISTER, &request) == 0;
 }
 
 /* Reads a line of /proc/self/maps. Returns whether the mapping is private and has no file. */
@@ -109,73 +134,58 @@ static bool parse_mapping(char *line, struct range *mapping)
     return strncmp(line + strlen(" rwx"), anonymous, strlen(anonymous)) == 0;
 }
 
-/* Widens a range to the whole of its mappings. Watching less would split one, and the program could
- * then not mremap it. Returns false unless they are all private and anonymous. */
-static bool widen(struct range *range)
+/* Watches the whole of each mapping that the range touches. Watching less would split one, and the
+ * program could then not mremap it. */
+static bool subscribe_mappings(struct range range, verbs_loss_handler *lost)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
     if (!maps)
         return false;
-    struct range covered = {range->start, range->start};
     char *line = NULL;
     size_t capacity = 0;
-    while (covered.end < range->end && getline(&line, &capacity, maps) > 0) {
+    while (range.start < range.end && getline(&line, &capacity, maps) > 0) {
         struct range mapping;
         bool anonymous = parse_mapping(line, &mapping);
-        if (mapping.end <= covered.end)
+        if (mapping.end <= range.start)
             continue;
-        if (!anonymous || mapping.start > covered.end)
+        if (!anonymous || mapping.start > range.start)
             break;
-        covered = (struct range){min_size(covered.start, mapping.start), mapping.end};
+        if (probe(mapping.start, mapping.end - mapping.start) != EINVAL)
+            lost(mapping.start, mapping.end); /* it may stand where a watched one was */
+        if (!subscribe(mapping))
+            break;
+        range.start = mapping.end;
     }
     free(line);
     fclose(maps);
-    if (covered.end < range->end)
-        return false;
-    *range = covered;
-    return true;
+    return range.start >= range.end;
 }
 
-bool verbs_watch(uintptr_t start, size_t size)
+bool verbs_watch(uintptr_t start, size_t size, verbs_loss_handler *lost)
 {
     if (!tried)
         start_watching();
     tried = true;
+    if (events < 0)
+        return false;
+    /* Subscribing again changes nothing, and fails if the watcher is the program itself. */
     struct range range = {start, start + size};
-    bool is_known = known.start <= range.start && range.end <= known.end;
-    if (events < 0 || (!is_known && !widen(&range)))
-        return false;
-
-    /* Nothing is ever write-protected, so in this mode no access faults and only events come. */
-    struct uffdio_register request = {.range = {range.start, range.end - range.start},
-                                      .mode = UFFDIO_REGISTER_MODE_WP};
-    if (ioctl(events, UFFDIO_REGISTER, &request) < 0)
-        return false;
-    if (!is_known)
-        known = range;
-    return true;
+    return is_watched(start, size) ? subscribe(range) : subscribe_mappings(range, lost);
 }
 
-bool verbs_watch_collect(void (*lost)(uintptr_t start, uintptr_t end))
+bool verbs_watch_holds(uintptr_t start, size_t size)
 {
-    if (events < 0)
-        return true;
-    /* An address is free for another thread to map before its event has been read. Meanwhile the
-     * kernel refuses any request with EAGAIN. */
-    struct uffdio_writeprotect nothing = {.range = unwatched_page};
-    bool settled = ioctl(events, UFFDIO_WRITEPROTECT, &nothing) == 0 || errno != EAGAIN;
+    return events >= 0 && is_watched(start, size);
+}
 
+void verbs_watch_collect(verbs_loss_handler *lost)
+{
     struct range taken[LOSSES_MAX];
     pthread_mutex_lock(&mutex);
     size_t count = loss_count;
     memcpy(taken, losses, count * sizeof *taken);
     loss_count = 0;
     pthread_mutex_unlock(&mutex);
-
-    for (size_t i = 0; i < count; i++) {
-        if (taken[i].start < known.end && known.start < taken[i].end)
-            known = (struct range){0};
+    for (size_t i = 0; i < count; i++)
         lost(taken[i].start, taken[i].end);
-    }
-    return settled;
 }
