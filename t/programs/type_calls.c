@@ -123,7 +123,7 @@ static void a_type_of_terabytes_is_measured_in_large_counts(void)
     CHECK_EQUAL(large, 1LL << 43);
 
     MPI_Status status = {0};
-    MPI_Status_set_elements_c(&status, type, (1LL << 40) + 5);
+    MPI_Status_set_elements_c(&status, MPI_DOUBLE, (1LL << 40) + 5);
     MPI_Get_elements_c(&status, type, &large);
     MPI_Get_count(&status, type, &size);
     CHECK_EQUAL(large, (1LL << 40) + 5);
@@ -145,6 +145,19 @@ static void a_part_outlives_its_handle_and_can_be_had_again(void)
     MPI_Type_get_contents(whole, 1, 0, 1, &count, NULL, &part);
     MPI_Type_free(&whole);
     check_type(part, MPI_COMBINER_VECTOR, "0 3", "2 1 3||");
+}
+
+static void a_freed_handle_is_refused_until_the_next_type_takes_it(void)
+{
+    MPI_Datatype type;
+    int size = 0;
+    MPI_Type_contiguous(2, MPI_INT, &type);
+    MPI_Datatype copy = type;
+    MPI_Type_free(&type);
+    CHECK_CLASS(MPI_Type_size(copy, &size), MPI_ERR_TYPE);
+    MPI_Type_contiguous(3, MPI_INT, &type);
+    CHECK(type == copy);
+    MPI_Type_free(&type);
 }
 
 static void types_have_names(void)
@@ -371,6 +384,7 @@ int main(int argc, char **argv)
     TEST(large_count_constructors_give_back_large_counts);
     TEST(a_type_of_terabytes_is_measured_in_large_counts);
     TEST(a_part_outlives_its_handle_and_can_be_had_again);
+    TEST(a_freed_handle_is_refused_until_the_next_type_takes_it);
     TEST(types_have_names);
     TEST(types_are_found_by_kind_size_and_pair);
     TEST(pack_appends_and_refuses_to_overrun);

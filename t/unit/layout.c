@@ -386,7 +386,6 @@ static void check_values(const struct sample *sample)
 {
     for (int64_t i = 0, size = 0; i < sample->all.count; size += sample->all.values[i++].size) {
         CHECK_EQUAL(layout_values_in(sample->layout, size), i);
-        CHECK_EQUAL(layout_size_of_values(sample->layout, i), size);
         if (sample->all.values[i].size > 1)
             CHECK_EQUAL(layout_values_in(sample->layout, size + 1), -1);
     }
@@ -423,7 +422,7 @@ static void a_copy_touches_the_values_and_nothing_else(void)
     for_many_samples(check_copy);
 }
 
-static void bytes_convert_to_values_and_back(void)
+static void the_values_in_part_of_a_message_are_counted(void)
 {
     for_many_samples(check_values);
 }
@@ -446,7 +445,7 @@ int main(void)
     TEST(sizes_and_bounds_follow_from_the_values);
     TEST(packing_and_unpacking_work_in_pieces_of_any_size);
     TEST(a_copy_touches_the_values_and_nothing_else);
-    TEST(bytes_convert_to_values_and_back);
+    TEST(the_values_in_part_of_a_message_are_counted);
     TEST(external32_reverses_each_value);
     TEST(each_predefined_type_is_found_by_its_own_handle);
     return tap_done();

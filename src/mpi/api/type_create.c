@@ -6,11 +6,28 @@
 
 #include <float.h>
 
+/* The next type gets the handle that was freed last, as in other MPIs. Some programs keep a copy of
+ * a handle, make the type again, and work only because of that. */
+static MPI_Datatype last_freed;
+
+static MPI_Datatype add_handle(struct datatype *type)
+{
+    MPI_Datatype handle = last_freed;
+    if (!handle)
+        return handle_add(HANDLE_DATATYPE, type);
+    last_freed = NULL;
+    handle_define(HANDLE_DATATYPE, handle, type);
+    return handle;
+}
+
 /* The handle lasts as long as the type, since MPI_Type_get_contents may give it out again, and an
  * operator may be called with it after the user has freed it. */
 static void forget(struct datatype *type)
 {
-    handle_remove(type->handle);
+    if (last_freed)
+        handle_remove(last_freed);
+    last_freed = type->handle;
+    handle_define(HANDLE_UNUSED, last_freed, NULL);
     attributes_forget(&type->attributes);
     free(type->given_name);
 }
@@ -21,7 +38,7 @@ static int create(struct recipe *recipe, MPI_Datatype *newtype)
     TRY(datatype_create(recipe, &type));
     type->user_references = 1;
     type->forget = forget;
-    *newtype = type->handle = handle_add(HANDLE_DATATYPE, type);
+    *newtype = type->handle = add_handle(type);
     return MPI_SUCCESS;
 }
 

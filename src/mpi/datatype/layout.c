@@ -201,42 +201,24 @@ int layout_pad(struct layout *layout)
     return set_bounds(layout, layout->lower_bound, extent);
 }
 
-/* Data can be measured in bytes or in basic values. */
-static int64_t measure(const struct layout *layout, bool in_bytes)
-{
-    return in_bytes ? layout->size : layout->values;
-}
-
-/* Turns an amount in one measure into the other. */
-static int64_t convert(const struct layout *layout, int64_t amount, bool from_bytes)
+int64_t layout_values_in(const struct layout *layout, int64_t size)
 {
     if (layout->size == 0)
         return 0;
-    int64_t converted = 0;
+    int64_t values = 0;
     for (;;) {
-        converted += amount / measure(layout, from_bytes) * measure(layout, !from_bytes);
-        amount %= measure(layout, from_bytes);
-        if (amount == 0)
-            return converted;
+        values += size / layout->size * layout->values;
+        size %= layout->size;
+        if (size == 0)
+            return values;
         if (layout->shape == LAYOUT_BASIC)
             return -1;
         const struct block *block = layout->blocks;
-        while (layout->shape == LAYOUT_LISTED &&
-               amount >= block->length * measure(block->layout, from_bytes)) {
-            amount -= block->length * measure(block->layout, from_bytes);
-            converted += block->length * measure(block->layout, !from_bytes);
+        while (layout->shape == LAYOUT_LISTED && size >= block->length * block->layout->size) {
+            size -= block->length * block->layout->size;
+            values += block->length * block->layout->values;
             block++;
         }
         layout = block->layout;
     }
-}
-
-int64_t layout_values_in(const struct layout *layout, int64_t size)
-{
-    return convert(layout, size, true);
-}
-
-int64_t layout_size_of_values(const struct layout *layout, int64_t values)
-{
-    return convert(layout, values, false);
 }

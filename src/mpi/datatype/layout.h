@@ -103,9 +103,6 @@ void layout_copy(const struct layout *from_layout, const void *from, const struc
 /* How many basic values the first size packed bytes hold, or -1 if they end inside one. */
 int64_t layout_values_in(const struct layout *layout, int64_t size);
 
-/* How many packed bytes the first so many basic values fill. */
-int64_t layout_size_of_values(const struct layout *layout, int64_t values);
-
 /* Adds to an address. The base may be MPI_BOTTOM, which is NULL, and C forbids adding to that. */
 static inline char *displace(const void *base, int64_t bytes)
 {
