@@ -166,8 +166,7 @@ int api_reduce_scatter(const void *sendbuf, void *recvbuf, struct numbers recvco
 
     struct plan blocking;
     struct plan *plan = collective_begin(&blocking, comm, form);
-    int64_t *starts = plan_allocate(plan, ((size_t)comm->size + 1) * sizeof *starts);
-    starts[0] = 0;
+    int64_t *starts = plan_starts(plan, comm->size);
     for (int rank = 0; rank < comm->size; rank++)
         starts[rank + 1] = starts[rank] + numbers_at(recvcounts, rank);
     plan_reduce_scatter(plan, &reduction, starts);

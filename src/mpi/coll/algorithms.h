@@ -17,7 +17,11 @@ struct division {
     const int64_t *starts; /* of each share, and then the count; NULL for shares near to equal */
 };
 
-int64_t division_start(const struct division *division, const struct team *team, int member);
+/* From a division among hosts->sorted: those of the same array among hosts->here, and among
+ * hosts->leaders, each of whom stands for its whole host. */
+struct division division_here(struct plan *plan, const struct division *division);
+struct division division_by_host(struct plan *plan, const struct division *division);
+
 struct span division_share(const struct division *division, const struct team *team, int member);
 
 /* These move shares between the members' copies of an array, in a logarithmic number of rounds. */

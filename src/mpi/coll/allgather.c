@@ -41,8 +41,7 @@ static struct assembly assemble(struct plan *plan, const struct pieces *pieces,
         assembly.division.whole = span_part(&pieces->first, 0, pieces->first.count * team->size);
         return assembly;
     }
-    int64_t *starts = plan_allocate(plan, ((size_t)team->size + 1) * sizeof *starts);
-    starts[0] = 0;
+    int64_t *starts = plan_starts(plan, team->size);
     assembly.division.starts = starts;
     assembly.packed = !lie_end_to_end(&assembly, starts, &assembly.division.whole);
     if (!assembly.packed)
@@ -68,18 +67,11 @@ static void disassemble(struct plan *plan, const struct assembly *assembly)
 static void allgather_by_hosts(struct plan *plan, const struct hosts *hosts,
                                const struct division *division)
 {
-    int first_here = hosts->sorted.rank - hosts->here.rank;
-    int64_t *starts = plan_allocate(plan, ((size_t)hosts->here.size + 1) * sizeof *starts);
-    for (int member = 0; member <= hosts->here.size; member++)
-        starts[member] = division_start(division, &hosts->sorted, first_here + member);
-    division_gather(plan, &hosts->here, &(struct division){division->whole, starts}, 0);
-
+    struct division here = division_here(plan, division);
+    division_gather(plan, &hosts->here, &here, 0);
     if (hosts->leaders.rank != NOT_A_MEMBER) {
-        starts = plan_allocate(plan, ((size_t)hosts->leaders.size + 1) * sizeof *starts);
-        for (int host = 0; host <= hosts->leaders.size; host++)
-            starts[host] = division_start(division, &hosts->sorted, hosts->first[host]);
-        division_allgather(plan, &hosts->leaders, &(struct division){division->whole, starts},
-                           NOT_A_MEMBER);
+        struct division by_host = division_by_host(plan, division);
+        division_allgather(plan, &hosts->leaders, &by_host, NOT_A_MEMBER);
     }
     team_bcast(plan, &hosts->here, &division->whole, 0);
 }

@@ -5,7 +5,9 @@
 
 enum {
     /* Dividing data among a team is not worth its extra rounds for shares smaller than this. */
-    SHARE_MIN = 4096
+    SHARE_MIN = 4096,
+    /* More data than this for each member goes in segments, to bound the copy that is packed. */
+    SHARE_MAX = 256 * 1024,
 };
 
 /* A barrier's messages are a byte long, since an empty one says that something has failed. */
@@ -82,16 +84,21 @@ static void bcast_in_shares(struct plan *plan, const struct team *team, const st
                             int root)
 {
     bool dense = data->layout->dense;
+    size_t size = span_size(data);
+    size_t length = min_size(size, (size_t)team->size * SHARE_MAX);
     char *first = displace(data->base, data->layout->true_lower_bound);
-    struct division division = {
-        .whole = dense ? span_of_bytes(first, span_size(data)) : plan_bytes(plan, span_size(data)),
-    };
-    if (!dense && team->rank == root)
-        plan_copy(plan, data, &division.whole);
-    division_scatter(plan, team, &division, root);
-    division_allgather(plan, team, &division, root);
-    if (!dense && team->rank != root)
-        plan_copy(plan, &division.whole, data);
+    char *packed = dense ? NULL : plan_allocate(plan, length);
+    for (size_t done = 0; done < size; done += length) {
+        struct division division = {
+            .whole = span_of_bytes(dense ? first + done : packed, min_size(length, size - done)),
+        };
+        if (!dense && team->rank == root)
+            plan_pack(plan, data, done, &division.whole, false);
+        division_scatter(plan, team, &division, root);
+        division_allgather(plan, team, &division, root);
+        if (!dense && team->rank != root)
+            plan_pack(plan, data, done, &division.whole, true);
+    }
 }
 
 /* A tree sends all of the data once for each level, and shares send it twice in all. In a crowded

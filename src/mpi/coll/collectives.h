@@ -63,6 +63,14 @@ void plan_reduce(struct plan *plan, const struct reduction *reduction, int root)
 void plan_allreduce(struct plan *plan, const struct reduction *reduction);
 void plan_scan(struct plan *plan, const struct reduction *reduction, bool exclusive);
 
+/* Room for where each of so many shares starts, and where the last ends. The first is set to 0. */
+static inline int64_t *plan_starts(struct plan *plan, int shares)
+{
+    int64_t *starts = plan_allocate(plan, ((size_t)shares + 1) * sizeof *starts);
+    starts[0] = 0;
+    return starts;
+}
+
 /* starts has the first element of each rank's share, and then the count; NULL for equal shares. */
 void plan_reduce_scatter(struct plan *plan, const struct reduction *reduction,
                          const int64_t *starts);

@@ -11,12 +11,31 @@ struct shares {
     struct span spans[2];
 };
 
-int64_t division_start(const struct division *division, const struct team *team, int member)
+static int64_t division_start(const struct division *division, const struct team *team, int member)
 {
     if (division->starts)
         return division->starts[member];
     int64_t spare = division->whole.count % team->size;
     return division->whole.count / team->size * member + (member < spare ? member : spare);
+}
+
+struct division division_here(struct plan *plan, const struct division *division)
+{
+    const struct hosts *hosts = plan->teams->hosts;
+    int first = hosts->sorted.rank - hosts->here.rank;
+    int64_t *starts = plan_starts(plan, hosts->here.size);
+    for (int member = 0; member <= hosts->here.size; member++)
+        starts[member] = division_start(division, &hosts->sorted, first + member);
+    return (struct division){division->whole, starts};
+}
+
+struct division division_by_host(struct plan *plan, const struct division *division)
+{
+    const struct hosts *hosts = plan->teams->hosts;
+    int64_t *starts = plan_starts(plan, hosts->leaders.size);
+    for (int host = 0; host <= hosts->leaders.size; host++)
+        starts[host] = division_start(division, &hosts->sorted, hosts->first[host]);
+    return (struct division){division->whole, starts};
 }
 
 struct span division_share(const struct division *division, const struct team *team, int member)

@@ -136,6 +136,14 @@ void plan_take_step(struct plan *plan, const struct step *step, const struct red
     case STEP_COPY:
         copy_now(plan, &step->source, &step->span);
         break;
+    case STEP_PACK:
+        layout_pack(step->span.layout, step->span.base, step->packed.offset, step->packed.size,
+                    step->packed.bytes);
+        break;
+    case STEP_UNPACK:
+        layout_unpack(step->span.layout, step->span.base, step->packed.offset, step->packed.size,
+                      step->packed.bytes);
+        break;
     case STEP_REDUCE:
         reduce_now(plan, reducer, step->operands.left, step->operands.right, &step->span);
         break;
@@ -201,6 +209,17 @@ void plan_copy(struct plan *plan, const struct span *from, const struct span *to
         schedule_add(plan->schedule, &(struct step){STEP_COPY, *to, .source = *from}, NULL);
     else
         copy_now(plan, from, to);
+}
+
+void plan_pack(struct plan *plan, const struct span *data, size_t offset, const struct span *bytes,
+               bool unpacking)
+{
+    struct step step = {unpacking ? STEP_UNPACK : STEP_PACK, *data,
+                        .packed = {bytes->base, offset, span_size(bytes)}};
+    if (plan->schedule)
+        schedule_add(plan->schedule, &step, NULL);
+    else
+        plan_take_step(plan, &step, NULL);
 }
 
 void plan_reduce_locally(struct plan *plan, const struct reducer *reducer, const void *left,

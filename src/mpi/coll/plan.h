@@ -111,6 +111,10 @@ void plan_await(struct plan *plan, const struct team *team, int member, const st
 /* Fails with MPI_ERR_TRUNCATE if the data does not fit. Copying a span to itself does nothing. */
 void plan_copy(struct plan *plan, const struct span *from, const struct span *to);
 
+/* Fills bytes from the packed form of data, from an offset on; or, if unpacking, the reverse. */
+void plan_pack(struct plan *plan, const struct span *data, size_t offset, const struct span *bytes,
+               bool unpacking);
+
 /* See reducer_apply. A plan uses one reducer throughout. */
 void plan_reduce_locally(struct plan *plan, const struct reducer *reducer, const void *left,
                          const void *right, const struct span *out);

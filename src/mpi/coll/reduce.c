@@ -9,6 +9,8 @@ enum {
     /* Within a host, data is reduced in segments that stay in the cache from one use to the next.
      */
     SEGMENT_SIZE = 256 * 1024,
+    /* Between hosts, segments only bound the scratch memory. Both sizes are for each rank. */
+    NETWORK_SEGMENT_SIZE = 1024 * 1024,
 };
 
 static bool suits_shares(const struct team *team, const struct reduction *reduction)
@@ -184,9 +186,8 @@ static void reduce_in_segments(struct plan *plan, const struct reduction *reduct
 {
     const struct team *team = &plan->teams->all;
     const struct layout *layout = &reduction->reducer.type->layout;
-    int64_t length = reduction->count;
-    if (team->one_host && layout->size > 0)
-        length = (int64_t)SEGMENT_SIZE * (team->crowded ? 1 : team->size) / layout->size + 1;
+    int64_t size = team->one_host ? SEGMENT_SIZE : NETWORK_SEGMENT_SIZE;
+    int64_t length = (size * (team->crowded ? 1 : team->size) - 1) / layout->size + 1;
     for (int64_t done = 0; done < reduction->count; done += length) {
         struct reduction segment = {
             .reducer = reduction->reducer,
@@ -283,17 +284,37 @@ static void reduce_then_scatter(struct plan *plan, const struct reduction *reduc
     division_scatter(plan, team, work, 0);
 }
 
+/* Each host sends the others one partial result, not one for each of its ranks. */
+static void reduce_scatter_by_hosts(struct plan *plan, const struct reduction *reduction,
+                                    const struct division *work)
+{
+    const struct hosts *hosts = plan->teams->hosts;
+    struct reduction here = *reduction;
+    here.result = work->whole.base;
+    team_reduce(plan, &hosts->here, &here, 0);
+    if (hosts->leaders.rank != NOT_A_MEMBER) {
+        struct division by_host = division_by_host(plan, work);
+        division_reduce(plan, &hosts->leaders, &reduction->reducer, here.result, &by_host);
+    }
+    struct division shares_here = division_here(plan, work);
+    division_scatter(plan, &hosts->here, &shares_here, 0);
+}
+
 void plan_reduce_scatter(struct plan *plan, const struct reduction *reduction,
                          const int64_t *starts)
 {
     const struct team *team = &plan->teams->all;
     struct division work = {reduction_span(reduction, reduction->mine), starts};
+    const struct hosts *hosts = plan->teams->hosts;
     bool small = span_size(&work.whole) < LARGE_DATA;
-    if (plan->across || (small && (plan->teams->hosts || !reduction->reducer.op->commutative))) {
+    if (plan->across || (small && (hosts || !reduction->reducer.op->commutative))) {
         reduce_then_scatter(plan, reduction, &work);
     } else {
         work.whole = plan_like(plan, &work.whole);
-        division_reduce(plan, team, &reduction->reducer, reduction->mine, &work);
+        if (hosts && hosts->in_rank_order && !team->one_host)
+            reduce_scatter_by_hosts(plan, reduction, &work);
+        else
+            division_reduce(plan, team, &reduction->reducer, reduction->mine, &work);
     }
     struct span share = division_share(&work, team, team->rank);
     struct span result = {reduction->result, share.count, share.layout};

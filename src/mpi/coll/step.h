@@ -8,18 +8,25 @@ enum step_kind {
     STEP_RECEIVE,
     STEP_WAIT,
     STEP_COPY,
+    STEP_PACK,
+    STEP_UNPACK,
     STEP_REDUCE,
 };
 
 struct step {
     enum step_kind kind;
-    struct span span; /* what is sent; for the others, where the data goes */
+    struct span span; /* what is sent or packed; for the others, where the data goes */
     union {
         struct {
             struct context *context;
             int rank;
         } peer;
         struct span source;
+        struct {
+            void *bytes;
+            size_t offset;
+            size_t size;
+        } packed;
         struct {
             const void *left;
             const void *right;
