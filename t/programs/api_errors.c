@@ -128,6 +128,22 @@ static void truncation_reaches_the_statuses_and_the_requests_handler(void)
     MPI_Comm_free(&comm);
 }
 
+static void half_a_value_is_not_scattered(void)
+{
+    MPI_Datatype spaced;
+    MPI_Request requests[3];
+    int in[3];
+    MPI_Type_vector(2, 1, 2, MPI_INT, &spaced);
+    MPI_Type_commit(&spaced);
+    for (int i = 0; i < 2; i++)
+        MPI_Isend(data, 5, MPI_CHAR, right, 0, WORLD, &requests[i]);
+    REFUSED(MPI_Recv(in, 1, spaced, left, 0, WORLD, MPI_STATUS_IGNORE), MPI_ERR_TYPE, "5 bytes");
+    MPI_Irecv(in, 1, spaced, left, 0, WORLD, &requests[2]);
+    MPI_Type_free(&spaced);
+    REFUSED(MPI_Wait(&requests[2], MPI_STATUS_IGNORE), MPI_ERR_TYPE, "MPI_Wait");
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
 static void programs_have_codes_of_their_own(void)
 {
     MPI_Comm comm = comm_with_handler();
@@ -175,6 +191,7 @@ int main(int argc, char **argv)
     CASE(bad_objects_are_refused);
     CASE(a_message_names_the_rank_and_the_host);
     CASE(truncation_reaches_the_statuses_and_the_requests_handler);
+    CASE(half_a_value_is_not_scattered);
     CASE(programs_have_codes_of_their_own);
     return cases_end();
 }

@@ -247,6 +247,8 @@ static void a_grid_wraps_only_where_it_is_periodic(void)
     MPI_Topo_test(column, &kind);
     CHECK_EQUAL(kind, MPI_CART);
     check_comm(column, rank % 2 ? "13" : "02");
+    MPI_Cart_sub(grid, (int[]){0, 0}, &column);
+    check_comm(column, rank == 0 ? "0" : NULL);
     MPI_Comm_free(&grid);
 }
 

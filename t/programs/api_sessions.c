@@ -45,9 +45,20 @@ static int clean_up(MPI_Comm comm, int keyval, void *cleaned, void *state)
     return MPI_Barrier(WORLD);
 }
 
+static int environment_keys(void)
+{
+    MPI_Info info;
+    int keys;
+    MPI_Info_create_env(0, NULL, &info);
+    MPI_Info_get_nkeys(info, &keys);
+    MPI_Info_free(&info);
+    return keys;
+}
+
 int main(void)
 {
     int flag;
+    int keys = environment_keys();
     for (int round = 0; round < 3; round++)
         use_and_close(open_session());
     MPI_Initialized(&flag);
@@ -56,6 +67,7 @@ int main(void)
     MPI_Session around = open_session();
     cases_begin(MPI_THREAD_SINGLE);
     use_and_close(open_session());
+    CHECK_EQUAL(environment_keys(), keys);
     int keyval;
     bool cleaned = false;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, clean_up, &keyval, NULL);

@@ -34,6 +34,13 @@ static void three_factors_are_as_close_as_they_can_be(void)
         CHECK_EQUAL(spread_of(product, 3), least_spread(product));
 }
 
+static void a_tie_goes_to_the_thicker_grid(void)
+{
+    int factors[3];
+    grid_factorize(5040, 3, factors); /* 20 x 18 x 14 has the same spread */
+    CHECK(factors[0] == 21 && factors[1] == 16 && factors[2] == 15);
+}
+
 static void any_int_is_factorized_in_any_number_of_dimensions(void)
 {
     CHECK_EQUAL(spread_of(INT_MAX, 2), INT_MAX - 1);
@@ -47,6 +54,7 @@ static void any_int_is_factorized_in_any_number_of_dimensions(void)
 int main(void)
 {
     TEST(three_factors_are_as_close_as_they_can_be);
+    TEST(a_tie_goes_to_the_thicker_grid);
     TEST(any_int_is_factorized_in_any_number_of_dimensions);
     return tap_done();
 }

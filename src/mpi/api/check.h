@@ -131,6 +131,16 @@ static inline int check_committed(const char *name, MPI_Datatype handle, struct 
     return MPI_SUCCESS;
 }
 
+/* The type of a message. An empty one needs none, as in MPICH. */
+static inline int check_data_type(const char *name, MPI_Datatype handle, int64_t count,
+                                  struct datatype **type)
+{
+    *type = datatype_predefined(handle);
+    if (likely(*type))
+        return MPI_SUCCESS;
+    return check_committed(name, count == 0 && handle == MPI_DATATYPE_NULL ? MPI_BYTE : handle, type);
+}
+
 static inline int check_op(const char *name, MPI_Op handle, struct op **op)
 {
     *op = op_predefined(handle);

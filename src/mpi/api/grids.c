@@ -137,15 +137,21 @@ int api_cart_sub(struct comm *comm, const int remain_dims[], MPI_Comm *newcomm)
     TRY(check_topology(comm, MPI_CART));
     const struct topology *grid = comm->topology;
     TRY(check_array("remain_dims", remain_dims, grid->dimensions));
-    int *ranks = xcalloc(comm->size, sizeof *ranks);
+    bool keeps_any = false;
+    for (int i = 0; i < grid->dimensions; i++)
+        keeps_any |= remain_dims[i] != 0;
+    /* A grid of no dimensions has one process, as from MPI_Cart_create. */
+    int candidates = keeps_any ? comm->size : 1;
+    int *ranks = xcalloc(candidates, sizeof *ranks);
     int count = 0;
-    for (int rank = 0; rank < comm->size; rank++)
+    for (int rank = 0; rank < candidates; rank++)
         if (in_one_slice(grid, remain_dims, rank, comm->rank))
             ranks[count++] = rank;
     struct comm *child = comm_of_ranks(comm, count, ranks);
     free(ranks);
-    child->topology = slice_topology(grid, remain_dims, child->rank);
-    *newcomm = child->handle;
+    if (child)
+        child->topology = slice_topology(grid, remain_dims, child->rank);
+    *newcomm = comm_handle(child);
     return MPI_SUCCESS;
 }
 

@@ -242,6 +242,7 @@ static void read_command_line(struct buffer *words)
     fclose(file);
 }
 
+/* Gives the same before and after MPI_Init, so it uses nothing that the launcher tells. */
 static void describe_environment(struct info *info, int argc, char **argv)
 {
     struct buffer words = {0};
@@ -256,21 +257,23 @@ static void describe_environment(struct info *info, int argc, char **argv)
     struct utsname system;
     char folder[MPI_MAX_INFO_VAL];
     uname(&system);
-    info_set(info, "host", library_host());
+    info_set(info, "host", system.nodename);
     info_set(info, "arch", system.machine);
     if (getcwd(folder, sizeof folder))
         info_set(info, "wdir", folder);
-    if (rte_self.size > 0)
-        info_set_number(info, "maxprocs", rte_self.size);
-    if (world != WORLD_AWAITED)
-        info_set(info, "thread_level", thread_level_name(world_thread_level));
     info_set(info, INFO_MEMORY_KINDS_KEY, INFO_MEMORY_KINDS);
 }
 
 struct info *library_environment(void)
 {
-    if (environment.count == 0)
-        describe_environment(&environment, 0, NULL);
+    if (environment.count > 0)
+        return &environment;
+    describe_environment(&environment, 0, NULL);
+    info_set(&environment, "host", library_host());
+    if (rte_self.size > 0)
+        info_set_number(&environment, "maxprocs", rte_self.size);
+    if (world != WORLD_AWAITED)
+        info_set(&environment, "thread_level", thread_level_name(world_thread_level));
     return &environment;
 }
 

@@ -38,6 +38,15 @@ static void start_receive(struct comm *comm, const struct span *span, int source
         pml_irecv(comm->context, span, source, tag, request);
 }
 
+/* Scattering half a value means that the two sides disagree on the types. Dense data is spared the
+ * test, for speed, and because programs do receive bytes into arrays of other types. */
+static OUT_OF_LINE int check_whole_values(const struct layout *layout, size_t size)
+{
+    if (layout->size > 0 && layout_values_in(layout, (int64_t)size) < 0)
+        return failure(MPI_ERR_TYPE, "the message's %zu bytes end inside a value of datatype", size);
+    return MPI_SUCCESS;
+}
+
 /* Blocking calls */
 
 int api_send(const struct span *buf, int dest, int tag, struct comm *comm)
@@ -69,6 +78,8 @@ int api_recv(const struct span *buf, int source, int tag, struct comm *comm,
     struct status received;
     int error = pml_recv(comm->context, buf, source, tag, &received);
     report(status, &received);
+    if (unlikely(!buf->layout->dense) && !error)
+        return check_whole_values(buf->layout, received.size);
     return error;
 }
 
@@ -127,9 +138,30 @@ int api_ibsend(const struct span *buf, int dest, int tag, struct comm *comm, MPI
     return MPI_SUCCESS;
 }
 
+static int scattered_result(struct operation *operation)
+{
+    TRY(request_result(&operation->request));
+    return check_whole_values(operation->state, operation->request.status.size);
+}
+
+static int scattered_release(struct operation *operation)
+{
+    layout_release(operation->state);
+    return MPI_SUCCESS;
+}
+
+static const struct operation_kind scattered = {
+    .cancel = cancel,
+    .result = scattered_result,
+    .release = scattered_release,
+};
+
 int api_irecv(const struct span *buf, int source, int tag, struct comm *comm, MPI_Request *request)
 {
-    struct operation *operation = operation_create(&transfer, comm, NULL);
+    bool dense = buf->layout->dense;
+    if (unlikely(!dense))
+        layout_hold(buf->layout);
+    struct operation *operation = operation_create(dense ? &transfer : &scattered, comm, buf->layout);
     start_receive(comm, buf, source, tag, &operation->request);
     *request = operation->handle;
     return MPI_SUCCESS;

@@ -124,7 +124,8 @@ int grid_shift(const struct topology *grid, int rank, int dimension, int64_t ste
     return rank + (int)(to - from) * stride_of(grid, dimension);
 }
 
-/* A search for the factors whose largest and smallest differ least. */
+/* A search for the factors whose largest and smallest differ least. Of two such, it takes that
+ * with the larger smallest. */
 struct factoring {
     int count;
     int divisor_count;
@@ -148,13 +149,14 @@ static void try_factors(struct factoring *search, int place, int rest)
 {
     int left = search->count - place;
     if (place > 0) {
-        int64_t smallest_needed = (int64_t)search->trial[0] - search->best_spread + 1;
+        int64_t smallest_needed = (int64_t)search->trial[0] - search->best_spread;
         if (smallest_needed > 1 && power(smallest_needed, left) > rest)
             return;
     }
     if (left == 0) {
         int spread = search->trial[0] - search->trial[place - 1];
-        if (spread < search->best_spread) {
+        if (spread < search->best_spread ||
+            (spread == search->best_spread && search->trial[0] > search->best[0])) {
             search->best_spread = spread;
             memcpy(search->best, search->trial, sizeof search->best);
         }

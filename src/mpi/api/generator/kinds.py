@@ -119,12 +119,15 @@ def freed_glue(kind: str, name: str) -> Glue:
 def data_glue(parameter: Parameter, large: bool) -> Glue:
     buffer, count, datatype = parameter.names
     const = "const " if parameter.kind == "in_data" else ""
-    glue = object_glue("committed", datatype)
+    handle = handle_in("datatype", datatype)
     span = f"struct span {buffer}_ = {{abi_buffer_in({buffer}), {count}, &{datatype}_->layout}};"
     return Glue(
-        [f"{const}void *{buffer}", f"{choose('int|MPI_Count', large)} {count}", *glue.declared],
+        [f"{const}void *{buffer}", f"{choose('int|MPI_Count', large)} {count}",
+         f"MPI_Datatype {datatype}"],
         f"const struct span *{buffer}", f"&{buffer}_",
-        [check("count", count), *glue.before, span, check("span", buffer, f"&{buffer}_")])
+        [check("count", count), f"struct datatype *{datatype}_;",
+         check("data_type", datatype, handle, count, f"&{datatype}_"),
+         span, check("span", buffer, f"&{buffer}_")])
 
 
 def output_glue(parameter: Parameter, large: bool) -> Glue:
