@@ -58,6 +58,7 @@ struct local_rank {
     struct connection *connection; /* its MPI program's, if there is one now */
     pid_t mpi_pid;
     uint16_t tcp_port;
+    uint8_t round; /* how many MPI programs have been this rank before */
     bool began;
     bool in_mpi;
     bool has_card;
@@ -142,6 +143,7 @@ void streams_feed(struct reader bytes);
 int service_listen(void);
 void service_adopt(int socket);
 void service_read_now(struct local_rank *rank);
+void service_leave_card(struct local_rank *rank); /* an empty one, if it has ended without */
 void service_close(struct local_rank *rank);
 void service_tell(struct name name, uint8_t type, struct reader body);
 

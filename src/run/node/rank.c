@@ -1,7 +1,6 @@
 /* A rank as a process: starting it, signalling it, and reporting its end. */
 #include "base/alloc.h"
 #include "run/node/node.h"
-#include "run/tree/cards.h"
 #include "run/tree/process.h"
 #include "run/tree/router.h"
 
@@ -86,8 +85,7 @@ void rank_end(struct local_rank *rank, enum exit_kind kind, int status, const ch
     if (rank->phase >= PHASE_ENDED)
         return;
     rank->phase = PHASE_ENDED;
-    if (rank->began && !rank->has_card)
-        cards_publish(rank->name, reader_of("", 0));
+    service_leave_card(rank);
 
     struct buffer *out = router_to_head(HEAD_EXIT);
     put_name(out, rank->name);

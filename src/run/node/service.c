@@ -65,11 +65,29 @@ void service_tell(struct name name, uint8_t type, struct reader body)
     buffer_append(message_to(name, type), body.data, body.size);
 }
 
-static void tell_card(struct name asker, struct name name, struct reader card)
+/* A script may run one MPI program after another as the same rank, and each must find the cards of
+ * its own round. So in the tree, the round is part of a card's name, above any rank's number. */
+static struct name in_round_of(const struct local_rank *rank, struct name name)
+{
+    return (struct name){name.job, name.rank + (uint64_t)rank->round * JOB_RANKS_MAX};
+}
+
+void service_leave_card(struct local_rank *rank)
+{
+    if (rank->began && !rank->has_card)
+        cards_publish(in_round_of(rank, rank->name), reader_of("", 0));
+}
+
+static void send_card(struct name asker, struct name name, struct reader card)
 {
     struct buffer *out = message_to(asker, DAEMON_CARD);
     put_name(out, name);
     put_blob(out, card.data, card.size);
+}
+
+static void tell_card(struct name asker, struct name name, struct reader card)
+{
+    send_card(asker, (struct name){name.job, name.rank % JOB_RANKS_MAX}, card);
 }
 
 static void take_card(struct local_rank *rank, struct reader *body)
@@ -77,15 +95,15 @@ static void take_card(struct local_rank *rank, struct reader *body)
     struct reader card = get_blob(body);
     rank->tcp_port = get_u16(body);
     rank->has_card = true;
-    cards_publish(rank->name, card);
+    cards_publish(in_round_of(rank, rank->name), card);
 }
 
 static void look_up(const struct local_rank *rank, struct name name)
 {
     if (name.job == rank->name.job && name.rank < rank->job->order.size)
-        cards_lookup_for_rank(rank->name, name, tell_card);
+        cards_lookup_for_rank(rank->name, in_round_of(rank, name), tell_card);
     else
-        tell_card(rank->name, name, reader_of("", 0));
+        send_card(rank->name, name, reader_of("", 0));
 }
 
 static void from_rank(void *context, uint8_t type, struct reader *body)
@@ -107,6 +125,8 @@ static void attach(struct connection *connection, struct local_rank *rank)
     connection->rank = rank;
     rank->connection = connection;
     rank->mpi_pid = connection->pid;
+    rank->round += rank->has_card;
+    rank->has_card = false;
     channel_rebind(connection->channel, &callbacks, connection);
 }
 
@@ -134,7 +154,7 @@ static const char *vet(struct local_rank *rank, uint32_t version)
         return "this program is linked with a newer Skiff than mpirun's " SKIFF_VERSION;
     if (!rank || rank->phase == PHASE_WAITING || rank->phase == PHASE_DRAINED || rank->job->adopted)
         return "its job is not running here";
-    /* A script may run one MPI program after another. */
+    /* The program before this one may have only just closed its connection. */
     service_read_now(rank);
     if (rank->connection)
         return "another process is this rank already (to run an MPI program from a rank, start it "

@@ -48,7 +48,7 @@ struct branch {
     int status;
     struct channel *channel; /* NULL once it has closed */
     struct watch *errors;
-    struct buffer complaint; /* the end of the agent's stderr */
+    struct buffer complaint; /* the end of what the agent has printed */
     char *reason;            /* overrides the complaint */
     bool hopeless;
     struct timer *timer;
@@ -68,17 +68,22 @@ static struct branch *find(uint32_t child)
     return map_get(&by_node, &child, sizeof child);
 }
 
+static void keep_complaint(struct branch *branch, const char *bytes, size_t size)
+{
+    struct buffer *text = &branch->complaint;
+    size_t kept = min_size(size, COMPLAINT_MAX);
+    buffer_append(text, bytes + size - kept, kept);
+    buffer_drop_front(text, text->size - min_size(text->size, COMPLAINT_MAX));
+}
+
 static void read_complaint(void *context, int events)
 {
     (void)events;
     struct branch *branch = context;
-    struct buffer *text = &branch->complaint;
     char bytes[64 << 10];
     ssize_t got = read(watch_descriptor(branch->errors), bytes, sizeof bytes);
     if (got > 0) {
-        size_t kept = min_size((size_t)got, COMPLAINT_MAX);
-        buffer_append(text, bytes + got - kept, kept);
-        buffer_drop_front(text, text->size - min_size(text->size, COMPLAINT_MAX));
+        keep_complaint(branch, bytes, (size_t)got);
     } else if (got == 0 || errno != EAGAIN) {
         watch_destroy(branch->errors);
         branch->errors = NULL;
@@ -242,6 +247,10 @@ static void on_line(void *context, char *line)
         give_up(branch, xstrdup(order + strlen(" fail ")));
     } else if (branch->stage == STAGE_STARTING && strcmp(line, AGENT_GREETING) == 0) {
         come_up(branch);
+    } else {
+        /* A login that is refused, as by nologin, says so here. */
+        keep_complaint(branch, line, strlen(line));
+        keep_complaint(branch, "\n", 1);
     }
 }
 

@@ -1,0 +1,122 @@
+#include "base/alloc.h"
+#include "control/order.h"
+#include "control/pmi.h"
+#include "lib/tap.h"
+
+enum {
+    TRIALS = 300,
+    RUNS_MAX = 12,
+};
+
+static char *random_text(void)
+{
+    size_t size = tap_random(8);
+    char *text = xcalloc(size + 1, 1);
+    for (size_t i = 0; i < size; i++)
+        text[i] = (char)(1 + tap_random(UINT8_MAX));
+    return text;
+}
+
+static struct order random_order(void)
+{
+    struct order order = {.parent_port = random_text(),
+                          .binding = {.width = (uint32_t)tap_random(9)},
+                          .program_count = 1 + (uint32_t)tap_random(3),
+                          .run_count = 1 + (uint32_t)tap_random(RUNS_MAX)};
+    order.programs = xcalloc(order.program_count, sizeof *order.programs);
+    order.runs = xcalloc(order.run_count, sizeof *order.runs);
+    for (uint32_t i = 0; i < order.program_count; i++) {
+        words_take(&order.programs[i].arguments, random_text());
+        words_take(&order.environment, random_text());
+        order.programs[i].folder = random_text();
+        order.programs[i].search = random_text();
+        order.programs[i].file.id = tap_random(UINT64_MAX);
+    }
+    for (uint32_t i = 0; i < order.run_count; i++) {
+        order.runs[i] = (struct order_run){.machine = (uint32_t)tap_random(5),
+                                           .program = (uint32_t)tap_random(order.program_count),
+                                           .count = 1 + (uint32_t)tap_random(2)};
+        order.size += order.runs[i].count;
+    }
+    return order;
+}
+
+static void an_order_survives_the_trip_and_no_part_of_one_does(void)
+{
+    for (int trial = 0; trial < TRIALS; trial++) {
+        struct order sent = random_order();
+        struct order got;
+        struct buffer first = {0};
+        struct buffer second = {0};
+        put_order(&first, &sent);
+        struct reader whole = reader_of(first.data, first.size);
+        CHECK(get_order(&whole, &got) && whole.size == 0);
+        CHECK_TEXT(got.programs[0].arguments.items[0], sent.programs[0].arguments.items[0]);
+        put_order(&second, &got);
+        CHECK(first.size == second.size && memcmp(first.data, second.data, first.size) == 0);
+        order_free(&got);
+
+        struct reader part = reader_of(first.data, tap_random(first.size));
+        CHECK(!get_order(&part, &got));
+        order_free(&got);
+        order_free(&sent);
+        buffer_free(&first);
+        buffer_free(&second);
+    }
+}
+
+static void a_PMI_line_has_fields_and_a_value_with_spaces(void)
+{
+    char text[] = "cmd=get_result  rc=-1 stray key= value=a b=c";
+    struct pmi_line line;
+    pmi_parse(text, &line);
+    CHECK(pmi_is(&line, "get_result"));
+    CHECK_EQUAL(pmi_number(&line, "rc", 0), -1);
+    CHECK_EQUAL(pmi_number(&line, "value", 7), 7);
+    CHECK_TEXT(pmi_field(&line, "key"), "");
+    CHECK_TEXT(pmi_field(&line, "value"), "a b=c");
+    CHECK(!pmi_field(&line, "b") && !pmi_field(&line, "stray"));
+}
+
+static void a_process_mapping_survives_the_trip(void)
+{
+    for (int trial = 0; trial < TRIALS; trial++) {
+        struct order order = random_order();
+        struct buffer text = {0};
+        uint32_t sent_count = 0;
+        uint32_t got_count = 0;
+        struct node_run *sent = order_machine_runs(&order, &sent_count);
+        pmi_format_mapping(&text, sent, sent_count);
+        struct node_run *got = pmi_parse_mapping(buffer_text(&text), order.size, &got_count);
+        CHECK(got && got_count == sent_count && memcmp(got, sent, got_count * sizeof *got) == 0);
+        free(sent);
+        free(got);
+        buffer_free(&text);
+        order_free(&order);
+    }
+}
+
+static void a_process_mapping_repeats_and_a_bad_one_is_refused(void)
+{
+    const struct node_run expected[] = {{0, 2}, {1, 2}, {0, 1}};
+    uint32_t count = 0;
+    struct node_run *runs = pmi_parse_mapping("(vector,(0,2,2))", 5, &count);
+    CHECK(runs && count == 3 && memcmp(runs, expected, sizeof expected) == 0);
+    free(runs);
+    const char *const bad[] = {"", "(vector)", "(vector,(0,0,1))", "(vector,(0,1,1)",
+                               "(vector,(-1,1,1))"};
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        runs = pmi_parse_mapping(bad[i], 2, &count);
+        CHECK(!runs);
+        free(runs);
+    }
+}
+
+int main(void)
+{
+    TEST(an_order_survives_the_trip_and_no_part_of_one_does);
+    TEST(a_PMI_line_has_fields_and_a_value_with_spaces);
+    TEST(a_process_mapping_survives_the_trip);
+    TEST(a_process_mapping_repeats_and_a_bad_one_is_refused);
+    return tap_done();
+}
