@@ -7,6 +7,10 @@ exported() { nm -D --defined-only "$BUILD/lib/libmpi_abi.so.1" | grep -c " $1_";
 is "the library has every function of MPI 5.0" "$(exported MPI)" 664
 is "each has a PMPI twin" "$(exported PMPI)" 664
 
+manual=$(<"$BUILD/man/skiff.7")
+ok "the manual lists what is supported" grep -qF 'MPI_Send[_c]' <<<"${manual%UNSUPPORTED FUNCTIONS*}"
+ok "and what is not" grep -qF 'MPI_Put[_c]' <<<"${manual##*UNSUPPORTED FUNCTIONS}"
+
 # Prints every constant of the table, as the header that the flags find has it.
 constants() {
 	{

@@ -87,8 +87,8 @@ static void nobody_answers_at_once(void)
 {
     MPI_Status status;
     MPI_Message message;
-    MPI_Sendrecv(out, 1, MPI_INT, MPI_PROC_NULL, 0, NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 0, WORLD,
-                 &status);
+    MPI_Sendrecv(out, 1, MPI_INT, MPI_PROC_NULL, 0, NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 0,
+                 WORLD, &status);
     CHECK_EQUAL(status.MPI_SOURCE, MPI_PROC_NULL);
     CHECK_EQUAL(status.MPI_TAG, MPI_ANY_TAG);
     CHECK_EQUAL(count_of(&status, MPI_INT), 0);

@@ -114,7 +114,10 @@ static void intercommunicators_divide_too(void)
 
 static void a_hundred_thousand_communicators_keep_their_messages_apart(void)
 {
-    enum { MANY = 100000, STEP = 97 };
+    enum {
+        MANY = 100000,
+        STEP = 97
+    };
     static MPI_Comm comms[MANY];
     static MPI_Request requests[MANY / STEP + 1];
     static int numbers[MANY];
@@ -265,10 +268,9 @@ static void graphs_tell_each_rank_its_neighbors(void)
 
     /* Rank 2 alone describes a ring. */
     int weights[2];
-    MPI_Dist_graph_create(WORLD, rank == 2 ? 4 : 0, (int[]){0, 1, 2, 3}, (int[]){1, 1, 1, 1},
-                          (int[]){1, 2, 3, 0},
-                          rank == 2 ? (int[]){10, 11, 12, 13} : MPI_WEIGHTS_EMPTY, MPI_INFO_NULL, 0,
-                          &graph);
+    MPI_Dist_graph_create(
+        WORLD, rank == 2 ? 4 : 0, (int[]){0, 1, 2, 3}, (int[]){1, 1, 1, 1}, (int[]){1, 2, 3, 0},
+        rank == 2 ? (int[]){10, 11, 12, 13} : MPI_WEIGHTS_EMPTY, MPI_INFO_NULL, 0, &graph);
     MPI_Dist_graph_neighbors(graph, 1, &neighbors[0], &weights[0], 1, &neighbors[1], &weights[1]);
     CHECK(neighbors[0] == left && weights[0] == 10 + left);
     CHECK(neighbors[1] == right && weights[1] == 10 + rank);
@@ -296,6 +298,9 @@ static void handles_survive_being_integers(void)
     MPI_Fint words[MPI_F_STATUS_SIZE];
     MPI_Status_c2f(&status, words);
     CHECK_EQUAL(words[MPI_F_TAG], 5);
+    MPI_Aint bound;
+    MPI_Type_ub(MPI_DOUBLE, &bound);
+    CHECK_EQUAL(bound, sizeof(double));
 #endif
 }
 

@@ -36,9 +36,11 @@ static void three_factors_are_as_close_as_they_can_be(void)
 
 static void a_tie_goes_to_the_thicker_grid(void)
 {
-    int factors[3];
+    int factors[5];
     grid_factorize(5040, 3, factors); /* 20 x 18 x 14 has the same spread */
     CHECK(factors[0] == 21 && factors[1] == 16 && factors[2] == 15);
+    grid_factorize(98784, 5, factors); /* and so has 14 x 12 x 12 x 7 x 7 */
+    CHECK(factors[0] == 14 && factors[3] == 8 && factors[4] == 7);
 }
 
 static void any_int_is_factorized_in_any_number_of_dimensions(void)

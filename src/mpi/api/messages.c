@@ -43,15 +43,17 @@ static void start_receive(struct comm *comm, const struct span *span, int source
 static OUT_OF_LINE int check_whole_values(const struct layout *layout, size_t size)
 {
     if (layout->size > 0 && layout_values_in(layout, (int64_t)size) < 0)
-        return failure(MPI_ERR_TYPE, "the message's %zu bytes end inside a value of datatype", size);
+        return failure(MPI_ERR_TYPE, "the message's %zu bytes end inside a value of datatype",
+                       size);
     return MPI_SUCCESS;
 }
 
-/* Blocking calls */
+/* Blocking calls. A destination that is not a peer is MPI_PROC_NULL; asking so costs nothing, since
+ * the check has just asked the same. */
 
 int api_send(const struct span *buf, int dest, int tag, struct comm *comm)
 {
-    if (unlikely(dest == MPI_PROC_NULL))
+    if (unlikely(!is_peer(dest, comm)))
         return MPI_SUCCESS;
     return pml_send(comm->context, buf, dest, tag, SEND_STANDARD);
 }
@@ -76,9 +78,10 @@ int api_recv(const struct span *buf, int source, int tag, struct comm *comm,
         return MPI_SUCCESS;
     }
     struct status received;
+    bool dense = buf->layout->dense;
     int error = pml_recv(comm->context, buf, source, tag, &received);
     report(status, &received);
-    if (unlikely(!buf->layout->dense) && !error)
+    if (unlikely(!dense) && !error)
         return check_whole_values(buf->layout, received.size);
     return error;
 }
@@ -118,7 +121,7 @@ static OUT_OF_LINE MPI_Request send_later(struct comm *comm, const struct span *
 
 int api_isend(const struct span *buf, int dest, int tag, struct comm *comm, MPI_Request *request)
 {
-    if (unlikely(dest == MPI_PROC_NULL) || likely(pml_try_send(comm->context, buf, dest, tag)))
+    if (unlikely(!is_peer(dest, comm)) || likely(pml_try_send(comm->context, buf, dest, tag)))
         *request = REQUEST_SENT;
     else
         *request = send_later(comm, buf, dest, tag, SEND_STANDARD);
@@ -161,7 +164,8 @@ int api_irecv(const struct span *buf, int source, int tag, struct comm *comm, MP
     bool dense = buf->layout->dense;
     if (unlikely(!dense))
         layout_hold(buf->layout);
-    struct operation *operation = operation_create(dense ? &transfer : &scattered, comm, buf->layout);
+    struct operation *operation =
+        operation_create(dense ? &transfer : &scattered, comm, buf->layout);
     start_receive(comm, buf, source, tag, &operation->request);
     *request = operation->handle;
     return MPI_SUCCESS;

@@ -125,7 +125,7 @@ int grid_shift(const struct topology *grid, int rank, int dimension, int64_t ste
 }
 
 /* A search for the factors whose largest and smallest differ least. Of two such, it takes that
- * with the larger smallest. */
+ * whose smallest factors are larger. */
 struct factoring {
     int count;
     int divisor_count;
@@ -144,6 +144,14 @@ static int64_t power(int64_t base, int exponent)
     return result;
 }
 
+static bool is_thicker(const struct factoring *search)
+{
+    int place = search->count - 1;
+    while (place > 0 && search->trial[place] == search->best[place])
+        place--;
+    return search->trial[place] > search->best[place];
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): at most FACTORS_MAX deep */
 static void try_factors(struct factoring *search, int place, int rest)
 {
@@ -155,8 +163,7 @@ static void try_factors(struct factoring *search, int place, int rest)
     }
     if (left == 0) {
         int spread = search->trial[0] - search->trial[place - 1];
-        if (spread < search->best_spread ||
-            (spread == search->best_spread && search->trial[0] > search->best[0])) {
+        if (spread < search->best_spread || (spread == search->best_spread && is_thicker(search))) {
             search->best_spread = spread;
             memcpy(search->best, search->trial, sizeof search->best);
         }

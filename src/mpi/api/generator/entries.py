@@ -67,9 +67,9 @@ def checked_call(function: Function) -> list[str]:
     pairs = sorted(zip(function.parameters, glues(function)),
                    key=lambda pair: handle_of(pair[0]) != "comm")
     lines = ["TRY(check_initialized());"] * ("initialized" in function.flags)
-    lines += [line for _, glue in pairs for line in glue.before]
     if "waits" in function.flags or function.form == "FORM_BLOCKING":
         lines.append(f'progress_call = "{function.name}";')
+    lines += [line for _, glue in pairs for line in glue.before]
     lines.append(f"int outcome = {body_call(function)};")
     return lines + [line for _, glue in pairs for line in glue.after] + ["return outcome;"]
 
@@ -87,16 +87,31 @@ def error_owner(function: Function) -> str:
     return f"HANDLE_{handle_of(owner).upper()}, {value}"
 
 
-def guarded_call(function: Function, checked: str) -> list[str]:
-    names = ", ".join(name for each in function.parameters for name in each.names)
-    lines = [
-        f"int outcome = {checked}({names});",
+def forward(function: Function, callee: str) -> str:
+    return f"{callee}({', '.join(name for each in function.parameters for name in each.names)})"
+
+
+def raising_call(function: Function) -> list[str]:
+    return [
+        f"int outcome = {forward(function, 'checked_' + function.name)};",
         "if (unlikely(outcome != MPI_SUCCESS))",
         f'    outcome = raise_error("{function.name}", outcome, {error_owner(function)});',
     ]
-    if "unlocked" not in function.flags:
-        lines = ["lock_enter();", *lines, "lock_leave();"]
-    return lines + ["return outcome;"]
+
+
+def guarded_call(function: Function) -> list[str]:
+    if "unlocked" in function.flags:
+        return [*raising_call(function), "return outcome;"]
+    return ["lock_enter();", *raising_call(function), "lock_leave();", "return outcome;"]
+
+
+def hot_call(function: Function, general: str) -> list[str]:
+    """The same checks, where the compiler knows that there is no lock and the data is plain."""
+    buffer, _, datatype = function.parameters[0].names
+    plain = f"is_plain(abi_buffer_in({buffer}), {handle_in('datatype', datatype)})"
+    return [f"if (unlikely(lock_enabled || !{plain}))",
+            f"    return {forward(function, general)};",
+            *raising_call(function), "return outcome;"]
 
 
 def unsupported_call(function: Function) -> list[str]:
@@ -122,9 +137,14 @@ def entry_point(function: Function, supported: bool, mpich: bool) -> str:
         checked = f"checked_{function.name}"
         parts.append(block("static inline " + prototype(function, checked, mpich),
                            checked_call(function)))
-        lines = guarded_call(function, checked)
+        lines = guarded_call(function)
+    hot = ""
+    if "hot" in function.flags and not function.large:
+        general = f"general_{function.name}"
+        parts.append(block("static OUT_OF_LINE " + prototype(function, general, mpich), lines))
+        lines = hot_call(function, general)
+        hot = " __attribute__((flatten))"
     profiled = prototype(function, f"P{function.name}", mpich)
-    hot = " __attribute__((flatten))" if "hot" in function.flags and not function.large else ""
     return "\n".join([
         *parts, f"EXPORTED{hot} {profiled};", block(profiled, lines),
         f"EXPORTED {prototype(function, function.name, mpich)}",

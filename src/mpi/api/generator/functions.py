@@ -13,7 +13,7 @@ of MPI_Name is api_name, in any file of api/, and a function that has none is un
                  request, which is NULL in the blocking one. It implies waits
     initialized  MPI must be initialised, though no communicator shows it
     unlocked     the body does its own locking
-    hot          all that it calls is inlined into it, except what is marked out of line
+    hot          it opens with data, and gets a second path for plain data, with all inlined
     wide         the body's last parameter says whether the large-count form was called
     as=Name      it shares that function's body
     returns=T    it returns a T and cannot fail
