@@ -52,6 +52,12 @@ static inline int world_size(void)
     return size;
 }
 
+/* Ranks 0 and 1 of the world, as one of them sees it. */
+static inline struct pair world_pair(void)
+{
+    return (struct pair){.comm = MPI_COMM_WORLD, .peer = !world_rank(), .leads = !world_rank()};
+}
+
 /* Returns zeroed, page-aligned memory for free(), or ends the job. */
 static inline void *allocate(size_t size)
 {

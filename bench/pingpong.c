@@ -280,8 +280,9 @@ int main(int argc, char **argv)
         fputs("pingpong: it takes two ranks (use -n 2)\n", stderr);
         status = STATUS_USAGE;
     }
+    struct pair pair = world_pair();
     if (status == KEEP_GOING && rank < 2)
-        run_pair(&(struct pair){.comm = MPI_COMM_WORLD, .peer = !rank, .leads = !rank}, &options);
+        run_pair(&pair, &options);
     fflush(stdout);
     MPI_Finalize();
     return status == KEEP_GOING ? EXIT_SUCCESS : status;

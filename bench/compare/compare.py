@@ -42,7 +42,7 @@ def read_arguments() -> argparse.Namespace:
 def place_of(section: Section, real_hosts: str | None) -> Place:
     if section.transport == "shm":
         return Place()
-    if real_hosts and section.hosts == 2:
+    if real_hosts and section.takes_real_hosts:
         return Place(section.transport, real_hosts.split(","))
     if section.transport == "verbs":
         return Place("verbs", ["host1", "host2"], "lab-ssh", soft_roce=True)
@@ -59,7 +59,7 @@ def lab_of(section: Section) -> list[str]:
 def run_section(name: str, peers: list[Mpi], arguments: argparse.Namespace) -> None:
     section = SECTIONS[name]
     kept = RESULTS / f"{name}.json"
-    is_real = section.transport == "shm" or (arguments.hosts and section.hosts == 2)
+    is_real = section.transport == "shm" or (arguments.hosts and section.takes_real_hosts)
     if is_real or arguments.in_lab:
         scene = Scene(peers, place_of(section, arguments.hosts), arguments.turns, Results())
         section.conduct(scene)
@@ -104,6 +104,7 @@ def report(names: list[str], peers: list[Mpi], record: bool) -> bool:
 
 def main() -> int:
     arguments = read_arguments()
+    os.sched_setaffinity(0, {0, 1})
     peers = [peer for peer in find_peers() if re.search(arguments.peers, peer.name)]
     if arguments.in_lab:
         run_section(arguments.sections[0], peers, arguments)

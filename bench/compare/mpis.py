@@ -21,6 +21,7 @@ class Place:
     hosts: list[str] = field(default_factory=list)
     agent: str = "ssh"
     crowded: bool = False  # more ranks than CPUs
+    spawns: bool = False
     soft_roce: bool = False
 
 
@@ -100,11 +101,12 @@ class OpenMpi(Mpi):
             return {"ucx": ucx}
         if place.transport == "tcp":
             return {"ob1": mca(pml="ob1", btl="self,tcp"), "ucx": ucx}
+        between_jobs = ",tcp" if place.spawns else ""
         if self.major == 4:
-            ob1 = mca(pml="ob1", btl="self,vader")
+            ob1 = mca(pml="ob1", btl="self,vader" + between_jobs)
             no_cma = mca(btl_vader_single_copy_mechanism="none")
         else:
-            ob1 = mca(pml="ob1", btl="self,sm")
+            ob1 = mca(pml="ob1", btl="self,sm" + between_jobs)
             no_cma = mca(smsc="^cma")
         return {"ob1": ob1, "ob1 without CMA": ob1 + no_cma, "ucx": ucx}
 

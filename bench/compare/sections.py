@@ -17,7 +17,6 @@ MIB = 1 << 20
 SIZES = [8, 64, 256, KIB, 4 * KIB, 16 * KIB, 64 * KIB, 256 * KIB, MIB, 4 * MIB]
 PIN = str(BENCH / "compare" / "pin")
 FLOOR = str(OUTPUT / "floor")
-TWO_CPUS = ["taskset", "-c", "0,1"]
 FLOOR_PORT = "18514"
 HOP_HOSTS = 16
 
@@ -38,11 +37,11 @@ class Scene:
 
     def measuring(self, place: Place, ranks: int, arguments: list[str], limit: float,
                   prefix: str = "") -> list[Contestant]:
-        """Contestants that run one of the programs, on two CPUs."""
+        """Contestants that run one of the programs."""
         def take(mpi: Mpi, command: list[str]) -> Figures:
             program = [mpi.program(arguments[0]), *arguments[1:]]
             pin = [PIN] if ranks == 2 else []
-            output = run(TWO_CPUS + command + ["-n", str(ranks)] + pin + program, limit)
+            output = run(command + ["-n", str(ranks)] + pin + program, limit)
             return read_figures(output, prefix)
 
         return [Contestant(label, partial(take, mpi, command))
@@ -52,7 +51,7 @@ class Scene:
         """Contestants that time a whole command: "hello", or a program that is not MPI's."""
         def take(mpi: Mpi, command: list[str]) -> Figures:
             path = mpi.program(program) if program == "hello" else program
-            command = TWO_CPUS + command + ["-n", str(ranks), path]
+            command = command + ["-n", str(ranks), path]
             return {f"{program}:{ranks}": time_command(command, ranks, limit)}
 
         return [Contestant(label, partial(take, mpi, command))
@@ -132,7 +131,7 @@ def collectives(scene: Scene, ranks: int, seconds: float, budget: float) -> None
 def start(scene: Scene) -> None:
     def fork_and_exec(count: int) -> Figures:
         script = "for i in " + "x " * count + "; do /bin/echo & done; wait"
-        return {f"hello:{count}": time_command(TWO_CPUS + ["sh", "-c", script], count, 10)}
+        return {f"hello:{count}": time_command(["sh", "-c", script], count, 10)}
 
     for ranks in (2, 16):
         contestants = scene.launching(Place(crowded=ranks > 2), ranks, "hello", 20)
@@ -171,7 +170,8 @@ def hops(scene: Scene) -> None:
 
 
 def spawn(scene: Scene) -> None:
-    contestants = scene.measuring(Place(crowded=True), 5, ["spawn", "0.7", "round:300"], 8)
+    place = Place(crowded=True, spawns=True)
+    contestants = scene.measuring(place, 5, ["spawn", "0.7", "round:300"], 8)
     scene.compete([one for one in contestants if "without" not in one.label], 25)
 
 
@@ -179,7 +179,7 @@ def scaling(scene: Scene) -> None:
     def program(ranks: int, *arguments: str) -> Figures:
         pin = [] if "init:0" in arguments else [PIN]
         command = [SKIFF.launcher, "-n", str(ranks), *pin, SKIFF.program("scaling"), "0.2"]
-        return read_figures(run(TWO_CPUS + command + list(arguments), 60), f"{ranks}-")
+        return read_figures(run(command + list(arguments), 60), f"{ranks}-")
 
     def take() -> Figures:
         queues = measures("posted", [1000, 10000]) + measures("unexpected", [1000, 10000])
@@ -218,17 +218,18 @@ def own_instructions(profile: str) -> int:
 
 def instructions(scene: Scene) -> None:
     """Rank 0's profile stays in the output folder, for callgrind_annotate."""
-    rounds, pause = (256, 20000) if scene.place.soft_roce else (512, 2000)
+    rounds, pause = (256, 5000) if scene.place.soft_roce else (512, 0)
 
     def take() -> Figures:
-        with tempfile.TemporaryDirectory(dir=OUTPUT) as folder:
+        with tempfile.TemporaryDirectory() as folder:
             callgrind = ["valgrind", "-q", "--tool=callgrind", "--toggle-collect=counted_*",
                          "--compress-strings=no", "--compress-pos=no",
                          f"--callgrind-out-file={folder}/%q{{PMI_RANK}}"]
-            program = [SKIFF.program("instructions"), str(rounds), str(pause)]
+            program = [SKIFF.program("instructions"), str(rounds), str(pause), f"{folder}/sent"]
             run(SKIFF.launch(scene.place) + ["-n", "2"] + callgrind + program, 150)
-            kept = Path(folder, "0").replace(OUTPUT / f"callgrind.{scene.place.transport}")
-        return {"instructions:8": own_instructions(kept.read_text()) / rounds}
+            profile = Path(folder, "0").read_text()
+        (OUTPUT / f"callgrind.{scene.place.transport}").write_text(profile)
+        return {"instructions:8": own_instructions(profile) / rounds}
 
     skiff_alone(scene, take, 0)
 
@@ -239,12 +240,13 @@ class Section:
     transport: str = "shm"  # any other needs hosts, and so a lab
     hosts: int = 2
     real_ssh: bool = False
+    takes_real_hosts: bool = False
 
 
 SECTIONS = {
     "shm": Section(shm),
-    "tcp": Section(tcp, "tcp"),
-    "verbs": Section(verbs, "verbs"),
+    "tcp": Section(tcp, "tcp", takes_real_hosts=True),
+    "verbs": Section(verbs, "verbs", takes_real_hosts=True),
     "collectives": Section(partial(collectives, ranks=2, seconds=0.05, budget=20)),
     "crowded": Section(partial(collectives, ranks=16, seconds=0.15, budget=55)),
     "start": Section(start),

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from statistics import median
 
@@ -50,17 +51,22 @@ def start(command: list[str]) -> "subprocess.Popen[str]":
 
 def finish(process: "subprocess.Popen[str]", limit: float) -> str:
     """Returns the output. A command that overruns is ended, with all that it started."""
+    def overrun(*_: object) -> None:
+        raise RunFailed(f"not finished in {limit:g} s")
+
+    # With a timeout of its own, communicate polls for the exit, which adds to a short command.
+    signal.signal(signal.SIGALRM, overrun)
+    signal.setitimer(signal.ITIMER_REAL, limit)
     try:
-        output, errors = process.communicate(timeout=limit)
-    except BaseException as interruption:
-        os.killpg(process.pid, signal.SIGTERM)
-        try:
-            process.communicate(timeout=5)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
-        if isinstance(interruption, subprocess.TimeoutExpired):
-            raise RunFailed(f"not finished in {limit:g} s") from None
+        output, errors = process.communicate()
+    except BaseException:
+        signal.alarm(0)
+        for ending in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.killpg(process.pid, ending)
+                process.wait(5)
         raise
+    signal.alarm(0)
     if process.returncode:
         said = [line.strip() for line in (errors + output).splitlines() if line.strip("- ")]
         raise RunFailed(f"status {process.returncode}: {said[0][:120] if said else 'no message'}")

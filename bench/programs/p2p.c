@@ -13,12 +13,6 @@ enum {
     WINDOW = 64
 };
 
-static struct pair world_pair(void)
-{
-    require(world_size() == 2, "it takes two ranks");
-    return (struct pair){.comm = MPI_COMM_WORLD, .peer = !world_rank(), .leads = !world_rank()};
-}
-
 static double latency(int size, double seconds)
 {
     struct pair pair = world_pair();
@@ -56,6 +50,7 @@ int main(int argc, char **argv)
     int provided = 0;
     MPI_Init_thread(&argc, &argv, wanted, &provided);
     require(provided >= wanted, "this MPI lacks MPI_THREAD_MULTIPLE");
+    require(world_size() == 2, "it takes two ranks");
     take_measures(argv + 1 + threads,
                   (const struct measure[]){
                       {"latency", latency}, {"stream", stream}, {"waiting", waiting}, {0}});

@@ -23,11 +23,6 @@ enum {
 static double init_milliseconds;
 static double init_kibibytes;
 
-static struct pair first_two(void)
-{
-    return (struct pair){.comm = MPI_COMM_WORLD, .peer = !world_rank(), .leads = !world_rank()};
-}
-
 /* The others sleep meanwhile, so that an MPI that spins does not take the pair's cores. */
 static void rejoin(void)
 {
@@ -44,7 +39,7 @@ static void rejoin(void)
 
 static double latency_of_first_two(double seconds)
 {
-    struct pair pair = first_two();
+    struct pair pair = world_pair();
     double median = 0;
     if (world_rank() < 2) {
         measure_latency(&pair, 8, seconds / 2);
@@ -107,7 +102,7 @@ static double waitall(int count, double seconds)
 {
     MPI_Request *requests = allocate((size_t)count * sizeof(MPI_Request));
     double *values = allocate((size_t)count * sizeof *values);
-    struct pair pair = first_two();
+    struct pair pair = world_pair();
     double times[WAITALL_TURNS];
     double end = MPI_Wtime() + seconds;
     int turns = 0;
