@@ -12,8 +12,9 @@ on() { run_verbs "ib0,lid=1$1" "ib0,lid=2$1" "${@:2}"; }
 limited() { on "" prlimit --memlock=$(($1 << 10)) "${@:2}"; }
 
 for options in "" ,ordered ,ordered,slow ,inline=0 ,ordered,inline=48; do
-	RANKS=4 on "$options" traffic
-	expect "all pairs' traffic arrives on a port with options '$options'" status 0 err ""
+	RANKS=4 on "$options" traffic 7 10
+	expect "all pairs' traffic arrives on a port with options '$options'" status 0 err "" \
+		out "verified: verbs verbs verbs"
 	is "and no receive buffer is lost" "$(most lost_receives)" 0
 done
 
@@ -28,6 +29,11 @@ SKIFF_VERBS_RING=off on ,ordered verbs_trial bounce 8 3200
 is "unless a setting forbids it" "$status $(most ring_writes)" "0 0"
 on ,ordered verbs_trial idle 8 100
 expect "a rank that waits beside a ring uses under 5% of a core" status 0 err ""
+for case in drowsy unattended truncated flood "last-first 20000"; do
+	read -ra words <<<"$case"
+	on ,ordered strain "${words[@]}"
+	expect "the strain of $case is borne" status 0 out ok
+done
 AWAY=1 RANKS=8 on "" verbs_trial flood 64 500
 expect "senders wait for a receiver that is away" status 0 err ""
 ok "even when together they exhaust its buffers" test "$(most not_ready)" -gt 0

@@ -1,6 +1,7 @@
 #!/bin/bash
 # Verbs on a real kernel's Soft-RoCE. The lab is slow to boot, so this one test has every case.
 . "$(dirname "$0")/lib/tap.sh"
+. "$ROOT/t/lib/dynamic.sh"
 plain_build_only
 in_lab verbs-lab -n 4 -a 2 -t 390
 
@@ -47,6 +48,22 @@ expect "frames survive loss, reordering and duplicates" status 0 out "$LINK"
 verbs verbs_trial bounce $((MIB / 2)) 2
 expect "so do large messages" status 0 out "$LINK"
 for n in 1 2; do tc qdisc delete dev "port$n" root; done
+
+mpirun=("${MPIRUN[@]}" --btl verbs --oversubscribe -H "host1,host2")
+other=("${mpirun[@]}")
+for mode in disconnect keep; do
+	run "${mpirun[@]}" -n 2 spawn_loop 10 $mode
+	expect "parents spawn and merge, and $mode" status 0 out-has "nothing grew" err ""
+done
+three_jobs_join 1 2 1 verbs
+for leavers in children parents; do
+	run "${mpirun[@]}" -n 2 family leave $leavers keep
+	expect "the $leavers leave first" status 0 out ok err ""
+done
+run "${mpirun[@]}" -n 1 family grow 4
+expect "one process grows to four" status 0 out "4 talked"
+run "${mpirun[@]}" -n 2 family crash tolerated
+expect "parents outlive a child that crashes" status 0 out outlived
 
 run "${MPIRUN[@]}" -H host1,host2,host3,host4 verbs_trial bounce 8 1
 expect "hosts with no adapter are reached by TCP, with one notice" status 0 \

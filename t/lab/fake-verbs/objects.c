@@ -6,8 +6,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
@@ -71,13 +71,11 @@ static size_t pinned_size(const void *address, size_t length)
     return ((uintptr_t)address % PAGE + length + PAGE - 1) / PAGE * PAGE;
 }
 
-static bool is_read_only(void *address)
+/* Brings the pages in, as pinning would. Returns false if they do not allow the access. */
+static bool populate(char *address, size_t length, int access)
 {
-    char byte = 0;
-    struct iovec here = {&byte, 1};
-    struct iovec there = {address, 1};
-    return process_vm_readv(getpid(), &here, 1, &there, 1, 0) < 0 ||
-           process_vm_writev(getpid(), &here, 1, &there, 1, 0) < 0;
+    return madvise(address - (uintptr_t)address % PAGE, pinned_size(address, length),
+                   access & IBV_ACCESS_LOCAL_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0;
 }
 
 /* The limit on locked memory holds for root too. */
@@ -90,11 +88,7 @@ struct ibv_mr *(ibv_reg_mr)(struct ibv_pd *pd, void *address, size_t length, int
     getrlimit(RLIMIT_MEMLOCK, &limit);
     if (counts->locked + pinned_size(address, length) > limit.rlim_cur)
         return refuse(ENOMEM);
-    fabric_lock(); /* so that no peer writes between the test's read and its write */
-    bool faults = (access & IBV_ACCESS_LOCAL_WRITE) && is_read_only(address);
-    uint32_t generation = ++fabric->keys_made;
-    fabric_unlock();
-    if (faults)
+    if (!populate(address, length, access))
         return refuse(EFAULT);
 
     counts->registrations++;
@@ -102,7 +96,7 @@ struct ibv_mr *(ibv_reg_mr)(struct ibv_pd *pd, void *address, size_t length, int
     if (counts->locked > counts->locked_peak)
         counts->locked_peak = counts->locked;
     uint32_t place = TAKE_PLACE(fabric->regions);
-    uint32_t key = generation * REGIONS_MAX + place;
+    uint32_t key = __atomic_add_fetch(&fabric->keys_made, 1, __ATOMIC_RELAXED) * REGIONS_MAX + place;
     fabric->regions[place] = (struct shared_region){
         getpid(), key, pd, (uintptr_t)address, (uintptr_t)address + length, access};
     struct ibv_mr *mr = make(pd->context, sizeof *mr);
