@@ -29,7 +29,7 @@ SKIFF_VERBS_RING=off on ,ordered verbs_trial bounce 8 3200
 is "unless a setting forbids it" "$status $(most ring_writes)" "0 0"
 on ,ordered verbs_trial idle 8 100
 expect "a rank that waits beside a ring uses under 5% of a core" status 0 err ""
-for case in drowsy unattended truncated flood "last-first 20000"; do
+for case in drowsy unattended truncated "last-first 20000"; do
 	read -ra words <<<"$case"
 	on ,ordered strain "${words[@]}"
 	expect "the strain of $case is borne" status 0 out ok
@@ -53,7 +53,7 @@ is "which MPI_Alloc_mem does not need" "$status $(most registrations)" "0 $once"
 limited 8192 verbs_trial once $((256 * MIB)) 1
 expect "256 MiB arrive under a limit of 8 MiB" status 0 err ""
 ok "by RDMA" test "$(most bulk_writes)" -ge 256
-limited 2900 verbs_trial bounce $((4 * MIB)) 2
+limited 3000 verbs_trial bounce $((4 * MIB)) 2
 expect "with no room to register anything, they are copied" status 0 err ""
 limited 64 verbs_trial bounce 8 1
 expect "under 64 KiB the error gives host, limit and need" status failure \

@@ -47,6 +47,7 @@ static void flood(void)
     for (int peer = 1; peer < ranks; peer++)
         pass(data, size, peer, 0, 0);
     const char *away = getenv("AWAY");
+    MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0 && away)
         sleep((unsigned)strtoul(away, NULL, 10));
     for (int peer = 1; peer < ranks; peer++) {

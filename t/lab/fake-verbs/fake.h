@@ -31,7 +31,7 @@ enum {
     TABLE_SIZE = 8, /* of GIDs and of P_Keys */
     INLINE_MAX = 256,
     PARTS_MAX = 2,
-    MESSAGE_MAX = 1 << 20,
+    MESSAGE_MAX = 48 << 10,
     SENDS_MAX = 128,
     RECEIVES_MAX = 1024,
     COMPLETIONS_MAX = 4096,

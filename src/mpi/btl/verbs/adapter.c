@@ -8,7 +8,7 @@
 #include <sys/resource.h>
 
 enum {
-    INLINE_WISH = 220, /* with a write's header, the 256 bytes that mlx5 sends with its doorbell */
+    INLINE_WISH = 188, /* the most with which a send queue on mlx5 fits in 32 KiB */
 };
 
 struct verbs_adapter *verbs_started;

@@ -12,8 +12,8 @@
 /* Peers rely on these. */
 enum {
     VERBS_FRAME_MAX = 8192,
-    VERBS_CREDITS = 64, /* frames that may be on their way, and so slots in a ring */
-    VERBS_SLOT_SIZE = 256,
+    VERBS_CREDITS = 128, /* frames that may be on their way, and so slots in a ring */
+    VERBS_SLOT_SIZE = 192,
     VERBS_SCRATCH_SIZE = 4096, /* the largest MTU */
 };
 

@@ -22,7 +22,7 @@ struct verbs_address {
     uint16_t lid;
     uint16_t partition;
     uint32_t megabits;
-    uint32_t message_max;
+    uint32_t message_max; /* the most bytes for one work request */
     union ibv_gid gid;
 
     /* These mean nothing to a peer, and are not sent. */

@@ -55,11 +55,10 @@ static void finish_if_whole(struct bulk *bulk, const struct verbs_pieces *pieces
 }
 
 /* A buffer is cut in the same places each time, so its pieces are found in the cache. */
-static uint32_t next_piece_size(const struct verbs_channel *channel, const struct bulk *bulk)
+static uint32_t next_piece_size(const struct bulk *bulk)
 {
     size_t size = min_size(max_size(FIRST_PIECE, bulk->moved), LARGEST_PIECE);
     size = min_size(size, max_size(verbs_region_budget() / VERBS_WINDOWS, VERBS_FRAME_MAX));
-    size = min_size(size, min_size(channel->local->message_max, channel->remote.message_max));
     return (uint32_t)min_size(size, bulk->size - bulk->moved);
 }
 
@@ -76,7 +75,7 @@ static bool ask_for_piece(struct verbs_channel *channel)
 
     struct bulk *bulk = list_first(&transfers->incoming, struct bulk, link);
     char *data = bulk->data + bulk->moved;
-    struct verbs_target window = {.size = next_piece_size(channel, bulk)};
+    struct verbs_target window = {.size = next_piece_size(bulk)};
     struct verbs_region *region = verbs_region_acquire(channel->adapter, data, window.size, true);
     if (region) {
         window.address = (uintptr_t)data;
@@ -136,25 +135,41 @@ static uint32_t copy_part(struct verbs_channel *channel, struct bulk *bulk,
     return verbs_send_data(channel, bulk->data + bulk->moved, size) ? size : 0;
 }
 
+/* The window counts as posted with the last of its writes, which announces them all. */
 static uint32_t write_piece(struct verbs_channel *channel, struct bulk *bulk,
                             struct verbs_target *window)
 {
-    struct verbs_pieces *writing = &channel->transfers.writing;
-    if (count_of(writing) == VERBS_WINDOWS || !verbs_has_room(channel)) {
-        verbs_attend_later(channel);
+    struct verbs_transfers *transfers = &channel->transfers;
+    if (count_of(&transfers->writing) == VERBS_WINDOWS)
         return 0;
-    }
     char *data = bulk->data + bulk->moved;
-    struct verbs_region *region = verbs_region_acquire(channel->adapter, data, window->size, false);
-    if (!region) /* an earlier write gives its memory back when it completes */
-        return count_of(writing) > 0 ? 0 : copy_part(channel, bulk, window);
-    verbs_write(channel, data, region->mr->lkey, *window, true);
-    add_piece(writing,
-              (struct verbs_piece){.bulk = bulk, .region = region, .request = channel->posted});
+    if (!transfers->source)
+        transfers->source = verbs_region_acquire(channel->adapter, data, window->size, false);
+    if (!transfers->source) /* an earlier write gives its memory back when it completes */
+        return count_of(&transfers->writing) > 0 ? 0 : copy_part(channel, bulk, window);
+
+    size_t most = min_size(channel->local->message_max, channel->remote.message_max);
+    while (transfers->written < window->size) {
+        if (!verbs_has_room(channel)) {
+            verbs_attend_later(channel);
+            return 0;
+        }
+        uint32_t offset = transfers->written;
+        struct verbs_target part = {window->address + offset, window->key,
+                                    (uint32_t)min_size(most, window->size - offset)};
+        transfers->written += part.size;
+        verbs_write(channel, data + offset, transfers->source->mr->lkey, part,
+                    transfers->written == window->size ? window->size : 0);
+    }
+    add_piece(&transfers->writing, (struct verbs_piece){.bulk = bulk,
+                                                        .region = transfers->source,
+                                                        .request = channel->posted});
+    transfers->source = NULL;
+    transfers->written = 0;
     return window->size;
 }
 
-/* Returns whether anything was posted. */
+/* Returns whether the bulk has advanced. */
 static bool fill_window(struct verbs_channel *channel)
 {
     struct verbs_transfers *transfers = &channel->transfers;
@@ -219,6 +234,8 @@ void verbs_bulk_drop(struct verbs_channel *channel)
         remove_oldest(&transfers->asked);
     while (count_of(&transfers->writing) > 0)
         remove_oldest(&transfers->writing);
+    verbs_region_release(transfers->source);
+    transfers->source = NULL;
     list_init(&transfers->incoming);
     list_init(&transfers->outgoing);
 }

@@ -8,9 +8,10 @@
 #include "mpi/btl/verbs/address.h"
 
 enum {
-    VERBS_QUEUE_DEPTH = 64,
-    VERBS_WINDOWS =
-        8, /* pieces of bulk transfers that may be asked for at once; peers rely on it */
+    /* Room for a burst of 64, beside requests that have completed with no signal. */
+    VERBS_QUEUE_DEPTH = 84,
+    /* Pieces of bulk transfers that may be asked for at once. Peers rely on it. */
+    VERBS_WINDOWS = 8,
 };
 
 /* A frame's spare bytes hold these, modulo 256. */
@@ -61,6 +62,8 @@ struct verbs_transfers {
     struct verbs_target windows[VERBS_WINDOWS];
     unsigned windows_heard;
     unsigned windows_used;
+    struct verbs_region *source; /* of the window that is being written, or NULL */
+    uint32_t written;            /* of that window */
     struct verbs_pieces writing;
 };
 
@@ -196,12 +199,12 @@ bool verbs_send_control(struct verbs_channel *channel, uint8_t kind, struct verb
 /* Whether a signalled request could be posted now. */
 bool verbs_has_room(const struct verbs_channel *channel);
 
-/* Posts a signalled RDMA write, for which there must be room. With announce, the peer gets a
- * completion that carries the size. */
+/* Posts an RDMA write, for which there must be room. If announced is not 0, the write is signalled,
+ * and the peer gets a completion that carries that number. */
 void verbs_write(struct verbs_channel *channel, const void *data, uint32_t key,
-                 struct verbs_target target, bool announce);
+                 struct verbs_target target, uint32_t announced);
 
-/* The same, of size bytes that nobody reads. */
+/* Posts a signalled write of bytes that nobody reads. There must be room. */
 void verbs_write_scratch(struct verbs_channel *channel, uint32_t size);
 
 /* Directs small frames to the peer's ring, or with address 0 to its receive queue. */

@@ -8,8 +8,8 @@
 enum {
     POLL_BATCH = 16,
     /* Every so many frames, credit is returned unless recent frames of ours have carried it. */
-    REVIEW_PERIOD = VERBS_CREDITS / 2,
-    UNREPORTED_MAX = VERBS_CREDITS / 4,
+    REVIEW_PERIOD = VERBS_CREDITS / 4,
+    UNREPORTED_MAX = VERBS_CREDITS / 8,
     RING_SLEEP_MS = 2,    /* a write raises no event */
     CHORE_SLEEP_MS = 500, /* a probe has a deadline */
 };

@@ -99,8 +99,10 @@ static ALWAYS_INLINE void fill_small(struct verbs_channel *channel, const struct
     number_frame(channel, frame, &channel->trailer.frame);
 }
 
-static void post_inline(struct verbs_channel *channel, struct ibv_send_wr request)
+/* For a request whose completion need not be known. */
+static void post_quietly(struct verbs_channel *channel, struct ibv_send_wr request)
 {
+    request.wr_id = VERBS_ID_SEND;
     if (channel->posted < channel->quiet_until)
         post(channel, &request);
     else
@@ -116,7 +118,7 @@ static void send_small(struct verbs_channel *channel, const struct frame *frame,
         request.sg_list += channel->peer_ring != 0;
         request.num_sge = 1;
     }
-    post_inline(channel, request);
+    post_quietly(channel, request);
 }
 
 static bool send_copy(struct verbs_channel *channel, const struct frame *frame, const void *payload)
@@ -149,11 +151,10 @@ static bool send_bare(struct verbs_channel *channel, const struct frame *frame)
     struct frame copy;
     number_frame(channel, frame, &copy);
     struct ibv_sge part = {(uintptr_t)&copy, sizeof copy, 0};
-    post_inline(channel, (struct ibv_send_wr){.wr_id = VERBS_ID_SEND,
-                                              .sg_list = &part,
-                                              .num_sge = 1,
-                                              .opcode = IBV_WR_SEND,
-                                              .send_flags = IBV_SEND_INLINE});
+    post_quietly(channel, (struct ibv_send_wr){.sg_list = &part,
+                                               .num_sge = 1,
+                                               .opcode = IBV_WR_SEND,
+                                               .send_flags = IBV_SEND_INLINE});
     return true;
 }
 
@@ -214,25 +215,33 @@ bool verbs_send_control(struct verbs_channel *channel, uint8_t kind, struct verb
     return false;
 }
 
+static struct ibv_send_wr write_request(struct ibv_sge *part, struct verbs_target target)
+{
+    return (struct ibv_send_wr){.sg_list = part,
+                                .num_sge = 1,
+                                .opcode = IBV_WR_RDMA_WRITE,
+                                .wr.rdma = {target.address, target.key}};
+}
+
 void verbs_write(struct verbs_channel *channel, const void *data, uint32_t key,
-                 struct verbs_target target, bool announce)
+                 struct verbs_target target, uint32_t announced)
 {
     struct ibv_sge part = {(uintptr_t)data, target.size, key};
-    post_signalled(channel, (struct ibv_send_wr){
-                                .sg_list = &part,
-                                .num_sge = 1,
-                                .opcode = announce ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
-                                .imm_data = htonl(target.size),
-                                .wr.rdma = {target.address, target.key},
-                            });
+    struct ibv_send_wr request = write_request(&part, target);
+    if (announced == 0) {
+        post_quietly(channel, request);
+        return;
+    }
+    request.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+    request.imm_data = htonl(announced);
+    post_signalled(channel, request);
 }
 
 void verbs_write_scratch(struct verbs_channel *channel, uint32_t size)
 {
-    struct verbs_target target = channel->peer_scratch;
-    target.size = size;
-    verbs_write(channel, channel->adapter->pool->scratch, channel->adapter->mr->lkey, target,
-                false);
+    const struct verbs_adapter *adapter = channel->adapter;
+    struct ibv_sge part = {(uintptr_t)adapter->pool->scratch, size, adapter->mr->lkey};
+    post_signalled(channel, write_request(&part, channel->peer_scratch));
 }
 
 static void release_buffers(struct verbs_channel *channel, uint64_t last_request)

@@ -15,6 +15,10 @@ enum {
     ANY = -1,
     SERVICE_LEVEL_MAX = 15,
     WISHES_MAX = 32,
+    /* Soft-RoCE counts its retries per work request, even while packets get through, so a long one
+     * fails on a lossy network. */
+    SOFT_ROCE_VENDOR = 0xffffff,
+    SOFT_ROCE_PACKETS = 8,
 };
 
 /* One item of SKIFF_VERBS_DEVICE. */
@@ -203,7 +207,7 @@ static bool is_near(const struct ibv_device *device)
 
 /* Returns NULL, or what is wrong with the port. */
 static const char *add_port(const struct search *search, struct verbs_adapter *adapter,
-                            uint8_t number, size_t gid_table_size)
+                            uint8_t number, size_t gid_table_size, bool soft)
 {
     const struct ibv_device *device = adapter->context->device;
     struct ibv_port_attr port;
@@ -221,7 +225,8 @@ static const char *add_port(const struct search *search, struct verbs_adapter *a
         .needs_global_route = ethernet || (port.flags & IBV_QPF_GRH_REQUIRED),
         .lid = port.lid,
         .megabits = (uint32_t)(1000 * gigabits),
-        .message_max = port.max_msg_sz,
+        .message_max =
+            soft ? SOFT_ROCE_PACKETS * verbs_mtu_bytes(port.active_mtu) : port.max_msg_sz,
         .adapter = adapter,
     };
     memcpy(address.device, device->name, sizeof address.device);
@@ -251,7 +256,8 @@ static bool add_ports(const struct search *search, struct verbs_adapter *adapter
     for (unsigned number = 1; number <= device.phys_port_cnt; number++) {
         if (!is_wanted(search, name, number, ANY))
             continue;
-        const char *fault = add_port(search, adapter, (uint8_t)number, gid_table_size);
+        const char *fault = add_port(search, adapter, (uint8_t)number, gid_table_size,
+                                     device.vendor_id == SOFT_ROCE_VENDOR);
         if (fault)
             buffer_printf(rejection(), "%s port %u %s", name, number, fault);
         else
