@@ -71,7 +71,7 @@ expect "a network can be chosen" status 0 out-has 10.2.0.
 link_of_pair --mca btl_tcp_if_exclude ib0,enp5s0,eno2,bond7
 expect "interfaces can be left out" status 0 out-has 10.77.0.
 
-block 'tcp flags syn tcp dport != { 22, 7000-7009 } drop'
+block 'tcp flags == syn tcp dport != { 22, 7000-7009 } drop'
 run "${mpirun[@]}" -H node1,node2 hostname
 expect "behind a firewall, other programs run" status 0 sorted $'node1\nnode2'
 LIMIT=15 run "${mpirun[@]}" -H node1,node2 strain late 0
@@ -79,7 +79,7 @@ expect "and an MPI job fails, with hosts, addresses and the way out" status fail
 	err-has node1 err-has node2 err-has 10.77.0. err-has 10.2.0. err-has --tcp-ports
 run "${mpirun[@]}" -H node1:2,node2:2 --tcp-ports 7000-7009 traffic 1 2
 expect "which works" status 0 out-has verified
-block 'tcp flags syn reject with tcp reset'
+block 'tcp flags == syn reject with tcp reset'
 LIMIT=15 run "${mpirun[@]}" -H node1,node2 strain late 0
 expect "a firewall that refuses is not taken for a rank that exited" status failure \
 	err-has "Connection refused" err-has --tcp-ports

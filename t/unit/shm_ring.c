@@ -27,17 +27,17 @@ static void frames_come_whole_and_in_order_and_old_payload_is_never_one(void)
     int refused = 0;
     for (int step = 0; step < STEPS; step++) {
         uint32_t size = (uint32_t)tap_random(tap_random(2) ? PAYLOAD_MAX + 1 : 40);
-        const struct slot *slot = ring_peek(&reader);
-        if (!CHECK_EQUAL(slot != NULL, read < written))
+        const struct slot *slot;
+        if (!CHECK_EQUAL(ring_peek(&reader, &slot), read < written))
             return;
-        if (slot && tap_random(2)) {
+        if (read < written && tap_random(2)) {
             make_lookalike(reader.position, words);
             CHECK_EQUAL(slot->frame.tag, read++);
             CHECK(memcmp(slot->payload, words, slot->frame.size) == 0);
-            ring_consume(&reader, slot);
+            ring_consume(&reader, slot->frame.size);
         } else if (ring_has_room(&writer, size)) {
             make_lookalike(writer.position, words);
-            ring_write(&writer, &(struct frame){.size = size, .tag = written++}, words);
+            ring_write(&writer, &(struct frame){.size = size, .tag = written++}, words, size);
         } else {
             refused++;
             CHECK(writer.position + slot_size(0) <= reader.position + SIZE);

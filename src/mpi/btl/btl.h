@@ -17,14 +17,21 @@ struct frame {
     uint8_t kind;
     uint8_t spare[3];
     uint64_t context;
-    int32_t source;
-    int32_t tag;
+    union {
+        struct {
+            int32_t source;
+            int32_t tag;
+        };
+        uint64_t label; /* the two, for comparing at once */
+    };
 };
 
 enum {
     /* The last frame on a channel; it has no payload. A BTL keeps room for it, so that leaving
      * never waits for a peer that has stopped calling MPI. */
     FRAME_GOODBYE = 0,
+    /* A whole message. */
+    FRAME_EAGER = 1,
     /* Kinds from here up are for a BTL's own use, and are not delivered. */
     FRAME_BTL_FIRST = 128,
 };
@@ -86,6 +93,14 @@ enum {
     BTL_SLEEP_FOR_EVER = INT32_MAX
 };
 
+enum {
+    BTL_TAKE_EMPTY = -1,
+    BTL_TAKE_OTHER = -2,
+};
+
+typedef long btl_take(struct channel *channel, uint64_t context, uint64_t label, void *buffer,
+                      size_t room);
+
 struct btl {
     /* Whether frames travel on the socket. If not, the link layer reads and discards what comes
      * there, and takes it as the doorbell of an armed channel. */
@@ -107,6 +122,12 @@ struct btl {
     /* Delivers what has arrived and advances transfers. Returns whether anything happened. Once the
      * other process has closed a flushed channel, polling until false delivers all that it sent. */
     bool (*poll)(struct channel *channel);
+
+    /* A short cut past poll and deliver, or NULL. If the next frame is of kind FRAME_EAGER, has
+     * that context and label and no more than room bytes, it copies the payload out and returns its
+     * size. Otherwise it takes nothing, and returns BTL_TAKE_EMPTY, or BTL_TAKE_OTHER if poll has
+     * work. */
+    btl_take *take;
 
     /* Asks for the loop to be woken when poll would find work, or, with want_room, when send might
      * succeed. The channel is polled again shortly after, so arming need not be atomic. Returns the

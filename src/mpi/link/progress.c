@@ -20,10 +20,12 @@ enum {
     /* The first sleep after arming, which bounds the delay if a doorbell was missed. */
     NAP_MS = 1,
     TURNS_PER_POLL = 64,
+    SHORT_CUT_SPINS = 128,
 };
 
 const char *progress_call = "MPI";
 bool progress_has_news;
+int progress_turns_to_chore = TURNS_PER_CHORE;
 
 static struct list polled = LIST_INIT(polled);
 static struct list tasks = LIST_INIT(tasks);
@@ -32,7 +34,6 @@ static struct list tasks = LIST_INIT(tasks);
 static const struct btl *sharing;
 static int sharing_count;
 
-static int turns_to_chore = TURNS_PER_CHORE;
 static uint64_t last_loop;
 static uint64_t last_cooling;
 
@@ -158,7 +159,7 @@ static void run_loop(uint64_t now)
 static OUT_OF_LINE uint64_t do_chores(uint64_t loop_interval)
 {
     uint64_t now = host_now();
-    turns_to_chore = TURNS_PER_CHORE;
+    progress_turns_to_chore = TURNS_PER_CHORE;
     if (now - last_cooling > COOLING_NS) {
         cool();
         last_cooling = now;
@@ -226,11 +227,9 @@ static void doze(bool (*ready)(void *argument), void *argument)
     }
 }
 
-static ALWAYS_INLINE void relax(void)
+int progress_spins_allowed(void)
 {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#endif
+    return rte_self.crowded || waiters > 0 || !list_empty(&tasks) ? 0 : SHORT_CUT_SPINS;
 }
 
 /* The part of a wait that comes after the first idle turn, when time no longer matters so much. */
@@ -247,10 +246,10 @@ static OUT_OF_LINE void linger(bool (*ready)(void *argument), void *argument)
         if (turn() || news) {
             idle_since = 0;
             idle_turns = 0;
-            if (--turns_to_chore <= 0)
+            if (--progress_turns_to_chore <= 0)
                 do_chores(BUSY_LOOP_NS);
         } else if (!rte_self.crowded && !list_empty(&polled) && ++idle_turns % TURNS_PER_CHORE) {
-            relax();
+            progress_relax();
         } else {
             uint64_t now = do_chores(rte_self.crowded ? BUSY_LOOP_NS / 10 : IDLE_LOOP_NS);
             idle_since = idle_since ? idle_since : now;
@@ -287,7 +286,7 @@ static ALWAYS_INLINE void wait_until(bool (*ready)(void *argument), void *argume
         wait_among_threads(ready, argument);
     } else if (!turn() || !ready(argument)) {
         linger(ready, argument);
-    } else if (unlikely(--turns_to_chore <= 0)) {
+    } else if (unlikely(--progress_turns_to_chore <= 0)) {
         do_chores(BUSY_LOOP_NS);
     }
     waiters--;

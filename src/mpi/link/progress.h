@@ -28,6 +28,26 @@ void progress_wait_for(const bool *flag);
 /* Whether any thread is inside progress_wait. */
 bool progress_is_waiting(void);
 
+extern int progress_turns_to_chore;
+
+/* Whether a call that can finish by polling one channel may do so, and leave the rest alone. Now
+ * and then it says no, so that they are not starved. */
+static inline bool progress_may_skip_turn(void)
+{
+    return --progress_turns_to_chore >= 0;
+}
+
+/* How often such a call may poll in vain before it waits properly. */
+int progress_spins_allowed(void);
+
+/* Goes between two polls. */
+static inline void progress_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+}
+
 extern bool progress_has_news;
 
 /* Says that what some thread is waiting for may have come about. request_finish calls it. */

@@ -9,6 +9,7 @@ static void refresh(struct flow *flow)
     struct peer *peer = flow->peer;
     flow->channel = peer->bidden_goodbye ? NULL : peer->channel;
     peer->blocked = flow->channel && !list_empty(&flow->backlog);
+    flow->take = flow->channel && !peer->blocked ? flow->channel->btl->take : NULL;
     flow->direct_limit = 0;
     if (flow->channel && !peer->blocked)
         flow->direct_limit = min_size(flow->channel->frame_max, flow->channel->eager_max) + 1;

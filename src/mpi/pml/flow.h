@@ -13,9 +13,9 @@
 #include "mpi/link/peer.h"
 #include "mpi/pml/pml.h"
 
-enum frame_kind {
-    FRAME_EAGER = FRAME_GOODBYE + 1,
-    FRAME_PUSH,   /* struct terms */
+/* After those of btl.h. */
+enum {
+    FRAME_PUSH = FRAME_EAGER + 1, /* struct terms */
     FRAME_MORE,   /* the next bytes of a push, or else of the oldest grant that is not bulk */
     FRAME_OFFER,  /* struct terms */
     FRAME_GRANT,  /* struct terms, whose length is how much the receiver will take */
@@ -55,6 +55,7 @@ struct flow {
     struct channel *channel; /* NULL unless frames can be sent */
     /* A smaller payload may go straight to the channel. It is 0 while there is a backlog. */
     size_t direct_limit;
+    btl_take *take; /* the channel's, if it has one */
     int64_t credit;
     int64_t owed;
     struct peer *peer;
@@ -72,6 +73,26 @@ struct flow {
 
     struct list lanes;
 };
+
+static inline uint64_t label_of(int source, int tag)
+{
+    return (uint64_t)tag << 32 | (uint32_t)source;
+}
+
+/* The product has been checked. Computing it as the check does lets the two share the work. */
+static inline size_t packed_size(const struct span *span)
+{
+    int64_t size;
+    (void)__builtin_mul_overflow(span->count, span->layout->size, &size);
+    return (size_t)size;
+}
+
+/* Where the data of a dense span begins. The base may be MPI_BOTTOM, which is NULL. */
+static inline char *first_byte(const struct span *span)
+{
+    uintptr_t address = (uintptr_t)span->base + (uintptr_t)span->layout->true_lower_bound;
+    return (char *)address; /* NOLINT(performance-no-int-to-ptr) */
+}
 
 /* Sends and matched receives that are not done. */
 extern size_t flow_unfinished;
@@ -118,7 +139,7 @@ void flow_freed(struct peer *peer);
 
 /* send.c */
 bool send_next_frame(struct flow *flow, struct request *request);
-void send_hear_answer(struct flow *flow, enum frame_kind kind, const struct terms *terms);
+void send_hear_answer(struct flow *flow, uint8_t kind, const struct terms *terms);
 
 /* receive.c */
 void receive_deliver(struct channel *channel, const struct frame *frame, const void *payload);
@@ -136,10 +157,10 @@ static ALWAYS_INLINE void request_prepare(struct request *request, struct contex
     request->sending = sending;
     request->rank = rank;
     request->tag = tag;
-    request->size = (size_t)(span->count * layout->size);
+    request->size = packed_size(span);
     if (likely(layout->dense)) {
         request->layout = NULL;
-        request->data = (char *)((uintptr_t)span->base + (uintptr_t)layout->true_lower_bound);
+        request->data = first_byte(span);
     } else {
         layout_hold(layout);
         request->layout = layout;

@@ -290,13 +290,68 @@ void pml_irecv(struct context *context, const struct span *span, int source, int
     start_receive(context, span, source, tag, request);
 }
 
+/* With nothing queued that could claim a message first, a receive can take it straight from the
+ * channel. Returns NULL if that is not so. */
+static ALWAYS_INLINE struct flow *short_cut(const struct context *context, const struct span *span,
+                                            int source)
+{
+    const struct lane *lane = source == MPI_ANY_SOURCE ? NULL : context->lanes[source];
+    if (unlikely(!lane || !span->layout->dense || !list_empty(&lane->posted) ||
+                 !list_empty(&lane->arrivals) || !list_empty(&context->wildcards) ||
+                 !lane->flow->take || !progress_may_skip_turn()))
+        return NULL;
+    return lane->flow;
+}
+
+/* A wildcard tag makes a label that no frame has. */
+static ALWAYS_INLINE long take_next(struct flow *flow, const struct context *context,
+                                    const struct span *span, int source, int tag)
+{
+    return flow->take(flow->channel, context->id, label_of(source, tag), first_byte(span),
+                      packed_size(span));
+}
+
+static ALWAYS_INLINE int report_taken(struct flow *flow, int source, int tag, long size,
+                                      struct status *status)
+{
+    flow_repay(flow, (size_t)size);
+    *status = (struct status){.source = source, .tag = tag, .size = (size_t)size};
+    return MPI_SUCCESS;
+}
+
+/* It takes the span apart, so that the caller need never build one in memory. */
+static OUT_OF_LINE int receive_later(struct context *context, void *base, int64_t count,
+                                     struct layout *layout, int source, int tag,
+                                     struct status *status)
+{
+    const struct span span = {base, count, layout};
+    struct flow *flow = short_cut(context, &span, source);
+    long size = BTL_TAKE_EMPTY;
+    for (int spins = flow ? progress_spins_allowed() : 0; spins && size == BTL_TAKE_EMPTY;
+         spins--) {
+        progress_relax();
+        size = take_next(flow, context, &span, source, tag);
+    }
+    if (size >= 0)
+        return report_taken(flow, source, tag, size, status);
+
+    struct request request;
+    start_receive(context, &span, source, tag, &request);
+    int error = request_wait(&request);
+    *status = request.status;
+    return error;
+}
+
 int pml_recv(struct context *context, const struct span *span, int source, int tag,
              struct status *status)
 {
-    struct request request;
-    start_receive(context, span, source, tag, &request);
-    int error = request_wait(&request);
-    *status = request.status;
+    struct flow *flow = short_cut(context, span, source);
+    long size = flow ? take_next(flow, context, span, source, tag) : BTL_TAKE_OTHER;
+    if (likely(size >= 0))
+        return report_taken(flow, source, tag, size, status);
+    struct status later;
+    int error = receive_later(context, span->base, span->count, span->layout, source, tag, &later);
+    *status = later;
     return error;
 }
 

@@ -7,35 +7,33 @@ enum {
 };
 static char *staging;
 
-static ALWAYS_INLINE struct frame envelope(const struct context *context, enum frame_kind kind,
-                                           int tag, size_t size)
+static ALWAYS_INLINE struct frame envelope(const struct context *context, uint8_t kind, int tag,
+                                           size_t size)
 {
     return (struct frame){.size = (uint32_t)size,
-                          .kind = (uint8_t)kind,
+                          .kind = kind,
                           .context = context->id,
-                          .source = context->rank,
-                          .tag = tag};
+                          .label = label_of(context->rank, tag)};
 }
 
 static ALWAYS_INLINE bool try_send(struct context *context, const struct span *span,
                                    int destination, int tag)
 {
     const struct lane *lane = context->lanes[destination];
-    const struct layout *layout = span->layout;
-    if (unlikely(!lane || !layout->dense))
+    if (unlikely(!lane || !span->layout->dense))
         return false;
     struct flow *flow = lane->flow;
-    size_t size = (size_t)(span->count * layout->size);
-    int64_t credit = flow->credit - (int64_t)size - CREDIT_OVERHEAD;
-    if (unlikely(size >= flow->direct_limit || credit < 0))
+    size_t size = packed_size(span);
+    if (unlikely(size >= flow->direct_limit))
         return false;
 
+    flow->credit -= (int64_t)size + CREDIT_OVERHEAD;
     struct frame frame = envelope(context, FRAME_EAGER, tag, size);
-    const void *data = (void *)((uintptr_t)span->base + (uintptr_t)layout->true_lower_bound);
-    if (unlikely(!flow->channel->btl->send(flow->channel, &frame, data)))
-        return false;
-    flow->credit = credit;
-    return true;
+    if (likely(flow->credit >= 0 &&
+               flow->channel->btl->send(flow->channel, &frame, first_byte(span))))
+        return true;
+    flow->credit += (int64_t)frame.size + CREDIT_OVERHEAD;
+    return false;
 }
 
 bool pml_try_send(struct context *context, const struct span *span, int destination, int tag)
@@ -61,10 +59,11 @@ static enum stage choose_protocol(struct flow *flow, struct request *request)
     return request->size <= frame_limit(flow, request) ? STAGE_EAGER : STAGE_PUSH;
 }
 
-static bool send_data(struct flow *flow, struct request *request, enum frame_kind kind)
+static bool send_data(struct flow *flow, struct request *request, uint8_t kind)
 {
     size_t size = min_size(request->length - request->moved, frame_limit(flow, request));
-    const char *data = (char *)((uintptr_t)request->data + request->moved);
+    const char *data =
+        request->moved && !request->layout ? request->data + request->moved : request->data;
     if (request->layout) {
         staging = staging ? staging : xmalloc(STAGING_SIZE);
         layout_pack(request->layout, request->data, request->moved, size, staging);
@@ -79,7 +78,7 @@ static bool send_data(struct flow *flow, struct request *request, enum frame_kin
     return true;
 }
 
-static bool send_terms(struct flow *flow, struct request *request, enum frame_kind kind)
+static bool send_terms(struct flow *flow, struct request *request, uint8_t kind)
 {
     struct terms terms = {
         .length = request->size,
@@ -128,7 +127,7 @@ static void act_on_grant(struct flow *flow, struct request *request, const struc
 }
 
 /* Offers are mostly answered in order, so the search mostly ends at the first. */
-void send_hear_answer(struct flow *flow, enum frame_kind kind, const struct terms *terms)
+void send_hear_answer(struct flow *flow, uint8_t kind, const struct terms *terms)
 {
     list_each(request, &flow->offers, struct request, link) {
         if (request->ticket != terms->ticket)
@@ -175,11 +174,13 @@ void pml_isend(struct context *context, const struct span *span, int destination
     }
 }
 
-static OUT_OF_LINE int send_and_wait(struct context *context, const struct span *span,
-                                     int destination, int tag, enum send_mode mode)
+/* It takes the span apart, so that the caller need never build one in memory. */
+static OUT_OF_LINE int send_and_wait(struct context *context, void *base, int64_t count,
+                                     struct layout *layout, int destination, int tag,
+                                     enum send_mode mode)
 {
     struct request request;
-    start_send(context, span, destination, tag, mode, &request);
+    start_send(context, &(struct span){base, count, layout}, destination, tag, mode, &request);
     return request_wait(&request);
 }
 
@@ -188,5 +189,5 @@ int pml_send(struct context *context, const struct span *span, int destination, 
 {
     if (likely(mode == SEND_STANDARD && try_send(context, span, destination, tag)))
         return MPI_SUCCESS;
-    return send_and_wait(context, span, destination, tag, mode);
+    return send_and_wait(context, span->base, span->count, span->layout, destination, tag, mode);
 }

@@ -142,29 +142,87 @@ static void shm_hear(struct channel *channel, struct reader note, int descriptor
     close(descriptor);
 }
 
-static SLOW_PATH void ring_doorbell(struct shm_channel *shm, atomic_uint *asleep)
+static void ring_doorbell(struct shm_channel *shm, atomic_uint *asleep)
 {
     /* If the socket is full, the bell is ringing already. */
     if (atomic_exchange_explicit(asleep, 0, memory_order_relaxed))
         send(shm->channel.socket, "", 1, MSG_NOSIGNAL);
 }
 
-/* No fence parts this load from the store before it, so a side that is just falling asleep can be
- * missed. It looks again after a nap, which is cheaper than a fence in every send. */
-static ALWAYS_INLINE void wake(struct shm_channel *shm, atomic_uint *asleep)
+/* These two return what their callers will, so that those end with a jump and save no registers. */
+static OUT_OF_LINE bool wake_reader(struct shm_channel *shm)
 {
-    if (unlikely(atomic_load_explicit(asleep, memory_order_relaxed)))
-        ring_doorbell(shm, asleep);
+    ring_doorbell(shm, &shm->out.control->reader_asleep);
+    return true;
 }
 
+static OUT_OF_LINE long wake_writer(struct shm_channel *shm, long taken)
+{
+    ring_doorbell(shm, &shm->in.control->writer_asleep);
+    return taken;
+}
+
+/* No fence parts this load from the store before it, so a side that is just falling asleep can be
+ * missed. It looks again after a nap, which is cheaper than a fence in every send. */
+static ALWAYS_INLINE bool is_set(atomic_uint *asleep)
+{
+    return unlikely(atomic_load_explicit(asleep, memory_order_relaxed));
+}
+
+static ALWAYS_INLINE bool publish(struct shm_channel *shm, const struct frame *frame,
+                                  const void *payload, uint32_t size)
+{
+    ring_write(&shm->out, frame, payload, size);
+    return is_set(&shm->out.control->reader_asleep) ? wake_reader(shm) : true;
+}
+
+static OUT_OF_LINE bool send_any_frame(struct shm_channel *shm, const struct frame *frame,
+                                       const void *payload)
+{
+    if (!ring_has_room(&shm->out, frame->size) && frame->kind != FRAME_GOODBYE)
+        return false;
+    return publish(shm, frame, payload, frame->size);
+}
+
+/* Here and in take, the code for one cache line is compiled apart, and so calls nothing. */
 static bool shm_send(struct channel *channel, const struct frame *frame, const void *payload)
 {
     struct shm_channel *shm = shm_of(channel);
-    if (unlikely(!ring_has_room(&shm->out, frame->size)) && frame->kind != FRAME_GOODBYE)
-        return false;
-    ring_write(&shm->out, frame, payload);
-    wake(shm, &shm->out.control->reader_asleep);
-    return true;
+    uint32_t size = frame->size;
+    if (unlikely(size > RING_FIRST_PAYLOAD || !ring_fits(&shm->out, size)))
+        return send_any_frame(shm, frame, payload);
+    return publish(shm, frame, payload, size);
+}
+
+static ALWAYS_INLINE long consume(struct shm_channel *shm, uint32_t size)
+{
+    struct ring_control *control = shm->in.control;
+    ring_consume(&shm->in, size);
+    return is_set(&control->writer_asleep) ? wake_writer(shm, size) : size;
+}
+
+static OUT_OF_LINE long take_long_frame(struct shm_channel *shm, const struct slot *slot,
+                                        void *buffer)
+{
+    memcpy(buffer, slot->payload, slot->frame.size);
+    return consume(shm, slot->frame.size);
+}
+
+static long shm_take(struct channel *channel, uint64_t context, uint64_t label, void *buffer,
+                     size_t room)
+{
+    struct shm_channel *shm = shm_of(channel);
+    const struct slot *slot;
+    if (!ring_peek(&shm->in, &slot))
+        return BTL_TAKE_EMPTY;
+    uint32_t size = slot->frame.size;
+    if (unlikely(slot->frame.kind != FRAME_EAGER || slot->frame.context != context ||
+                 slot->frame.label != label || size > room))
+        return BTL_TAKE_OTHER;
+    if (unlikely(size > RING_FIRST_PAYLOAD))
+        return take_long_frame(shm, slot, buffer);
+    copy_few_bytes(buffer, slot->payload, size);
+    return consume(shm, size);
 }
 
 /* Sends one piece at a time, so that a transfer in the other direction keeps moving too. */
@@ -214,18 +272,18 @@ static void shm_receive_bulk(struct channel *channel, struct bulk *bulk)
 static bool shm_poll(struct channel *channel)
 {
     struct shm_channel *shm = shm_of(channel);
-    const struct slot *slot = ring_peek(&shm->in);
-    if (slot) {
+    const struct slot *slot;
+    bool arrived = ring_peek(&shm->in, &slot);
+    if (arrived) {
         if (likely(slot->frame.kind != FRAME_PIECE))
             channel->events->deliver(channel, &slot->frame, slot->payload);
         else
             receive_piece(shm, slot);
-        ring_consume(&shm->in, slot);
-        wake(shm, &shm->in.control->writer_asleep);
+        consume(shm, slot->frame.size);
     }
     if (unlikely(!list_empty(&shm->sends)) && send_piece(shm))
         return true;
-    return slot != NULL;
+    return arrived;
 }
 
 static int shm_arm(struct channel *channel, bool want_room)
@@ -264,6 +322,7 @@ const struct btl btl_shm = {
     .send_bulk = shm_send_bulk,
     .receive_bulk = shm_receive_bulk,
     .poll = shm_poll,
+    .take = shm_take,
     .arm = shm_arm,
     .disarm = shm_disarm,
     .flushed = shm_flushed,
