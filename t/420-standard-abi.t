@@ -46,8 +46,11 @@ if [ -z "$SANITIZE" ]; then
 	run mpirun -n 4 ./theirs
 	expect "a program from MPICH's mpicc_abi runs on Skiff's library" status 0 out ok
 
+	run env LD_LIBRARY_PATH="$MPICH5/lib" ldd "$BUILD/t/api_threads"
+	expect "the library path can choose MPICH's library" out-has "$MPICH5/lib/libmpi_abi.so.1"
+
 	run "$MPICH5/bin/mpiexec" -n 2 env LD_LIBRARY_PATH="$MPICH5/lib" api_threads
-	expect "a program from Skiff's wrapper runs on MPICH's library" status 0 out ok
+	expect "a program from Skiff's wrapper runs on it" status 0 out ok
 fi
 
 done_testing

@@ -8,9 +8,10 @@ symbols() { nm -D --defined-only "$1" | awk '$3 ~ /^P?MPIX?_|^MPIR_Dup_fn$/ { pr
 is "the library has all that MPICH's exports" \
 	"$(comm -23 <(symbols "$MPICH5/lib/libmpi.so.12") <(symbols "$BUILD/lib/libmpi.so.12"))" ""
 
+# These have no path to MPICH's library, as on a node that lacks it. mpi4py, below, has one.
 for program in api_messages api_objects api_errors api_sessions coll_reduce coll_move; do
 	gcc -w -D_GNU_SOURCE -I"$ROOT/t" -I"$MPICH5/include" "$ROOT/t/programs/$program.c" -o $program \
-		-L"$MPICH5/lib" -Wl,-rpath,"$MPICH5/lib" -lmpi -lm
+		-L"$MPICH5/lib" -Wl,-rpath-link,"$MPICH5/lib" -lmpi -lm
 	run mpirun --abi mpich -n 4 ./$program
 	expect "$program passes when built for MPICH" status 0 out ok err ""
 done

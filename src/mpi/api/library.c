@@ -164,8 +164,8 @@ int api_finalize(void)
     if (world != WORLD_OPEN)
         return failure(MPI_ERR_OTHER, "%s", library_absence());
     /* Libraries clean up in these callbacks, so all of MPI must still work. */
-    struct comm *predefined[] = {handle_find(HANDLE_COMM, MPI_COMM_SELF),
-                                 handle_find(HANDLE_COMM, MPI_COMM_WORLD)};
+    struct comm *predefined[] = {handle_slot(MPI_COMM_SELF)->object,
+                                 handle_slot(MPI_COMM_WORLD)->object};
     for (size_t i = 0; i < COUNT_OF(predefined); i++)
         TRY(attributes_clear(&predefined[i]->attributes, predefined[i]->handle));
 

@@ -70,6 +70,27 @@ int api_bsend(const struct span *buf, int dest, int tag, struct comm *comm)
     return send_buffered(comm, buf, dest, tag);
 }
 
+static int receive(struct comm *comm, const struct span *span, int source, int tag,
+                   struct statuses *status, struct status *received)
+{
+    int error = pml_recv(comm->context, span, source, tag, received);
+    report(status, received);
+    return error;
+}
+
+/* Another thread may free the datatype meanwhile. */
+static OUT_OF_LINE int receive_scattered(struct comm *comm, const struct span *span, int source,
+                                         int tag, struct statuses *status)
+{
+    struct status received;
+    layout_hold(span->layout);
+    int error = receive(comm, span, source, tag, status, &received);
+    if (!error)
+        error = check_whole_values(span->layout, received.size);
+    layout_release(span->layout);
+    return error;
+}
+
 int api_recv(const struct span *buf, int source, int tag, struct comm *comm,
              struct statuses *status)
 {
@@ -77,13 +98,10 @@ int api_recv(const struct span *buf, int source, int tag, struct comm *comm,
         report(status, &from_nobody);
         return MPI_SUCCESS;
     }
+    if (unlikely(!buf->layout->dense))
+        return receive_scattered(comm, buf, source, tag, status);
     struct status received;
-    bool dense = buf->layout->dense;
-    int error = pml_recv(comm->context, buf, source, tag, &received);
-    report(status, &received);
-    if (unlikely(!dense) && !error)
-        return check_whole_values(buf->layout, received.size);
-    return error;
+    return receive(comm, buf, source, tag, status, &received);
 }
 
 int api_sendrecv(const struct span *sendbuf, int dest, int sendtag, const struct span *recvbuf,
@@ -341,7 +359,10 @@ int api_iprobe(int source, int tag, struct comm *comm, int *flag, struct statuse
 int api_mprobe(int source, int tag, struct comm *comm, MPI_Message *message,
                struct statuses *status)
 {
-    return probe(source, tag, comm, NULL, message, status);
+    /* Another thread may free the communicator meanwhile. */
+    int error = probe(source, tag, comm_hold(comm), NULL, message, status);
+    comm_release(comm);
+    return error;
 }
 
 int api_improbe(int source, int tag, struct comm *comm, int *flag, MPI_Message *message,
