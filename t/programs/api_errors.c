@@ -158,6 +158,7 @@ static void programs_have_codes_of_their_own(void)
     MPI_Comm_call_errhandler(comm, code);
     CHECK(handled_class == class && string_has(code, "the mesh is tangled"));
     CHECK_CLASS(MPI_Remove_error_class(class), MPI_ERR_ARG);
+    CHECK_CLASS(MPI_Remove_error_code(code), MPI_ERR_ARG);
     MPI_Remove_error_string(code);
     MPI_Remove_error_code(code);
     CHECK_CLASS(MPI_Remove_error_class(class), MPI_SUCCESS);

@@ -23,6 +23,10 @@ def main() -> None:
     world.Allreduce(MPI.IN_PLACE, numbers)
     assert (numbers == size * numpy.arange(100_000.0)).all()
 
+    halves = numpy.full(3, rank + 0.5, numpy.float16)
+    world.Bcast(halves)
+    assert (halves == 0.5).all()
+
     try:
         world.Send(numbers, dest=size)
     except MPI.Exception as error:

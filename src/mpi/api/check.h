@@ -67,12 +67,16 @@ static inline int check_tag(const char *name, int tag)
 
 static inline int check_any_tag(const char *name, int tag)
 {
-    return likely(tag >= 0) || tag == MPI_ANY_TAG ? MPI_SUCCESS : check_tag(name, tag);
+    if (likely(tag >= 0))
+        return MPI_SUCCESS;
+    return tag == MPI_ANY_TAG ? MPI_SUCCESS : check_tag(name, tag);
 }
 
 /* A rank that a message can name, and no special value. */
 static inline bool is_peer(int rank, const struct comm *comm)
 {
+    if (comm->peer_count < 0)
+        __builtin_unreachable();
     return (unsigned)rank < (unsigned)comm->peer_count;
 }
 
@@ -86,16 +90,16 @@ static inline int check_peer(const char *name, int rank, const struct comm *comm
 
 static inline int check_destination(const char *name, int rank, const struct comm *comm)
 {
-    if (likely(is_peer(rank, comm)) || rank == MPI_PROC_NULL)
+    if (likely(is_peer(rank, comm)))
         return MPI_SUCCESS;
-    return check_peer(name, rank, comm);
+    return rank == MPI_PROC_NULL ? MPI_SUCCESS : check_peer(name, rank, comm);
 }
 
 static inline int check_source(const char *name, int rank, const struct comm *comm)
 {
-    if (likely(is_peer(rank, comm)) || rank == MPI_ANY_SOURCE)
+    if (likely(is_peer(rank, comm)))
         return MPI_SUCCESS;
-    return check_destination(name, rank, comm);
+    return rank == MPI_ANY_SOURCE ? MPI_SUCCESS : check_destination(name, rank, comm);
 }
 
 static inline int check_root(const char *name, int root, const struct comm *comm)

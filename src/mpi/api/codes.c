@@ -226,14 +226,18 @@ int api_remove_error_string(int errorcode)
     return MPI_SUCCESS;
 }
 
-static void remove_code(int code)
+static int remove_code(const char *name, int code)
 {
-    struct user_code *removed = map_remove(&user_codes, &code, sizeof code);
-    free(removed->string);
-    free(removed);
+    struct user_code *removed = find(code);
+    if (removed->string)
+        return failure(MPI_ERR_ARG, "%s still has a string (see MPI_Remove_error_string)", name);
+    if (removed->class != code && find(removed->class))
+        find(removed->class)->codes--;
+    free(map_remove(&user_codes, &code, sizeof code));
     while (last_code > MPI_ERR_LASTCODE && !find(last_code))
         last_code--;
     code_last_used();
+    return MPI_SUCCESS;
 }
 
 int api_remove_error_code(int errorcode)
@@ -242,11 +246,7 @@ int api_remove_error_code(int errorcode)
     TRY(check_user_code("errorcode", errorcode, &found));
     if (found->class == errorcode)
         return failure(MPI_ERR_ARG, "errorcode is a class (see MPI_Remove_error_class)");
-    struct user_code *class = find(found->class);
-    if (class)
-        class->codes--;
-    remove_code(errorcode);
-    return MPI_SUCCESS;
+    return remove_code("errorcode", errorcode);
 }
 
 int api_remove_error_class(int errorclass)
@@ -255,6 +255,5 @@ int api_remove_error_class(int errorclass)
     TRY(check_user_class(errorclass, &class));
     if (class->codes > 0)
         return failure(MPI_ERR_ARG, "errorclass still has %d codes", class->codes);
-    remove_code(errorclass);
-    return MPI_SUCCESS;
+    return remove_code("errorclass", errorclass);
 }

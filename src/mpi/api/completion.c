@@ -137,12 +137,12 @@ static SLOW_PATH int note_error(int so_far, int element, int error, struct statu
     return MPI_ERR_IN_STATUS;
 }
 
-/* Concludes the listed elements, or with no list the first count. */
-static int conclude_many(const struct batch *batch, int count, const int *elements,
+/* Concludes the elements in places first to count of the list, or with no list of the array. */
+static int conclude_many(const struct batch *batch, int first, int count, const int *elements,
                          struct statuses *statuses)
 {
     int result = MPI_SUCCESS;
-    for (int index = 0; index < count; index++) {
+    for (int index = first; index < count; index++) {
         int element = elements ? elements[index] : index;
         int error = conclude_element(batch, element, statuses, index);
         if (unlikely(error || result))
@@ -220,13 +220,26 @@ int api_request_get_status(MPI_Request request, int *flag, struct statuses *stat
 
 /* All */
 
+static bool is_sure_to_succeed(MPI_Request handle)
+{
+    const struct operation *operation = active(handle);
+    return !operation || (!operation->kind->result && !operation->request.status.error);
+}
+
 int api_waitall(int count, struct handles *array_of_requests, struct statuses *array_of_statuses)
 {
     struct batch batch = {count, array_of_requests, COMPLETE};
     TRY(check_batch(&batch));
-    for (int i = 0; i < count; i++)
-        await(request_at(&batch, i));
-    return conclude_many(&batch, count, NULL, array_of_statuses);
+    /* Each is concluded while it is still in the cache. One that may fail stops that, since nothing
+     * may wait between an error and its raising. */
+    int concluded = 0;
+    for (int i = 0; i < count; i++) {
+        MPI_Request handle = request_at(&batch, i);
+        await(handle);
+        if (concluded == i && is_sure_to_succeed(handle))
+            conclude_element(&batch, concluded++, array_of_statuses, i);
+    }
+    return conclude_many(&batch, concluded, count, NULL, array_of_statuses);
 }
 
 static int check_and_poll(const struct batch *batch)
@@ -241,7 +254,7 @@ static int test_all(struct batch batch, int *flag, struct statuses *statuses)
 {
     TRY(check_and_poll(&batch));
     *flag = !any_in(&batch, PENDING);
-    return *flag ? conclude_many(&batch, batch.count, NULL, statuses) : MPI_SUCCESS;
+    return *flag ? conclude_many(&batch, 0, batch.count, NULL, statuses) : MPI_SUCCESS;
 }
 
 int api_testall(int count, struct handles *array_of_requests, int *flag,
@@ -304,7 +317,7 @@ static int conclude_some(const struct batch *batch, int *outcount, int *indices,
         if (state_of(request_at(batch, i)) == DONE)
             indices[done++] = i;
     *outcount = done > 0 || any_in(batch, PENDING) ? done : MPI_UNDEFINED;
-    return conclude_many(batch, done, indices, statuses);
+    return conclude_many(batch, 0, done, indices, statuses);
 }
 
 int api_waitsome(int incount, struct handles *array_of_requests, int *outcount,

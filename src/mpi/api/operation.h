@@ -29,7 +29,7 @@ struct operation_kind {
     int (*result)(struct operation *operation);
 
     /* Frees the state, once the request is done and the user has let go. It never runs while a
-     * channel is being polled. */
+     * channel is being polled. Only a kind that has its own result may fail here. */
     int (*release)(struct operation *operation);
 };
 
