@@ -12,7 +12,8 @@
 /* Peers rely on these. */
 enum {
     VERBS_FRAME_MAX = 8192,
-    VERBS_CREDITS = 128, /* frames that may be on their way, and so slots in a ring */
+    VERBS_SLOTS = 128,               /* in a ring */
+    VERBS_CREDITS = VERBS_SLOTS - 1, /* a frame counts as received while its slot is being read */
     VERBS_SLOT_SIZE = 192,
     VERBS_SCRATCH_SIZE = 4096, /* the largest MTU */
 };
@@ -47,7 +48,7 @@ struct verbs_slot {
 
 struct verbs_pool {
     char scratch[VERBS_SCRATCH_SIZE]; /* for writes whose only purpose is to complete */
-    struct verbs_slot rings[VERBS_RINGS][VERBS_CREDITS];
+    struct verbs_slot rings[VERBS_RINGS][VERBS_SLOTS];
     struct verbs_packet receives[VERBS_RECEIVES];
     struct verbs_packet sends[VERBS_SEND_BUFFERS];
 };

@@ -112,15 +112,15 @@ struct verbs_channel {
     uint64_t posted;
     uint64_t completed;
     uint64_t signalled;   /* the latest that asked for a completion */
-    uint64_t quiet_until; /* so many may be posted with no signal and no check for room */
+    uint64_t quiet_until; /* so many may be posted with no signal and no further check */
     unsigned signals;
     struct list send_buffers;
     unsigned send_buffer_count;
 
     /* The request for small frames stays filled in, for SEND or for the peer's ring. */
-    uint32_t inline_max;  /* bytes in a request */
-    uint32_t small_limit; /* payloads under this size use it */
-    uint64_t peer_ring;   /* 0 if there is none */
+    uint32_t inline_max; /* bytes in a request */
+    uint32_t small_max;  /* payloads up to this size use it, unless that is 0 */
+    uint64_t peer_ring;  /* 0 if there is none */
     struct ibv_send_wr small;
     struct ibv_sge parts[2];
     struct verbs_trailer trailer;
@@ -227,6 +227,9 @@ enum {
 
 bool verbs_poll(void);
 int verbs_arm(void);
+
+/* To be called when an adapter is started or destroyed. */
+void verbs_poll_fully(void);
 
 /* Has the next poll look for anything that the channel owes or can advance. */
 void verbs_attend_later(struct verbs_channel *channel);

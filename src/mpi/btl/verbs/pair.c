@@ -123,6 +123,7 @@ bool verbs_pair_create(struct verbs_channel *channel, struct verbs_endpoint *our
     struct verbs_adapter *adapter = channel->local->adapter;
     if (!verbs_adapter_start(adapter, on_event, reason))
         return false;
+    verbs_poll_fully();
     channel->qp = create_qp(adapter, &channel->inline_max);
     if (!channel->qp) {
         verbs_adapter_explain(adapter, "make a queue pair", errno, reason);

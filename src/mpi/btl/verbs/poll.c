@@ -8,31 +8,55 @@
 enum {
     POLL_BATCH = 16,
     /* Every so many frames, credit is returned unless recent frames of ours have carried it. */
-    REVIEW_PERIOD = VERBS_CREDITS / 4,
-    UNREPORTED_MAX = VERBS_CREDITS / 8,
+    REVIEW_PERIOD = VERBS_SLOTS / 4,
+    UNREPORTED_MAX = VERBS_SLOTS / 8,
     RING_SLEEP_MS = 2,    /* a write raises no event */
     CHORE_SLEEP_MS = 500, /* a probe has a deadline */
 };
 
 static struct list chores = LIST_INIT(chores);
 static bool reaping;
-static bool has_chores; /* may be true when there are none */
+
+/* The adapter, while there is just one and there are no chores; otherwise NULL. */
+static struct verbs_adapter *sole;
+
+static struct ibv_wc completions[POLL_BATCH];
+
+void verbs_poll_fully(void)
+{
+    sole = NULL;
+}
 
 void verbs_attend_later(struct verbs_channel *channel)
 {
     if (list_empty(&channel->chore_link))
         list_append(&chores, &channel->chore_link);
-    has_chores = true;
+    verbs_poll_fully();
 }
 
 void verbs_reap_later(void)
 {
     reaping = true;
-    has_chores = true;
+    verbs_poll_fully();
 }
 
-static OUT_OF_LINE void review(struct verbs_channel *channel)
+static ALWAYS_INLINE bool is_due_for_review(const struct verbs_channel *channel)
 {
+    return channel->received % REVIEW_PERIOD == REVIEW_PERIOD - 1;
+}
+
+static ALWAYS_INLINE void count_frame(struct verbs_channel *channel, const struct frame *frame)
+{
+    channel->acknowledged = frame->spare[VERBS_SPARE_RECEIVED];
+    channel->received++;
+}
+
+static void count_and_review(struct verbs_channel *channel, const struct frame *frame)
+{
+    bool due = is_due_for_review(channel);
+    count_frame(channel, frame);
+    if (!due)
+        return;
     if ((uint8_t)(channel->received - channel->reported) >= UNREPORTED_MAX) {
         channel->owes_credit = true;
         verbs_attend_later(channel);
@@ -40,50 +64,42 @@ static OUT_OF_LINE void review(struct verbs_channel *channel)
     verbs_ring_consider(channel);
 }
 
-/* A frame counts only after it has been delivered, since the count lets the peer reuse its slot. */
-static ALWAYS_INLINE void count_frame(struct verbs_channel *channel)
-{
-    if (unlikely(++channel->received % REVIEW_PERIOD == 0))
-        review(channel);
-}
-
 static ALWAYS_INLINE void deliver(struct verbs_channel *channel, const struct frame *frame,
                                   const void *payload)
 {
-    channel->acknowledged = frame->spare[VERBS_SPARE_RECEIVED];
     channel->base.events->deliver(&channel->base, frame, payload);
-    count_frame(channel);
 }
 
-/* Delivers the next frame if it is in the ring. */
-static ALWAYS_INLINE bool take_slot(struct verbs_channel *channel)
+/* Returns the next frame if it is in the ring, and otherwise NULL. Its payload precedes it. */
+static ALWAYS_INLINE const struct frame *peek_ring(const struct verbs_channel *channel)
 {
-    const struct verbs_slot *slot = &channel->ring.slots[channel->received % VERBS_CREDITS];
+    const struct verbs_slot *slot = &channel->ring.slots[channel->received % VERBS_SLOTS];
     /* Pairs with the adapter's write, of which the stamp is the last part to land. */
-    if (__atomic_load_n(&slot->trailer.stamp, __ATOMIC_ACQUIRE) != channel->received + 1)
-        return false;
-    const struct frame *frame = &slot->trailer.frame;
-    deliver(channel, frame, slot->payload + sizeof slot->payload - frame->size);
-    return true;
+    uint64_t stamp = __atomic_load_n(&slot->trailer.stamp, __ATOMIC_ACQUIRE);
+    return stamp == channel->received + 1 ? &slot->trailer.frame : NULL;
 }
 
-static OUT_OF_LINE void drain_ring(struct verbs_channel *channel)
+/* Returns whether the ring held anything. */
+static bool drain_ring(struct verbs_channel *channel)
 {
-    for (int i = 0; i < VERBS_CREDITS && channel->ring.slots && take_slot(channel); i++)
-        continue;
+    int count = 0;
+    for (const struct frame *frame;
+         count < VERBS_SLOTS && channel->ring.slots && (frame = peek_ring(channel)); count++) {
+        count_and_review(channel, frame);
+        deliver(channel, frame, (const char *)frame - frame->size);
+    }
+    return count > 0;
 }
 
 static void take_own_frame(struct verbs_channel *channel, const struct verbs_packet *packet)
 {
     const struct frame *frame = &packet->frame;
-    channel->acknowledged = frame->spare[VERBS_SPARE_RECEIVED];
     if (frame->kind == VERBS_WINDOW)
         verbs_bulk_hear_window(channel, verbs_target_of(frame));
     else if (frame->kind == VERBS_DATA)
         verbs_bulk_arrived(channel, packet->payload, frame->size);
     else
         verbs_ring_hear(channel, frame);
-    count_frame(channel);
 }
 
 static bool is_next(const struct verbs_channel *channel, const struct frame *frame)
@@ -99,24 +115,19 @@ static void take_packet(struct verbs_channel *channel, const struct verbs_packet
         drain_ring(channel);
     if (!is_next(channel, frame)) {
         verbs_fail(channel, "a frame arrived out of turn");
-    } else if (frame->kind >= FRAME_BTL_FIRST) {
-        take_own_frame(channel, packet);
-    } else {
-        if (frame->kind == FRAME_GOODBYE) {
-            channel->heard_goodbye = true;
-            channel->quiet_until = 0;
-            if (channel->stage == VERBS_OPEN)
-                channel->stage = VERBS_LEFT;
-        }
-        deliver(channel, frame, packet->payload);
+        return;
     }
-}
-
-static OUT_OF_LINE void replenish(struct verbs_adapter *adapter)
-{
-    int error = verbs_adapter_replenish(adapter);
-    if (error)
-        verbs_fail_all(adapter, strerror(-error));
+    if (frame->kind == FRAME_GOODBYE) {
+        channel->heard_goodbye = true;
+        channel->quiet_until = 0;
+        if (channel->stage == VERBS_OPEN)
+            channel->stage = VERBS_LEFT;
+    }
+    count_and_review(channel, frame);
+    if (frame->kind >= FRAME_BTL_FIRST)
+        take_own_frame(channel, packet);
+    else
+        deliver(channel, frame, packet->payload);
 }
 
 static ALWAYS_INLINE struct verbs_receive *receive_of(const struct ibv_wc *completion)
@@ -128,8 +139,7 @@ static ALWAYS_INLINE void recycle(struct verbs_adapter *adapter, struct verbs_re
 {
     receive->request.next = adapter->spent;
     adapter->spent = &receive->request;
-    if (unlikely(++adapter->spent_count == VERBS_RECEIVE_BATCH))
-        replenish(adapter);
+    adapter->spent_count++;
 }
 
 /* Returns NULL for a queue pair whose channel is gone, or delivers no more. */
@@ -146,7 +156,7 @@ static struct verbs_channel *find_channel(struct verbs_adapter *adapter, uint32_
 }
 
 /* Of a failed completion, only the id, the status and the queue pair mean anything. */
-static OUT_OF_LINE void complete_any(struct verbs_adapter *adapter, const struct ibv_wc *completion)
+static void complete(struct verbs_adapter *adapter, const struct ibv_wc *completion)
 {
     struct verbs_channel *channel = find_channel(adapter, completion->qp_num);
     bool is_send = completion->wr_id & VERBS_ID_SEND;
@@ -160,39 +170,22 @@ static OUT_OF_LINE void complete_any(struct verbs_adapter *adapter, const struct
         else
             take_packet(channel, receive_of(completion)->packet);
     }
-    if (!is_send)
-        recycle(adapter, receive_of(completion));
+    if (is_send)
+        return;
+    recycle(adapter, receive_of(completion));
+    int error = adapter->spent_count >= VERBS_RECEIVE_BATCH ? verbs_adapter_replenish(adapter) : 0;
+    if (error)
+        verbs_fail_all(adapter, strerror(-error));
 }
 
-/* The usual case is the next frame for the layer above, from the peer that was heard last. */
-static ALWAYS_INLINE void complete(struct verbs_adapter *adapter, const struct ibv_wc *completion)
+/* Takes what ibv_poll_cq returned. */
+static bool complete_all(struct verbs_adapter *adapter, int count)
 {
-    if (likely(completion->status == IBV_WC_SUCCESS && completion->opcode == IBV_WC_RECV &&
-               completion->qp_num == adapter->recent_number)) {
-        struct verbs_receive *receive = receive_of(completion);
-        const struct verbs_packet *packet = receive->packet;
-        _Static_assert(FRAME_GOODBYE == 0 && FRAME_BTL_FIRST == INT8_MAX + 1, "one test does");
-        if (likely((int8_t)packet->frame.kind > 0 && is_next(adapter->recent, &packet->frame))) {
-            deliver(adapter->recent, &packet->frame, packet->payload);
-            recycle(adapter, receive);
-            return;
-        }
-    }
-    complete_any(adapter, completion);
-}
-
-static ALWAYS_INLINE bool poll_adapter(struct verbs_adapter *adapter)
-{
-    struct ibv_wc completions[POLL_BATCH];
-    int count = ibv_poll_cq(adapter->cq, POLL_BATCH, completions);
-    if (count <= 0) {
-        if (unlikely(count < 0))
-            verbs_fail_all(adapter, "the completion queue cannot be read");
-        return false;
-    }
+    if (count < 0)
+        verbs_fail_all(adapter, "the completion queue cannot be read");
     for (int i = 0; i < count; i++)
         complete(adapter, &completions[i]);
-    return true;
+    return count > 0;
 }
 
 /* What arrived before the failure is delivered first: it may end in a goodbye. */
@@ -240,30 +233,86 @@ static bool attend(struct verbs_channel *channel, bool idle)
     return finished || channel->posted != posted;
 }
 
-/* Returns whether anything happened, in this poll as a whole. */
-static OUT_OF_LINE bool do_chores(bool busy)
+static bool do_chores(bool idle)
 {
-    bool idle = !busy;
     if (reaping && idle)
         reaping = verbs_pair_reap(false);
 
     /* Channels that ask again go behind the marker, and wait for the next poll. */
+    bool busy = false;
     struct list marker;
     list_append(&chores, &marker);
     for (struct list *link = list_shift(&chores); link != &marker; link = list_shift(&chores))
         busy |= attend(container_of(link, struct verbs_channel, chore_link), idle);
-    has_chores = reaping || !list_empty(&chores);
     return busy;
 }
 
-bool verbs_poll(void)
+static bool has_chores(void)
+{
+    return reaping || !list_empty(&chores);
+}
+
+static OUT_OF_LINE bool poll_everything(void)
 {
     bool busy = false;
     for (struct verbs_adapter *adapter = verbs_started; adapter; adapter = adapter->next_started)
-        busy |= poll_adapter(adapter);
+        busy |= complete_all(adapter, ibv_poll_cq(adapter->cq, POLL_BATCH, completions));
     list_each(channel, &verbs_rings, struct verbs_channel, ring.link)
-        busy |= take_slot(channel);
-    return unlikely(has_chores) ? do_chores(busy) : busy;
+        busy |= drain_ring(channel);
+    if (has_chores())
+        busy |= do_chores(!busy);
+    sole = has_chores() || !verbs_started || verbs_started->next_started ? NULL : verbs_started;
+    return busy;
+}
+
+static OUT_OF_LINE bool finish_poll(int count)
+{
+    bool busy = complete_all(sole, count);
+    if (!sole)
+        do_chores(false);
+    return busy;
+}
+
+/* Whether a completion is the next frame for the layer above, from the peer that was heard last,
+ * with nothing periodic due. */
+static ALWAYS_INLINE bool is_plain(const struct verbs_adapter *adapter,
+                                   const struct ibv_wc *completion)
+{
+    if (completion->status != IBV_WC_SUCCESS || completion->opcode != IBV_WC_RECV ||
+        completion->qp_num != adapter->recent_number)
+        return false;
+    const struct frame *frame = &receive_of(completion)->packet->frame;
+    _Static_assert(FRAME_GOODBYE == 0 && FRAME_BTL_FIRST == INT8_MAX + 1, "one test does for both");
+    return (int8_t)frame->kind > 0 && is_next(adapter->recent, frame) &&
+           !is_due_for_review(adapter->recent) && adapter->spent_count < VERBS_RECEIVE_BATCH - 1;
+}
+
+/* This is a short cut through poll_everything, for one frame. A busy ring hides nothing else for
+ * long, since its review comes round. */
+bool verbs_poll(void)
+{
+    if (unlikely(!sole))
+        return poll_everything();
+    list_each(channel, &verbs_rings, struct verbs_channel, ring.link) {
+        const struct frame *frame = peek_ring(channel);
+        if (!frame)
+            continue;
+        if (unlikely(is_due_for_review(channel)))
+            return poll_everything();
+        count_frame(channel, frame);
+        deliver(channel, frame, (const char *)frame - frame->size);
+        return true;
+    }
+
+    int count = ibv_poll_cq(sole->cq, POLL_BATCH, completions);
+    if (count != 1 || unlikely(!is_plain(sole, completions)))
+        return count != 0 && finish_poll(count);
+    struct verbs_channel *channel = sole->recent;
+    const struct verbs_packet *packet = receive_of(completions)->packet;
+    recycle(sole, receive_of(completions)); /* it is not posted before the next poll */
+    count_frame(channel, &packet->frame);
+    deliver(channel, &packet->frame, packet->payload);
+    return true;
 }
 
 int verbs_arm(void)
@@ -275,5 +324,5 @@ int verbs_arm(void)
         armed &= verbs_adapter_arm(adapter);
     if (!armed || !list_empty(&verbs_rings))
         return RING_SLEEP_MS;
-    return has_chores ? CHORE_SLEEP_MS : BTL_SLEEP_FOR_EVER;
+    return has_chores() ? CHORE_SLEEP_MS : BTL_SLEEP_FOR_EVER;
 }

@@ -19,7 +19,7 @@ static void take(struct verbs_channel *channel)
     ring->index = (unsigned)__builtin_ctz(~adapter->rings_taken);
     adapter->rings_taken |= 1U << ring->index;
     ring->slots = adapter->pool->rings[ring->index];
-    memset(ring->slots, 0, VERBS_CREDITS * sizeof *ring->slots); /* another channel's stamps */
+    memset(ring->slots, 0, VERBS_SLOTS * sizeof *ring->slots); /* another channel's stamps */
     ring->state = VERBS_RING_TO_OPEN;
     list_append(&verbs_rings, &ring->link);
     verbs_attend_later(channel);

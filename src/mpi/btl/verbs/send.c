@@ -12,9 +12,9 @@ enum {
     BUFFERS_PER_CHANNEL = 16,      /* so that a stalled peer cannot take them all */
 };
 
-static bool has_credit(const struct verbs_channel *channel)
+static int credit_of(const struct verbs_channel *channel)
 {
-    return (uint8_t)(channel->sent - channel->acknowledged) < VERBS_CREDITS;
+    return VERBS_CREDITS - (uint8_t)(channel->sent - channel->acknowledged);
 }
 
 bool verbs_has_room(const struct verbs_channel *channel)
@@ -23,10 +23,13 @@ bool verbs_has_room(const struct verbs_channel *channel)
            channel->adapter->signals < VERBS_SIGNALS_MAX;
 }
 
+/* Room and credit only grow behind our back, so the bound stays safe until it is reached. */
 static void update_quiet_until(struct verbs_channel *channel)
 {
+    int credit = credit_of(channel);
     uint64_t until = min_size(channel->signalled + SIGNAL_PERIOD - 1, channel->completed + DEPTH);
-    channel->quiet_until = channel->stage == VERBS_OPEN ? until : 0;
+    bool may_send = channel->stage == VERBS_OPEN && credit > 0;
+    channel->quiet_until = may_send ? min_size(until, channel->posted + (unsigned)credit) : 0;
 }
 
 static SLOW_PATH void fail_to_post(struct verbs_channel *channel, int error)
@@ -48,7 +51,6 @@ static void post_signalled(struct verbs_channel *channel, struct ibv_send_wr req
     channel->signalled = channel->posted + 1;
     channel->signals++;
     channel->adapter->signals++;
-    update_quiet_until(channel);
     request.wr_id = 2 * channel->signalled + VERBS_ID_SEND;
     request.send_flags |= IBV_SEND_SIGNALED;
     post(channel, &request);
@@ -68,7 +70,7 @@ void verbs_send_route(struct verbs_channel *channel, struct verbs_target ring)
     size_t room = min_size(channel->inline_max, ring.address ? VERBS_SLOT_SIZE : SIZE_MAX);
     if (ring.address && room <= overhead)
         return; /* a ring is written from inline data only */
-    channel->small_limit = room < overhead ? 0 : (uint32_t)(room - overhead + 1);
+    channel->small_max = room < overhead ? 0 : (uint32_t)(room - overhead);
     channel->peer_ring = ring.address;
     channel->parts[ring.address != 0] = (struct ibv_sge){(uintptr_t)&channel->trailer, overhead, 0};
     channel->small = (struct ibv_send_wr){
@@ -87,7 +89,7 @@ static ALWAYS_INLINE void fill_small(struct verbs_channel *channel, const struct
 {
     uint32_t size = frame->size;
     if (channel->peer_ring) {
-        uint64_t slot = channel->peer_ring + channel->sent % VERBS_CREDITS * VERBS_SLOT_SIZE;
+        uint64_t slot = channel->peer_ring + channel->sent % VERBS_SLOTS * VERBS_SLOT_SIZE;
         channel->small.wr.rdma.remote_addr = slot + offsetof(struct verbs_slot, trailer) - size;
         channel->trailer.stamp = channel->sent + 1;
         channel->parts[0].addr = (uintptr_t)payload;
@@ -103,7 +105,7 @@ static ALWAYS_INLINE void fill_small(struct verbs_channel *channel, const struct
 static void post_quietly(struct verbs_channel *channel, struct ibv_send_wr request)
 {
     request.wr_id = VERBS_ID_SEND;
-    if (channel->posted < channel->quiet_until)
+    if (channel->stage == VERBS_OPEN && channel->posted + 1 < channel->signalled + SIGNAL_PERIOD)
         post(channel, &request);
     else
         post_signalled(channel, request);
@@ -158,15 +160,15 @@ static bool send_bare(struct verbs_channel *channel, const struct frame *frame)
     return true;
 }
 
+/* Once a channel has left, a request is signalled: goodbye's completion makes it flushed. */
 static bool send_goodbye(struct verbs_channel *channel, const struct frame *frame)
 {
-    channel->quiet_until = 0; /* its completion is what makes the channel flushed */
-    if (!send_bare(channel, frame))
-        return false;
-    if (channel->stage == VERBS_OPEN)
-        channel->stage = VERBS_LEFT;
+    channel->stage = VERBS_LEFT;
     channel->quiet_until = 0;
-    return true;
+    if (send_bare(channel, frame))
+        return true;
+    channel->stage = VERBS_OPEN;
+    return false;
 }
 
 static OUT_OF_LINE bool send_any(struct verbs_channel *channel, const struct frame *frame,
@@ -176,19 +178,20 @@ static OUT_OF_LINE bool send_any(struct verbs_channel *channel, const struct fra
         return false;
     if (frame->kind == FRAME_GOODBYE)
         return send_goodbye(channel, frame);
-    if (!has_credit(channel) || !verbs_has_room(channel))
+    if (credit_of(channel) <= 0 || !verbs_has_room(channel))
         return false;
-    if (frame->size >= channel->small_limit || frame->kind == VERBS_DATA)
+    if (frame->size > channel->small_max || channel->small_max == 0 || frame->kind == VERBS_DATA)
         return send_copy(channel, frame, payload);
     send_small(channel, frame, payload);
+    update_quiet_until(channel);
     return true;
 }
 
 bool verbs_send(struct channel *base, const struct frame *frame, const void *payload)
 {
     struct verbs_channel *channel = verbs_channel_of(base);
-    if (unlikely(frame->size == 0 || frame->size >= channel->small_limit ||
-                 channel->posted >= channel->quiet_until || !has_credit(channel)))
+    /* A size of 0 wraps round, and takes the long way too. */
+    if (unlikely(frame->size - 1 >= channel->small_max || channel->posted >= channel->quiet_until))
         return send_any(channel, frame, payload);
     fill_small(channel, frame, payload);
     post(channel, &channel->small);
@@ -261,7 +264,6 @@ void verbs_send_completed(struct verbs_channel *channel, uint64_t request)
     channel->completed = request;
     channel->signals--;
     channel->adapter->signals--;
-    update_quiet_until(channel);
     release_buffers(channel, request);
     if (channel->transfers.writing.added != channel->transfers.writing.removed)
         verbs_attend_later(channel);

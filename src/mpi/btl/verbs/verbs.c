@@ -68,6 +68,7 @@ static void close_all(void)
     verbs_region_forget_all();
     verbs_setup_close();
     verbs_survey_close();
+    verbs_poll_fully();
 }
 
 const struct btl btl_verbs = {
