@@ -1,5 +1,5 @@
 #include "base/alloc.h"
-#include "mpi/pml/match.h"
+#include "mpi/pml/fill.h"
 
 size_t flow_unfinished;
 
@@ -49,7 +49,7 @@ void flow_finish(struct request *request, int error)
     list_remove(&request->link);
     flow_unfinished--;
     if (!error && !request->sending)
-        error = receive_outcome(request);
+        error = fill_outcome(request);
     request_complete(request, error);
 }
 
@@ -70,7 +70,7 @@ static bool send_answer(struct flow *flow, struct request *request)
     if (is_letter(request))
         free(request);
     else
-        receive_granted(flow, request);
+        fill_granted(flow, request);
     return true;
 }
 

@@ -141,10 +141,8 @@ void flow_freed(struct peer *peer);
 bool send_next_frame(struct flow *flow, struct request *request);
 void send_hear_answer(struct flow *flow, uint8_t kind, const struct terms *terms);
 
-/* receive.c */
-void receive_deliver(struct channel *channel, const struct frame *frame, const void *payload);
-void receive_granted(struct flow *flow, struct request *request);
-int receive_outcome(struct request *request);
+/* deliver.c */
+void deliver_frame(struct channel *channel, const struct frame *frame, const void *payload);
 
 /* Readies a send or a receive, which holds its context and layout until it is done. */
 static ALWAYS_INLINE void request_prepare(struct request *request, struct context *context,

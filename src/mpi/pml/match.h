@@ -40,6 +40,25 @@ static inline bool tag_matches(int wanted, int tag)
     return wanted == tag || wanted == MPI_ANY_TAG;
 }
 
+/* Returns the oldest message that a receive would take, or NULL. */
+static ALWAYS_INLINE struct arrival *find_arrival(struct context *context, int source, int tag)
+{
+    if (likely(list_empty(&context->arrivals)))
+        return NULL;
+    if (source == MPI_ANY_SOURCE) {
+        list_each(arrival, &context->arrivals, struct arrival, in_context) {
+            if (tag_matches(tag, arrival->tag))
+                return arrival;
+        }
+    } else {
+        list_each(arrival, &lane_of(context, source)->arrivals, struct arrival, in_lane) {
+            if (tag_matches(tag, arrival->tag))
+                return arrival;
+        }
+    }
+    return NULL;
+}
+
 /* Contexts recently looked up, by a few bits of their ids. */
 enum {
     CONTEXT_CACHE_SIZE = 64

@@ -32,7 +32,7 @@ static void describe_wait(struct buffer *text)
 int pml_open(void)
 {
     peer_listener = (struct peer_listener){
-        .deliver = receive_deliver,
+        .deliver = deliver_frame,
         .resume = flow_resume,
         .changed = flow_changed,
         .freed = flow_freed,

@@ -1,0 +1,133 @@
+/* What each frame does when it arrives. */
+#include "mpi/pml/fill.h"
+
+static ALWAYS_INLINE struct request *first_wanting(const struct list *receives, int tag)
+{
+    list_each(request, receives, struct request, link) {
+        if (tag_matches(request->tag, tag))
+            return request;
+    }
+    return NULL;
+}
+
+/* Takes the oldest receive that wants this message out of its queue. */
+static ALWAYS_INLINE struct request *match_receive(struct context *context,
+                                                   const struct frame *frame)
+{
+    if (unlikely((unsigned)frame->source >= context->lane_count))
+        return NULL;
+    const struct lane *lane = context->lanes[frame->source];
+    struct request *request = likely(lane) ? first_wanting(&lane->posted, frame->tag) : NULL;
+    if (unlikely(!list_empty(&context->wildcards))) {
+        struct request *wildcard = first_wanting(&context->wildcards, frame->tag);
+        if (wildcard && (!request || wildcard->order < request->order))
+            request = wildcard;
+    }
+    if (likely(request))
+        list_unlink(&request->link);
+    return request;
+}
+
+static void hear_push(struct flow *flow, const struct frame *frame, const struct terms *terms)
+{
+    struct context *context = context_find(frame->context);
+    struct request *request = match_receive(context, frame);
+    flow->push_left = terms->length;
+    if (request) {
+        note_match(request, frame->source, frame->tag, terms->length);
+        fill_begin(request, terms->length, 0);
+        flow->taking = request;
+        flow_repay(flow, terms->length);
+    } else {
+        flow->filling = arrival_create(context, flow, frame, terms->length);
+        flow->filling->terms = *terms;
+    }
+}
+
+static void hear_offer(struct flow *flow, const struct frame *frame, const struct terms *terms)
+{
+    struct context *context = context_find(frame->context);
+    struct request *request = match_receive(context, frame);
+    if (request) {
+        note_match(request, frame->source, frame->tag, terms->length);
+        fill_from_offer(flow, request, terms);
+    } else if (context_refuses(context, flow)) {
+        flow_post_letter(flow, STAGE_REFUSE, terms->ticket, 0);
+    } else {
+        struct arrival *arrival = arrival_create(context, flow, frame, 0);
+        arrival->is_offer = true;
+        arrival->terms = *terms;
+    }
+}
+
+static void hear_more(struct flow *flow, const void *bytes, size_t size)
+{
+    struct request *request = flow->taking;
+    if (flow->push_left) {
+        size = min_size(size, flow->push_left);
+        flow->push_left -= size;
+        if (flow->filling) {
+            memcpy(flow->filling->data + flow->filling->filled, bytes, size);
+            flow->filling->filled += size;
+        }
+        if (!flow->push_left) {
+            flow->filling = NULL;
+            flow->taking = NULL;
+        }
+    } else if (!list_empty(&flow->streams)) {
+        request = list_first(&flow->streams, struct request, link);
+    }
+    if (!request)
+        return;
+    fill_at(request, request->moved, bytes, size);
+    request->moved += size;
+    if (request->moved >= request->length)
+        flow_finish(request, MPI_SUCCESS);
+}
+
+static OUT_OF_LINE void hear_other(struct flow *flow, const struct frame *frame,
+                                   const void *payload)
+{
+    if (frame->kind == FRAME_MORE) {
+        hear_more(flow, payload, frame->size);
+        return;
+    }
+    struct terms terms = {0};
+    copy_bytes(&terms, payload, min_size(frame->size, sizeof terms));
+    if (frame->kind == FRAME_PUSH)
+        hear_push(flow, frame, &terms);
+    else if (frame->kind == FRAME_OFFER)
+        hear_offer(flow, frame, &terms);
+    else if (frame->kind == FRAME_GRANT || frame->kind == FRAME_REFUSE)
+        send_hear_answer(flow, frame->kind, &terms);
+    else if (frame->kind == FRAME_CREDIT)
+        flow->credit += (int64_t)terms.length;
+    else if (frame->kind == FRAME_GOODBYE)
+        peer_hear_goodbye(flow->peer);
+}
+
+static OUT_OF_LINE void keep_whole(struct context *context, struct flow *flow,
+                                   const struct frame *frame, const void *payload)
+{
+    struct arrival *arrival = arrival_create(context, flow, frame, frame->size);
+    copy_bytes(arrival->data, payload, frame->size);
+    arrival->terms.length = frame->size;
+    arrival->filled = frame->size;
+}
+
+void deliver_frame(struct channel *channel, const struct frame *frame, const void *payload)
+{
+    struct flow *flow = flow_of(channel->owner);
+    if (unlikely(frame->kind != FRAME_EAGER)) {
+        hear_other(flow, frame, payload);
+        return;
+    }
+    struct context *context = context_find(frame->context);
+    struct request *request = match_receive(context, frame);
+    if (unlikely(!request)) {
+        keep_whole(context, flow, frame, payload);
+        return;
+    }
+    fill_whole(request, frame->source, frame->tag, payload, frame->size);
+    flow_repay(flow, frame->size);
+}

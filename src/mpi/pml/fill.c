@@ -1,0 +1,82 @@
+#include "mpi/pml/fill.h"
+
+void fill_at(const struct request *request, size_t offset, const void *bytes, size_t size)
+{
+    if (offset >= request->size)
+        return;
+    size = min_size(size, request->size - offset);
+    if (request->layout)
+        layout_unpack(request->layout, request->data, offset, size, bytes);
+    else
+        copy_bytes(request->data + offset, bytes, size);
+}
+
+int fill_outcome(struct request *request)
+{
+    size_t sent = request->status.size;
+    if (sent <= request->size)
+        return MPI_SUCCESS;
+    request->status.size = request->size;
+    return failure(MPI_ERR_TRUNCATE,
+                   "the message from rank %d with tag %d has %zu bytes, but the buffer holds %zu",
+                   request->status.source, request->status.tag, sent, request->size);
+}
+
+void fill_awkward(struct request *request, const void *payload)
+{
+    fill_at(request, 0, payload, request->status.size);
+    request_complete(request, fill_outcome(request));
+}
+
+void fill_begin(struct request *request, size_t length, size_t moved)
+{
+    list_init(&request->link);
+    request->stage = STAGE_MOVING;
+    request->length = length;
+    request->moved = moved;
+    flow_unfinished++;
+}
+
+void fill_from_offer(struct flow *flow, struct request *request, const struct terms *terms)
+{
+    fill_begin(request, min_size(terms->length, request->size), 0);
+    if (flow->peer->state == PEER_GONE) {
+        flow_finish(request, flow_failure(flow));
+        return;
+    }
+    request->ticket = terms->ticket;
+    request->by_bulk = terms->bulk && !request->layout && request->length && flow->channel;
+    if (request->by_bulk)
+        flow_start_bulk(flow, request);
+    flow_enqueue(flow, request, STAGE_GRANT);
+}
+
+void fill_granted(struct flow *flow, struct request *request)
+{
+    request->stage = STAGE_MOVING;
+    if (request->length == 0)
+        flow_finish(request, MPI_SUCCESS);
+    else
+        list_append(request->by_bulk ? &flow->transfers : &flow->streams, &request->link);
+}
+
+void fill_from_arrival(struct arrival *arrival, struct request *request)
+{
+    struct flow *flow = arrival->flow;
+    size_t length = arrival->terms.length;
+    note_match(request, arrival->source, arrival->tag, length);
+    if (arrival->is_offer) {
+        fill_from_offer(flow, request, &arrival->terms);
+    } else if (arrival->filled == length) {
+        fill_whole(request, arrival->source, arrival->tag, arrival->data, length);
+    } else if (flow->filling == arrival) {
+        fill_at(request, 0, arrival->data, arrival->filled);
+        fill_begin(request, length, arrival->filled);
+        flow->taking = request;
+    } else {
+        request_complete(request, flow_failure(flow));
+    }
+    if (!arrival->is_offer)
+        flow_repay(flow, length);
+    arrival_free(arrival);
+}

@@ -1,0 +1,43 @@
+/* Getting the data into a receive once it has been matched. Private to pml/. */
+#pragma once
+
+#include "base/copy.h"
+#include "mpi/pml/match.h"
+
+static ALWAYS_INLINE void note_match(struct request *request, int source, int tag, size_t size)
+{
+    request->status = (struct status){.source = source, .tag = tag, .size = size};
+}
+
+/* Stores bytes of the message from this offset on, leaving out any that the buffer cannot hold. */
+void fill_at(const struct request *request, size_t offset, const void *bytes, size_t size);
+
+/* Readies a receive whose data is still to come. */
+void fill_begin(struct request *request, size_t length, size_t moved);
+
+void fill_from_offer(struct flow *flow, struct request *request, const struct terms *terms);
+
+/* Called when the grant has left. */
+void fill_granted(struct flow *flow, struct request *request);
+
+/* Frees the arrival. */
+void fill_from_arrival(struct arrival *arrival, struct request *request);
+
+/* Returns MPI_ERR_TRUNCATE, and cuts the status to fit, if the message was too long. */
+int fill_outcome(struct request *request);
+
+OUT_OF_LINE void fill_awkward(struct request *request, const void *payload);
+
+/* Finishes a receive whose message is all here. */
+static ALWAYS_INLINE void fill_whole(struct request *request, int source, int tag,
+                                     const void *payload, size_t size)
+{
+    note_match(request, source, tag, size);
+    if (unlikely(request->layout || size > request->size)) {
+        fill_awkward(request, payload);
+        return;
+    }
+    copy_bytes(request->data, payload, size);
+    context_release(request->context);
+    request_finish(request, MPI_SUCCESS);
+}
