@@ -1,9 +1,7 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034,SC2154 # it shares variables with tap.sh and its caller
 #
 # The cases for dynamic processes, written once for every transport and lab. The caller sets the
 # array "mpirun" to the command for a job, and "other" to that for a second and third job.
-
-# shellcheck disable=SC2154
 
 # three_jobs_join A B C TRANSPORT: the sizes of the jobs.
 three_jobs_join() {

@@ -19,16 +19,16 @@ static char recording[4096];
 static size_t recording_size;
 
 /* It stands in front of the C library's, for the MPI library too. */
-ssize_t sendmsg(int socket, const struct msghdr *message, int flags)
+ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
-    ssize_t sent = syscall(SYS_sendmsg, socket, message, flags);
+    ssize_t sent = syscall(SYS_sendmsg, fd, message, flags);
     const char *bytes = message->msg_iov[0].iov_base;
     if (sent > HEADER_SIZE && recorded_socket < 0 && bytes[HEADER_SIZE - 1] == HELLO) {
-        recorded_socket = socket;
+        recorded_socket = fd;
         target_size = sizeof target;
-        REQUIRE(getpeername(socket, (struct sockaddr *)&target, &target_size) == 0);
+        REQUIRE(getpeername(fd, (struct sockaddr *)&target, &target_size) == 0);
     }
-    if (sent > 0 && socket == recorded_socket && recording_size + (size_t)sent < sizeof recording) {
+    if (sent > 0 && fd == recorded_socket && recording_size + (size_t)sent < sizeof recording) {
         memcpy(recording + recording_size, bytes, (size_t)sent);
         recording_size += (size_t)sent;
     }

@@ -67,8 +67,8 @@ static void each_side_learns_who_the_other_is_and_no_key_is_sent(void)
         CHECK_TEXT(at.dialler.other.host, at.target_card.host);
         CHECK_EQUAL(at.target.other.transports, at.dialler_card.transports);
         for (int step = 0; step < STEPS; step++)
-            CHECK(
-                !memmem(at.said[step].data, at.said[step].size, at.target_card.key, JOB_KEY_SIZE));
+            CHECK(at.said[step].data && !memmem(at.said[step].data, at.said[step].size,
+                                                at.target_card.key, JOB_KEY_SIZE));
         exchange_free(&at);
     }
 }

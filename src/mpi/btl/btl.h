@@ -84,7 +84,8 @@ struct channel {
     const struct channel_events *events;
     void *owner;
     int socket; /* non-blocking, and the link layer's to close. It is free for the BTL's use only
-                   once both sides are ready, which is before the first send, poll or arm */
+                   once both sides are ready, which is before the first poll or arm, and any send
+                   but a goodbye */
     bool leads; /* true on exactly one side */
     const char *peer_host;
 };

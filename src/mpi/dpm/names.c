@@ -117,7 +117,7 @@ static int claim(const char *path)
 
 static void withdraw(struct publication *publication)
 {
-    if (publication->file >= 0) {
+    if (publication->path && publication->file >= 0) {
         unlink(publication->path);
         close(publication->file);
     }

@@ -67,6 +67,8 @@ int link_open(void)
 static bool take_leave(struct peer *peer)
 {
     struct channel *channel = peer->channel;
+    if (peer->setup && peer_is_foreign(peer))
+        setup_bid_goodbye(peer);
     if (!channel)
         return peer->state != PEER_IN_DOUBT;
     if (peer_is_foreign(peer) && !peer->bidden_goodbye) {

@@ -23,7 +23,7 @@ void peer_set_host(struct peer *peer, const char *host);
 /* approach.c: finding, dialling and being dialled, until one socket is chosen. */
 void approach_accept(struct listener *listener, struct wire *wire,
                      const struct introduction *caller);
-void approach_hear_card(struct name name, struct reader card);
+void approach_hear_card(struct name name, struct reader bytes);
 void approach_cancel(struct peer *peer);
 
 /* doubt.c: whether a rank of this job that cannot be reached has exited, or is cut off. */
@@ -34,6 +34,7 @@ void doubt_cancel(struct peer *peer);
 /* setup.c: agreeing on a BTL over peer->wire. */
 void setup_begin(struct peer *peer, const struct introduction *other);
 void setup_cancel(struct peer *peer);
+void setup_bid_goodbye(struct peer *peer);
 
 /* channel.c: an open channel. */
 void channel_open(struct peer *peer, struct channel *channel);

@@ -101,6 +101,15 @@ void setup_cancel(struct peer *peer)
     peer->setup = NULL;
 }
 
+/* Once we have said ready, the other side may have opened its end, and would take a bare end of
+ * file for a death. */
+void setup_bid_goodbye(struct peer *peer)
+{
+    struct channel *channel = peer->setup->channel;
+    if (peer->setup->said_ready)
+        channel->btl->send(channel, &(struct frame){.kind = FRAME_GOODBYE}, NULL);
+}
+
 static void try_transport(struct setup *setup)
 {
     static struct channel_events events = {

@@ -127,22 +127,26 @@ bool context_refuses(const struct context *context, const struct flow *flow)
                                                   context->id < CONTEXT_ID_SELF + CONTEXT_ID_STEP));
 }
 
+static void discard(struct arrival *arrival)
+{
+    if (arrival->is_offer)
+        flow_post_letter(arrival->flow, STAGE_REFUSE, arrival->terms.ticket, 0);
+    else
+        flow_repay(arrival->flow, arrival->terms.length);
+    arrival_free(arrival);
+}
+
 void context_refuse_offers(struct context *context)
 {
     list_each_safe(arrival, &context->arrivals, struct arrival, in_context) {
-        if (arrival->is_offer && context_refuses(context, arrival->flow)) {
-            flow_post_letter(arrival->flow, STAGE_REFUSE, arrival->terms.ticket, 0);
-            arrival_free(arrival);
-        }
+        if (arrival->is_offer && context_refuses(context, arrival->flow))
+            discard(arrival);
     }
 }
 
 void context_close(struct context *context)
 {
     context->closed = true;
-    context_refuse_offers(context);
-    list_each_safe(arrival, &context->arrivals, struct arrival, in_context) {
-        flow_repay(arrival->flow, arrival->terms.length);
-        arrival_free(arrival);
-    }
+    for (struct list *link; (link = list_shift(&context->arrivals));)
+        discard(container_of(link, struct arrival, in_context));
 }
