@@ -49,6 +49,8 @@ run mpirun -H localhost:2 -n 3 true
 expect "more ranks than stated slots get one notice" status 0 err-lines 1 err-has "2 slots for 3 ranks"
 run mpirun -H localhost:2 -n 3 --map-by slot:OVERSUBSCRIBE true
 expect "unless that was asked for" status 0 err ""
+HWLOC_SYNTHETIC='core:2 pu:1' run mpirun -hosts localhost -ppn 2 --report-bindings true
+expect "a bare name states no slots" err-lines 2 err-has "rank 1 is bound to core 1"
 echo 'localhost slots=1 max_slots=2' >hosts
 run mpirun --hostfile hosts -n 3 --oversubscribe true
 expect "max_slots holds even then" status 1 err-has "max_slots allows 2"

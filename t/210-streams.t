@@ -54,6 +54,12 @@ wait $!
 exec 5>&-
 is "and the line goes on from there" "$(<dialogue)" "name? hello you"
 
+coproc mpirun -n 1 cat
+printf %04096d 0 >&"${COPROC[1]}"
+ok "a lone rank's output is never held back" read -r -t 20 -N 4096 -u "${COPROC[0]}"
+kill "$COPROC_PID"
+wait
+
 run bash -c 'yes | mpirun -n 1 head -1'
 expect "a rank may stop reading" status 0 out y err ""
 run bash -c 'mpirun -n 2 yes | head -1; echo ${PIPESTATUS[0]}'

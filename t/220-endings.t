@@ -81,7 +81,7 @@ for victim in mpirun skiff-daemon skiff-keeper; do
 		kill -KILL "$(marked "$victim")"
 		finish
 	} 2>/dev/null
-	[ $victim = mpirun ] || expect "a killed $victim fails the job" status 1 err-has "lost $(hostname)"
+	[ $victim = mpirun ] || expect "a killed $victim fails the job" status 1 err-lines 1 err-has "lost $(hostname)"
 	ok "no process outlives kill -9 of $victim" eventually nothing_is_left
 	ok "nor does a file that was put in place" test "$(grep -c data stdout)" = 2 -a ! -e sent
 done

@@ -34,10 +34,10 @@ expect "a missing agent is named" status 1 err-has "cannot run no-such-agent"
 
 printf '#!/bin/sh\n[ "$(hostname) $1" = "node2 node3" ] && exec sleep 100\nexec lab-rsh "$@"\n' >walled
 chmod +x walled
-run mpirun --agent "$SCRATCH/walled" --fanout 1 --launch-timeout 3 -H node2,node3 "${WHERE[@]}"
+run mpirun --agent ./walled --fanout 1 --launch-timeout 3 -H node2,node3 "${WHERE[@]}"
 expect "the head also takes over where a node's attempt hangs" status 0 lines 2 err-lines 1
 run mpirun --agent 'sh -c "exec sleep 100"' --fanout 1 --launch-timeout 0.4 -H 'n[1-9]' true
-expect "an agent that never answers is given up" status 1 err-lines 10 err-has "n9: no answer within"
+expect "an agent that never answers is given up" status 1 err-lines 10 err-has "n9: no answer in time"
 
 ok "nothing is left" eventually nothing_is_left
 is "not even an agent" "$(pgrep -xf 'sleep 100'; pgrep -x ssh)" ""

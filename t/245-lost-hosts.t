@@ -21,7 +21,7 @@ eventually has_lines 3
 is "each host has a folder for what it was sent" "$(job_folders | wc -l)" 3
 kill -KILL "$(on_host node2 skiff-daemon)"
 finish
-expect "a killed daemon ends the job, by name" status 1 err-lines 1 err-like "lost node2.*killed by signal 9"
+expect "a killed daemon ends the job, by name" status 1 err-lines 1 err-like "lost node2.*killed by SIGKILL"
 ok "no process remains, above it or below" eventually nothing_is_left
 is "nor any file" "$(job_folders)" ""
 

@@ -16,8 +16,8 @@ expect "a spawn that does not fit fails, and the parent goes on" \
 run mpirun -n 1 -H node1:6 spawner 100 soft=2:100:2
 expect "soft takes as many as fit" status 0 out-has "spawned 4"
 
-echo node4:2 >more
-run mpirun -v -n 1 -H node1 spawner 1 host=node2 + 1 host=node2 + 1 add-host=node3 + 2 add-hostfile=more + 1 hostfile=more
+echo node4:2 >added
+run mpirun -v -n 1 -H node1 spawner 1 host=node2 + 1 host=node2 + 1 add-host=node3 + 2 add-hostfile=added + 1 hostfile=added
 is "info keys name hosts" "$(hosts_of_children)" "node2 node2 node3 node4 node4 node4"
 is "a new one gets a daemon, and a known one no second" "$(grep -c 'is starting a daemon' <<<"$err")" 4
 run mpirun -n 1 spawner 1 host=absent + 1 'host=-oProxyCommand=id' + 1 host=node1
@@ -31,6 +31,13 @@ expect "wdir, env and path" status 0 lines 6 out-has "in ${SCRATCH##*/}: inherit
 cp "$BUILD/t/spawner" "$TMPDIR"
 run "$TMPDIR/spawner" 2 host=node3
 expect "a lone program spawns on another host, where it is sent" status 0 lines 3 out-has "child on node3" err ""
+
+run python3 -c 'import os, socket
+own, other = socket.socketpair()
+os.dup2(other.fileno(), 9)
+os.dup2(9, 3)
+os.execvp("mpirun", ["mpirun", "--adopt"])'
+expect "and its mpirun does not outlive one that dies at once" status 0
 
 HWLOC_SYNTHETIC='core:4 pu:1' run mpirun -n 1 --report-bindings spawner 1
 expect "children are unbound" err-has "spawned rank 0 is not bound"

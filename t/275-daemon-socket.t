@@ -12,7 +12,7 @@ expect "a second process cannot be a rank that is running" out-like "second: [1-
 
 start mpirun -n 1 sh -c 'echo ${SKIFF_NAME%.*}; exec fate hang'
 eventually has_lines 2
-visible=$(marked | while read -r pid; do tr '\0' ' ' <"/proc/$pid/cmdline"; done)
+visible=$(marked '.*' | while read -r pid; do tr '\0' ' ' <"/proc/$pid/cmdline"; done)
 ok "the job's id, which admits a rank, is in no command line" test "${visible/$(head -1 stdout)/}" = "$visible"
 kill -TERM "$job"
 finish

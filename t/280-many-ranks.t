@@ -8,6 +8,8 @@ run bash -c 'ulimit -Sn 1024; exec mpirun -n 512 fate'
 expect "512 ranks run under a soft limit of 1,024 descriptors" status 0 lines 512 out-has "sum 130816" err ""
 run bash -c 'ulimit -Sn 1024; exec mpirun -n 1 bash -c "ulimit -Sn"'
 expect "and keep that limit" out 1024
+run bash -c 'ulimit -n 256; exec mpirun -n 70 fate alone'
+expect "ranks that can be started can also be served" status 0 lines 70
 run bash -c 'ulimit -n 64; exec mpirun -n 100 sleep 100'
 expect "a hard limit that is too low is named" status failure err-lines 1 err-has "ulimit -Hn"
 

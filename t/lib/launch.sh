@@ -24,18 +24,18 @@ finish() {
 # has_lines COUNT [FILE]: whether the job has printed so many lines yet.
 has_lines() { (($(wc -l <"${2:-$SCRATCH/stdout}") >= $1)); }
 
-# marked [NAME]: the pids of the started jobs' processes, or of those with that name.
+# marked PATTERN: the pids of the started jobs' processes whose names match.
 marked() {
 	local path
 	{ grep -lzx "LAUNCH_MARK=$SCRATCH" /proc/[0-9]*/environ || true; } 2>/dev/null | while read -r path; do
 		path=${path%/environ}
-		if [ $# = 0 ] || grep -qsx "$1" "$path/comm"; then echo "${path#/proc/}"; fi
+		if grep -qsx "$1" "$path/comm"; then echo "${path#/proc/}"; fi
 	done
 }
 
 # In a lab, where all processes are the test's, daemons count too: an agent passes no mark on.
 nothing_is_left() {
-	[ -z "$(marked)" ] && { [ -z "${TAP_LAB:-}" ] || ! pgrep -r D,R,S,T '^skiff-' >/dev/null; }
+	[ -z "$(marked '.*')" ] && { [ -z "${TAP_LAB:-}" ] || ! pgrep -r D,R,S,T '^skiff-' >/dev/null; }
 }
 
 # state_is LETTER PID...

@@ -8,9 +8,10 @@
 #include "run/tree/router.h"
 
 /* The time limit is counted in ticks without an answer. Each widens the head's share, lest silent
- * hosts fill every place. At half time the head takes over what the daemons are still trying. */
+ * hosts fill every place. After a few, the head takes over what the daemons are still trying. */
 enum {
     TICKS_PER_LIMIT = 8,
+    TAKEOVER_TICK = 2,
     WIDENING_PER_TICK = 2, /* bits */
     PROGRESS_TIME = 500,
     PROGRESS_NAMES = 3,
@@ -184,7 +185,7 @@ static void give_up_on(struct member *member)
     if (member->state == STATE_STARTING && member->parent == ROUTER_HEAD)
         branch_cancel(member->node);
     if (is_unsettled(member)) {
-        set_reason(member, xstrdup("no answer within --launch-timeout"));
+        set_reason(member, xstrdup("no answer in time (see --launch-timeout)"));
         set_state(member, STATE_DEAD);
     }
 }
@@ -199,7 +200,7 @@ static void on_tick(void *context)
         struct member *member = member_of(node);
         if (launch.ticks == TICKS_PER_LIMIT)
             give_up_on(member);
-        else if (launch.ticks == TICKS_PER_LIMIT / 2 && member->state == STATE_STARTING &&
+        else if (launch.ticks == TAKEOVER_TICK && member->state == STATE_STARTING &&
                  member->parent != ROUTER_HEAD)
             put_u32(router_to_node(member->parent, NODE_CANCEL), node);
     }

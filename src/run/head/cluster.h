@@ -16,7 +16,7 @@ struct cluster_listener {
 };
 
 /* The arguments must last. The local daemon counts as being started. */
-void cluster_init(struct pool *pool, const struct options *options,
+void cluster_init(struct pool *hosts, const struct options *given,
                   const struct cluster_listener *listener);
 
 /* Returns whether the node's daemon is up. If it has not been tried, it now will be. */

@@ -313,7 +313,8 @@ void job_on_message(uint32_t node, uint8_t type, struct reader *body)
         return;
     } else if (type == HEAD_OUTPUT) {
         enum stream stream = get_u8(body) ? STREAM_ERROR : STREAM_OUT;
-        output_take(node, name, job->number, stream, get_blob(body));
+        struct origin origin = {node, name, job->number, jobs.count == 1 && job->size == 1};
+        output_take(&origin, stream, get_blob(body));
     } else if (type == HEAD_STATE) {
         tell(name, DAEMON_STATE, get_blob(body));
     } else if (type == HEAD_EXIT) {

@@ -52,10 +52,8 @@ static void release(struct writer *writer, bool with_rest)
         buffer_free(held);
         list_remove(&writer->link);
     }
-    if (writer->closed) {
+    if (writer->closed)
         lines->floor = NULL;
-        free(writer);
-    }
 }
 
 /* With the floor free, all whole lines go first, and then one writer may take it. */
@@ -63,8 +61,11 @@ static void release_all(struct lines *lines)
 {
     timer_stop(lines->floor_timer);
     lines->floor_timer_runs = false;
-    list_each_safe(writer, &lines->holding, struct writer, link)
+    list_each_safe(writer, &lines->holding, struct writer, link) {
         release(writer, false);
+        if (writer->closed)
+            free(writer);
+    }
     list_each_safe(writer, &lines->holding, struct writer, link) {
         if (!lines->floor)
             release(writer, true);
@@ -131,18 +132,18 @@ struct writer *lines_open(struct lines *lines)
     return writer;
 }
 
-void lines_write(struct writer *writer, const char *bytes, size_t size, bool more_is_sure)
+void lines_write(struct writer *writer, const char *bytes, size_t size, enum showing showing)
 {
     struct lines *lines = writer->lines;
     buffer_append(&writer->held, bytes, size);
     lines->held += size;
-    writer->may_be_prompt = !more_is_sure;
-    writer->is_prompt = false;
+    writer->may_be_prompt = showing != SHOW_WITH_REST;
+    writer->is_prompt = showing == SHOW_NOW;
     if (list_empty(&writer->link))
         list_append(&lines->holding, &writer->link);
 
     if (lines->floor == writer) {
-        release(writer, false);
+        release(writer, showing == SHOW_NOW);
         if (!lines->floor)
             release_all(lines);
     } else if (!lines->floor) {
@@ -160,7 +161,7 @@ void lines_close(struct writer *writer)
     writer->closed = true;
     if (had_floor || !lines->floor)
         release(writer, true);
-    else if (writer->held.size == 0)
+    if (writer->held.size == 0)
         free(writer);
     if (had_floor)
         release_all(lines);

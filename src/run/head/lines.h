@@ -28,8 +28,14 @@ void lines_init(struct lines *lines, int descriptor, void (*wrote)(struct sink *
 
 struct writer *lines_open(struct lines *lines);
 
-/* More is sure to come if the writer is known to have stopped in the middle of a line. */
-void lines_write(struct writer *writer, const char *bytes, size_t size, bool more_is_sure);
+/* When to show an unfinished line at the end of the bytes. */
+enum showing {
+    SHOW_SOON,
+    SHOW_NOW,       /* there is no other writer */
+    SHOW_WITH_REST, /* a full buffer cut it, so it is no prompt */
+};
+
+void lines_write(struct writer *writer, const char *bytes, size_t size, enum showing showing);
 
 /* The writer is freed once its last bytes have gone out. */
 void lines_close(struct writer *writer);

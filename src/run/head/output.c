@@ -171,18 +171,18 @@ static void tag_lines(struct buffer *out, const struct buffer *tag, struct reade
     }
 }
 
-void output_take(uint32_t node, struct name name, uint32_t job_number, enum stream stream,
-                 struct reader bytes)
+void output_take(const struct origin *origin, enum stream stream, struct reader bytes)
 {
+    struct name name = origin->name;
     struct source *source = map_get(&sources, &name, sizeof name);
     if (!source)
         map_put(&sources, &name, sizeof name, source = xcalloc(1, sizeof *source));
     if (options->output_folder)
-        copy_to_file(job_number, name.rank, stream, bytes);
+        copy_to_file(origin->job_number, name.rank, stream, bytes);
 
     struct buffer tag = {0};
     struct buffer tagged = {0};
-    format_tag(&tag, job_number, name.rank, stream);
+    format_tag(&tag, origin->job_number, name.rank, stream);
     if (tag.size)
         tag_lines(&tagged, &tag, bytes, &source->in_line[stream]);
     /* A rank's two streams may share a line, as they would without mpirun. */
@@ -190,12 +190,15 @@ void output_take(uint32_t node, struct name name, uint32_t job_number, enum stre
     struct writer **writer = &source->writers[shared ? STREAM_OUT : stream];
     if (!*writer)
         *writer = lines_open(lines_of[stream]);
+    enum showing showing = origin->alone && !tag.size  ? SHOW_NOW
+                           : bytes.size % STREAM_BLOCK ? SHOW_SOON
+                                                       : SHOW_WITH_REST;
     output_status(NULL);
     lines_write(*writer, tag.size ? tagged.data : bytes.data, tag.size ? tagged.size : bytes.size,
-                bytes.size % STREAM_BLOCK == 0);
+                showing);
     buffer_free(&tagged);
     buffer_free(&tag);
-    owe(node, bytes.size);
+    owe(origin->node, bytes.size);
 }
 
 void output_end_of_rank(struct name name)

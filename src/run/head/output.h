@@ -10,15 +10,21 @@ struct output_listener {
     void (*flushed)(void);     /* nothing is left to write */
 };
 
-/* Window is each daemon's credit. The options and the listener must last. */
-void output_init(const struct options *options, uint32_t window,
+/* The credit is each daemon's. The options and the listener must last. */
+void output_init(const struct options *given, uint32_t credit,
                  const struct output_listener *listener);
 
 /* Makes the files of --output-filename for a job. Returns NULL, or an error to free. */
 char *output_prepare(uint32_t job_number, uint32_t size);
 
-void output_take(uint32_t node, struct name name, uint32_t job_number, enum stream stream,
-                 struct reader bytes);
+struct origin {
+    uint32_t node;
+    struct name name;
+    uint32_t job_number;
+    bool alone; /* the run has no other rank */
+};
+
+void output_take(const struct origin *origin, enum stream stream, struct reader bytes);
 void output_end_of_rank(struct name name);
 bool output_is_flushed(void);
 

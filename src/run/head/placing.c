@@ -38,9 +38,7 @@ static bool may_skip(const struct job *job)
     bool named = false;
     for (uint32_t i = 0; i < job->plan.order.program_count; i++)
         named = named || job->plan.programs[i].claims.count;
-    if (job->spawner.job)
-        return !named;
-    return this_run.options->skip_dead_hosts || this_run.options->action == ACTION_CHECK;
+    return job->spawner.job ? !named : this_run.options->skip_dead_hosts;
 }
 
 /* Tells of the hosts that the job waited for in vain. Returns NULL if it can do without them. */
@@ -207,7 +205,7 @@ static void mention_oversubscription(const struct plan *plan)
 {
     for (uint32_t i = 0; i < plan->order.run_count; i++) {
         const struct pool_node *node = &pool->nodes[plan->order.runs[i].node];
-        if (plan->order.runs[i].oversubscribed &&
+        if (plan->order.runs[i].oversubscribed && !node->slots_implied &&
             plan->policy.oversubscription == OVERSUBSCRIBE_NOTICE &&
             run_is_first_mention("oversubscription"))
             say("%s has %u slot%s for %u ranks, so they run unbound (--oversubscribe silences "

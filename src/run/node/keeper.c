@@ -113,8 +113,6 @@ static _Noreturn void keep(pid_t daemon)
         }
     }
     keeper_clear_up();
-    if (WIFSIGNALED(status))
-        dprintf(STDERR_FILENO, "the daemon was killed by signal %d\n", WTERMSIG(status));
     _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
 }
 

@@ -184,7 +184,7 @@ static pid_t start_process(const struct local_rank *rank, struct process_spec *s
 static void fail_to_start(struct local_rank *rank, int error)
 {
     const char *advice = error == ENOENT   ? " (its interpreter or loader is missing)"
-                         : error == EMFILE ? " (each rank takes 4 descriptors: raise ulimit -Hn)"
+                         : error == EMFILE ? " (each rank takes 3 descriptors: raise ulimit -Hn)"
                          : error == EAGAIN ? " (raise ulimit -u)"
                                            : "";
     char *detail = xasprintf("cannot run %s: %s%s",

@@ -39,6 +39,8 @@ static void drop(struct connection *connection)
 {
     if (connection->rank)
         connection->rank->connection = NULL;
+    else if (connection->may_adopt)
+        raise(SIGTERM); /* the run has nothing else to do */
     stop_being_stranger(connection);
     channel_destroy(connection->channel);
     free(connection);
@@ -158,7 +160,7 @@ static const char *vet(struct local_rank *rank, uint32_t version)
     service_read_now(rank);
     if (rank->connection)
         return "another process is this rank already (to run an MPI program from a rank, start it "
-               "with mpirun, or unset " RANK_DAEMON_VARIABLE " and PMI_FD)";
+               "with mpirun)";
     return NULL;
 }
 
@@ -183,6 +185,9 @@ static void from_stranger(void *context, uint8_t type, struct reader *body)
         }
         attach(connection, rank);
         welcome(rank);
+        /* It has no use for PMI, so the descriptor that it now takes is given back. */
+        channel_destroy(rank->pmi);
+        rank->pmi = NULL;
     }
 }
 
@@ -214,15 +219,12 @@ static void on_connection(void *context, int events)
     (void)context;
     (void)events;
     int socket = accept4(watch_descriptor(listener), NULL, NULL, SOCK_CLOEXEC);
-    if (socket < 0 && errno == EMFILE && stranger_count == 0) {
-        node_say("descriptors",
-                 "%s: the daemon has no descriptor left for a rank that waits in "
-                 "MPI_Init (each rank takes 4: raise ulimit -Hn)",
-                 this_node.host);
+    bool short_of_descriptors = socket < 0 && errno == EMFILE;
+    if (stranger_count >= (short_of_descriptors ? 1 : STRANGERS_MAX)) {
+        evict_oldest_stranger();
+    } else if (short_of_descriptors) {
         watch_set(listener, 0);
         timer_start(listen_again, ACCEPT_RETRY_TIME);
-    } else if ((socket < 0 && errno == EMFILE) || stranger_count == STRANGERS_MAX) {
-        evict_oldest_stranger();
     }
     if (socket < 0)
         return;

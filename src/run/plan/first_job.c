@@ -36,6 +36,7 @@ static char *offer_list(struct pool *pool, const struct host_list *list, struct 
         char *error = pool_offer(pool, &host, true, &node);
         if (error)
             return error;
+        pool->nodes[node].slots_implied = !list->items[i]->slots;
         claims_add(claims, node, host.slots);
     }
     return NULL;
@@ -98,13 +99,13 @@ static char *offer_default(struct pool *pool, const struct options *options,
     return error;
 }
 
-static void choose_starters(struct pool *pool, const struct options *options,
+static void choose_starters(struct pool *pool, enum starter starter,
                             const struct supply *allocation)
 {
-    for (uint32_t i = 0; i < pool->hosts.count; i++) {
-        bool allocated = allocation->slurm && hosts_find(&allocation->hosts, pool->nodes[i].host);
-        pool->nodes[i].by_srun =
-            options->starter == STARTER_SRUN || (options->starter == STARTER_DEFAULT && allocated);
+    pool->all_by_srun = starter == STARTER_SRUN;
+    for (uint32_t i = 0; i < allocation->hosts.count; i++) {
+        if (allocation->slurm && starter == STARTER_DEFAULT)
+            free(hosts_add(&pool->for_srun, allocation->hosts.items[i]));
     }
 }
 
@@ -112,6 +113,7 @@ static char *offer_hosts(struct plan *plan, struct pool *pool, const struct opti
 {
     struct supply allocation = {0};
     char *error = hosts_read_allocation(&allocation.hosts, &allocation.slurm);
+    choose_starters(pool, options->starter, &allocation);
     for (uint32_t i = 0; i < options->program_count && !error; i++) {
         const struct program_options *program = &options->programs[i];
         const char *path = program->hostfile ? program->hostfile : options->programs[0].hostfile;
@@ -121,7 +123,6 @@ static char *offer_hosts(struct plan *plan, struct pool *pool, const struct opti
     }
     if (!error && pool->offer_count == 0)
         error = offer_default(pool, options, &allocation);
-    choose_starters(pool, options, &allocation);
     hosts_free(&allocation.hosts);
     return error;
 }
@@ -154,14 +155,11 @@ static void describe_built_in(struct plan *plan, const struct pool *pool,
     if (check) {
         plan->programs[0].count = 0;
         plan->programs[0].one_per_machine = true;
-        plan->order.binding = (struct binding_policy){.bind = LEVEL_NONE};
     } else if (!plan->programs[0].count) {
         plan->programs[0].count = 2;
     }
     if (pool->offer_count > 1 && plan->policy.order == MAP_DEFAULT)
         plan->policy.order = MAP_BY_NODE;
-    if (plan->policy.oversubscription == OVERSUBSCRIBE_NOTICE)
-        plan->policy.oversubscription = OVERSUBSCRIBE_ALLOW;
     plan->order.input_rank = NO_RANK;
 }
 

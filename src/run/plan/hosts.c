@@ -150,7 +150,7 @@ static char *add_pattern(struct host_list *list, struct host host, const char *p
     struct words names = {0};
     words_add(&names, pattern);
     char *error = NULL;
-    while (!error && strchr(names.items[0], '[')) {
+    while (!error && names.count && strchr(names.items[0], '[')) {
         struct words patterns = names;
         names = (struct words){0};
         for (size_t i = 0; !error && i < patterns.count; i++)

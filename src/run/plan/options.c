@@ -5,6 +5,7 @@
 #include "run/plan/option_table.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum {
     DEFAULT_FANOUT = 32,
@@ -202,6 +203,18 @@ static char *check_programs(const struct options *options)
     return NULL;
 }
 
+/* Daemons run the agent too, from other folders. */
+static void anchor(char **command)
+{
+    char *here = **command != '/' && strchr(*command, '/') ? getcwd(NULL, 0) : NULL;
+    if (!here)
+        return;
+    char *path = xasprintf("%s/%s", here, *command);
+    free(*command);
+    free(here);
+    *command = path;
+}
+
 /* Settles what depends on several options, whatever their order. */
 static char *conclude(struct parser *parser)
 {
@@ -209,8 +222,17 @@ static char *conclude(struct parser *parser)
     if (!options->agent.count)
         words_add(&options->agent, "ssh");
     words_add_all(&options->agent, &options->agent_arguments);
+    anchor(&options->agent.items[0]);
     if (options->map.threads_are_slots && options->map.binding.map <= LEVEL_CORE)
         options->map.binding.map = LEVEL_THREAD;
+
+    if (options->action == ACTION_CHECK) {
+        options->map.binding = (struct binding_policy){.bind = LEVEL_NONE};
+        options->skip_dead_hosts = true;
+    }
+    if ((options->action == ACTION_CHECK || options->action == ACTION_PINGPONG) &&
+        options->map.oversubscription == OVERSUBSCRIBE_NOTICE)
+        options->map.oversubscription = OVERSUBSCRIBE_ALLOW;
 
     if (options->port_first || options->port_count) {
         size_t first = options->port_first ? options->port_first : DEFAULT_FIRST_PORT;

@@ -146,6 +146,8 @@ void plan_occupy(struct plan *plan, struct pool *pool)
         run->machine = node->machine;
         run->crowded = machine->machine_used > machine->facts.threads ||
                        kernel->kernel_used > kernel->facts.kernel_threads;
-        run->oversubscribed = node->slots && node->used > node->slots;
+        /* In "-hosts a,b -ppn 4", the quota is all that was said of slots. */
+        bool limited = node->slots && !(node->slots_implied && plan->policy.quota);
+        run->oversubscribed = limited && node->used > node->slots;
     }
 }

@@ -19,6 +19,7 @@ static char *add_node(struct pool *pool, const struct host *host)
     pool->nodes[node] = (struct pool_node){
         .host = pool->hosts.items[node],
         .name = xstrdup(host->name),
+        .by_srun = pool->all_by_srun || hosts_find(&pool->for_srun, host),
         .machine = node,
         .kernel = node,
     };
@@ -39,6 +40,7 @@ void pool_free(struct pool *pool)
     for (uint32_t i = 0; i < pool->hosts.count; i++)
         free(pool->nodes[i].name);
     hosts_free(&pool->hosts);
+    hosts_free(&pool->for_srun);
     free(pool->nodes);
     free(pool->offer);
     map_clear(&pool->first_by_identity, free);

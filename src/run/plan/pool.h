@@ -15,7 +15,8 @@ struct pool_node {
     char *name;     /* as the user first gave it */
     uint32_t slots; /* 0 for one a core */
     uint32_t max_slots;
-    bool offered; /* to programs that name no hosts */
+    bool slots_implied; /* by a bare name in a list */
+    bool offered;       /* to programs that name no hosts */
     bool by_srun;
     bool dead;
     bool known; /* its daemon has reported, so the next three hold */
@@ -34,6 +35,8 @@ struct pool {
     uint32_t *offer;         /* the offered nodes, in the order in which they were given */
     uint32_t offer_count;
     struct map first_by_identity;
+    struct host_list for_srun; /* these are started with srun, whenever they join */
+    bool all_by_srun;
 };
 
 /* A host that one program may use. */

@@ -11,28 +11,34 @@
  * with no single quote, exclamation mark or backslash. It is given $mark, $build, $size, $cpu and
  * $trust. The places and what makes one safe are those of run/kit/kit.h. */
 static const char script[] =
-    "login=$PWD; mask=$(umask); umask 077; "
+    "set -f; login=$PWD; newline=${IFS#??}; "
 
-    /* Enters BASE/BUILD. It returns 2 if that is not safe, and 1 if it has no whole copy. */
+    /* Enters BASE/BUILD. It returns 2 if that is not safe, and 1 if it has no whole copy. A shell
+     * cannot see modes, so one ls lists every folder from the root down, and then the copy. The
+     * last two folders are ours, and are held to a stricter rule than those above. */
     "vet() { [ -O \"$1\" ] && [ -O \"$1/$build\" ] || return 2; "
     "[ -h \"$1\" ] || [ -h \"$1/$build\" ] && return 2; "
     "cd -P \"$1/$build\" || return 2; p=$PWD; set --; "
     "while [ -n \"$p\" ]; do set -- \"$p\" \"$@\"; p=${p%/*}; done; "
-    "ls -ldn \"$@\" \"$PWD/mpirun\" 2>/dev/null | { closed=; for p; do "
-    "read -r mode x owner x; "
-    "case $p in \"${PWD%/*}\"*) closed=; sticky=;; *) sticky=t;; esac; "
-    "[ -n \"$closed\" ] && continue; "
-    "[ \"$owner\" = 0 ] || [ -O \"$p\" ] || exit 2; "
-    "case $sticky:$mode in *:d????[-]??[-]*|t:d????????[tT]*) ;; *) exit 2;; esac; "
-    "case $mode in d?????[-S]??[-T]*) closed=1;; esac; done; "
-    "read -r x x x x bytes x; [ \"$bytes\" = $size ] && [ -x mpirun ]; }; }; "
+    "left=$#; user=; closed=false; IFS=$newline; "
+    "set -- $(LC_ALL=C ls -ldnq \"$@\" \"$PWD/mpirun\" 2>/dev/null); IFS=\" \"; "
+    "for row; do set -- $row; left=$((left - 1)); case $left:$1 in "
+    "-1:-rwx------*) [ $5 = $size ] && [ -O mpirun ] && [ -x mpirun ]; return;; "
+    "-1:*) return 1;; "
+    "[01]:d????[-]??[-]*) [ $3 = ${user:-$3} ] || return 2; continue;; "
+    "[01]:*) return 2;; "
+    "*:d????[-]??[-]*|*:d????????[tT]*) ;; "
+    "*) $closed || return 2;; esac; "
+    "$closed || [ $3 = 0 ] || [ $3 = ${user:=$3} ] || return 2; "
+    "case $1 in d?????[-S]??[-T]*) closed=true;; esac; done; "
+    "[ $left = 0 ] && return 1; return 2; }; "
 
-    "run() { p=$PWD; cd \"$login\"; umask $mask; echo; echo $mark run; "
-    "exec \"$p/mpirun\" --daemon; }; "
+    "run() { p=$PWD; cd \"$login\"; echo; echo $mark run; exec \"$p/mpirun\" --daemon; }; "
     "fail() { echo; echo $mark fail \"$1\"; exit 1; }; "
 
     /* The second cat takes what a full disk leaves, so that the next place can ask again. */
-    "copy() { true >$mark && chmod 700 $mark && [ -x $mark ] || return; echo; echo $mark send; "
+    "copy() { (umask 077; true >$mark) && chmod 700 $mark && [ -x $mark ] || return; echo; echo "
+    "$mark send; "
     "head -c $size | { cat >$mark; cat >/dev/null; }; [ $(wc -c <$mark) = $size ]; }; "
 
     /* Another host may be running a copy in a shared folder, so a good one is never replaced. */
@@ -44,7 +50,8 @@ static const char script[] =
     "$trust && vet \"$base\" && run; "
     "p=$(uname -m); [ \"$p\" = $cpu ] || fail \"its CPU architecture is $p, but this mpirun is "
     "built for $cpu\"; "
-    "tried=\"$tried $base\"; [ -h \"$base\" ] || mkdir -p \"$base/$build\" 2>/dev/null; "
+    "tried=\"$tried $base\"; [ -h \"$base\" ] || (umask 077; mkdir -p \"$base/$build\") "
+    "2>/dev/null; "
     "vet \"$base\"; [ $? = 2 ] && continue; "
     "trap \"rm -f $mark; exit 1\" HUP TERM PIPE; "
     "{ copy && keep; } 2>/dev/null; p=$?; rm -f $mark 2>/dev/null; [ $p = 0 ] && run; done; "

@@ -120,7 +120,11 @@ static char *explain(struct branch *branch)
         return xasprintf("%s closed the connection", who);
     if (WIFSIGNALED(branch->status))
         return xasprintf("%s was killed by %s", who, process_signal_name(WTERMSIG(branch->status)));
-    return xasprintf("%s exited with status %d", who, WEXITSTATUS(branch->status));
+    int status = WEXITSTATUS(branch->status);
+    /* That is how the keeper, or a shell, passes a signal on. */
+    if (status > 128 && status < 128 + NSIG)
+        return xasprintf("%s was killed by %s", who, process_signal_name(status - 128));
+    return xasprintf("%s exited with status %d", who, status);
 }
 
 /* Lets go of the agent. On SIGTERM, ssh drops its connection and srun cancels its step. */
@@ -361,7 +365,7 @@ void branch_cancel(uint32_t child)
     struct branch *branch = find(child);
     if (branch && branch->stage != STAGE_UP)
         give_up(branch, xstrdup(branch->copied ? "no answer after it asked for a copy of mpirun"
-                                               : "no answer within --launch-timeout"));
+                                               : "no answer in time (see --launch-timeout)"));
 }
 
 void branch_beat(unsigned silence_max)
