@@ -5,7 +5,8 @@
 #include "base/words.h"
 
 /* Open MPI takes a launcher that it does not know for none, and would make every rank rank 0. As
- * the value of OMPI_MCA_pml, this stops it in MPI_Init with a message that quotes the value. */
+ * the value of OMPI_MCA_ess (in version 4) or OMPI_MCA_pml (in 5), this stops it in MPI_Init with a
+ * message that quotes the value. */
 #define OPEN_MPI_TRAP                                                                              \
     "Skiff_cannot_launch_Open_MPI_programs:rebuild_with_Skiff's_mpicc_or_use_Open_MPI's_mpirun"
 
