@@ -165,6 +165,24 @@ static void programs_have_codes_of_their_own(void)
     MPI_Comm_free(&comm);
 }
 
+/* It leaves the world with MPI_ERRORS_RETURN, for the other cases. */
+static void only_an_early_duplicate_follows_the_worlds_handler(void)
+{
+    MPI_Comm early;
+    MPI_Comm late;
+    MPI_Errhandler errhandler;
+    MPI_Comm_dup(WORLD, &early);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_dup(WORLD, &late);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    CHECK_CLASS(MPI_Comm_size(early, NULL), MPI_ERR_ARG);
+    MPI_Comm_get_errhandler(late, &errhandler);
+    CHECK(errhandler == MPI_ERRORS_ARE_FATAL);
+    MPI_Errhandler_free(&errhandler);
+    MPI_Comm_free(&early);
+    MPI_Comm_free(&late);
+}
+
 static int blunder(const char *mistake)
 {
     if (strcmp(mistake, "early") == 0)
@@ -186,7 +204,7 @@ int main(int argc, char **argv)
     if (argc > 1)
         return blunder(argv[1]);
     cases_begin(MPI_THREAD_SINGLE);
-    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    CASE(only_an_early_duplicate_follows_the_worlds_handler);
     CASE(bad_messages_are_refused);
     CASE(stale_and_wild_handles_are_refused);
     CASE(bad_objects_are_refused);

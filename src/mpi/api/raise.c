@@ -29,6 +29,13 @@ void raise_blame(struct comm *comm)
         blamed = comm_hold(comm);
 }
 
+/* As in MPICH, whose programs may give the world a handler only after they have duplicated it. */
+static struct errhandler *handler_of(const struct comm *comm)
+{
+    const struct comm *world = handle_find(HANDLE_COMM, MPI_COMM_WORLD);
+    return comm->follows_world && world ? world->errhandler : comm->errhandler;
+}
+
 static struct recipient recipient_for(enum handle_kind kind, void *handle)
 {
     const struct session *session = handle_find(HANDLE_SESSION, handle);
@@ -47,7 +54,7 @@ static struct recipient recipient_for(enum handle_kind kind, void *handle)
         comm = handle_find(HANDLE_COMM, handle);
     if (!comm)
         comm = handle_find(HANDLE_COMM, default_owner);
-    return (struct recipient){comm ? comm->errhandler : &errors_are_fatal, HANDLE_COMM,
+    return (struct recipient){comm ? handler_of(comm) : &errors_are_fatal, HANDLE_COMM,
                               comm_handle(comm)};
 }
 
@@ -135,7 +142,7 @@ int api_errhandler_free(struct errhandler *errhandler)
 
 int api_comm_get_errhandler(struct comm *comm, MPI_Errhandler *errhandler)
 {
-    return give(errhandler_hold(comm->errhandler), errhandler);
+    return give(errhandler_hold(handler_of(comm)), errhandler);
 }
 
 int api_session_get_errhandler(struct session *session, MPI_Errhandler *errhandler)

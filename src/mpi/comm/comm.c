@@ -47,6 +47,7 @@ struct comm *comm_create(uint64_t id, struct roster *group, struct roster *remot
     comm->handle = handle_add(HANDLE_COMM, comm);
     if (parent) {
         comm->session = parent->session;
+        comm->follows_world = parent->follows_world && !remote;
         replace_errhandler(comm, parent->errhandler);
     }
     return comm;
@@ -56,6 +57,7 @@ static void predefine(MPI_Comm handle, const char *name, uint64_t id, struct ros
 {
     struct comm *comm = build(id, group, NULL);
     comm->handle = handle;
+    comm->follows_world = handle == MPI_COMM_WORLD;
     comm_set_name(comm, name);
     handle_define(HANDLE_COMM, handle, comm);
     roster_release(group);
@@ -103,6 +105,7 @@ void comm_destroy(struct comm *comm)
 void comm_set_errhandler(struct comm *comm, struct errhandler *handler)
 {
     replace_errhandler(comm, handler);
+    comm->follows_world = false;
     if (comm_hooks.errhandler_changed)
         comm_hooks.errhandler_changed(comm);
 }

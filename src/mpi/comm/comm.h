@@ -23,6 +23,7 @@ struct comm {
     MPI_Comm handle;     /* MPI_COMM_NULL once the user has freed it */
     MPI_Session session; /* the one that it stems from, or NULL */
     struct errhandler *errhandler;
+    bool follows_world;        /* it stems from MPI_COMM_WORLD, and nobody chose its handler */
     struct topology *topology; /* or NULL */
     struct info hints;
     char *name; /* or NULL */
