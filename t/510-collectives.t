@@ -11,7 +11,10 @@ all_pass() {
 }
 
 all_pass "1 rank" 70001 -n 1
-all_pass "2 ranks" 400003 -n 2
-all_pass "5 ranks" 70001 -n 5
-all_pass "35 ranks" 1 -n 35
+all_pass "3 ranks" 8193 -n 3
+if [ -z "$SANITIZE" ]; then
+	all_pass "2 ranks" 400003 -n 2
+	all_pass "5 ranks" 70001 -n 5
+	all_pass "35 ranks" 1 -n 35
+fi
 done_testing

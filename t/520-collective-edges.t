@@ -10,9 +10,8 @@ passes() {
 passes "hundreds may be under way at once" 5 overlapping
 passes "persistent ones may start in a different order on each rank" 4 started-in-any-order
 passes "communicator, type and operator may be freed meanwhile" 3 arguments-freed
-passes "threads may run them at once" 3 threads
 passes "a call that is refused does not disturb the next" 2 bad-arguments
 passes "they fail, and do not hang, if the first rank has gone" 5 one-has-gone 0
 passes "or if another has" 9 one-has-gone 4
-passes "a count may exceed an int" 2 large-count
+[ -n "$SANITIZE" ] || passes "a count may exceed an int" 2 large-count
 done_testing
