@@ -104,7 +104,7 @@ def object_glue(kind: str, name: str, pointer: bool = False) -> Glue:
     handle = OBJECTS[kind]
     value = f"*{name}" if pointer else name
     before = [check("pointer", name)] if pointer else []
-    before += [f"struct {handle} *{name}_;",
+    before += [f"struct {handle} *{name}_ = NULL;",
                check(kind, name, handle_in(handle, value), f"&{name}_")]
     return Glue([f"{handle_type(handle)} {value}"], f"struct {handle} *{name}", f"{name}_", before)
 
@@ -125,7 +125,7 @@ def data_glue(parameter: Parameter, large: bool) -> Glue:
         [f"{const}void *{buffer}", f"{choose('int|MPI_Count', large)} {count}",
          f"MPI_Datatype {datatype}"],
         f"const struct span *{buffer}", f"&{buffer}_",
-        [check("count", count), f"struct datatype *{datatype}_;",
+        [check("count", count), f"struct datatype *{datatype}_ = NULL;",
          check("data_type", datatype, handle, count, f"&{datatype}_"),
          span, check("span", buffer, f"&{buffer}_")])
 
