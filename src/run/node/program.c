@@ -84,10 +84,8 @@ static void compose_environment(const struct order *order, const struct order_pr
     set_entry(&variables, xasprintf("PWD=%s", program->folder));
     set_entries(&variables, &order->environment);
     set_entries(&variables, &ordered->environment);
-    if (order->size > 1) {
-        set_entry(&variables, xstrdup("OMPI_MCA_ess=" OPEN_MPI_TRAP));
-        set_entry(&variables, xstrdup("OMPI_MCA_pml=" OPEN_MPI_TRAP));
-    }
+    if (order->size > 1)
+        set_entry(&variables, xstrdup(OPEN_MPI_TRAP_KEY "=" OPEN_MPI_TRAP));
     if (!ordered->built_in)
         offer_libraries(order, program, &variables);
 

@@ -49,8 +49,7 @@ bool environment_is_of_rank(const char *entry)
 {
     /* clang-format off */
     static const char *const starts[] = {
-        (RANK_DAEMON_VARIABLE "="), (RANK_NAME_VARIABLE "="),
-        ("OMPI_MCA_ess=" OPEN_MPI_TRAP), ("OMPI_MCA_pml=" OPEN_MPI_TRAP),
+        (RANK_DAEMON_VARIABLE "="), (RANK_NAME_VARIABLE "="), (OPEN_MPI_TRAP_KEY "="),
         "PMI_", "PMIX_", "OMPI_COMM_WORLD_", "OMPI_UNIVERSE_SIZE=",
         "MPI_LOCALRANKID=", "MPI_LOCALNRANKS=",
     };

@@ -4,9 +4,9 @@
 #include "base/settings.h"
 #include "base/words.h"
 
-/* Open MPI takes a launcher that it does not know for none, and would make every rank rank 0. As
- * the value of OMPI_MCA_ess (in version 4) or OMPI_MCA_pml (in 5), this stops it in MPI_Init with a
- * message that quotes the value. */
+/* Open MPI takes a launcher that it does not know for none, and would make every rank rank 0. This
+ * asks it for a component that does not exist, so MPI_Init fails early and quotes the name. */
+#define OPEN_MPI_TRAP_KEY "OMPI_MCA_timer"
 #define OPEN_MPI_TRAP                                                                              \
     "Skiff_cannot_launch_Open_MPI_programs:rebuild_with_Skiff's_mpicc_or_use_Open_MPI's_mpirun"
 
