@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 enum {
-    FRAME_DATA = 1,
+    CONTEXT = 7,
     FRAME_MAX = 8192,
     MIB = 1 << 20,
     PATIENCE_SECONDS = 60,
@@ -23,7 +23,8 @@ struct end {
     struct channel *channel;
     struct end *other;
     bool ready, declined, broken, left;
-    int sent, received;
+    int sent, received, taken;
+    size_t bytes_sent, bytes_received;
 };
 
 struct note {
@@ -96,7 +97,8 @@ static void deliver(struct channel *channel, const struct frame *frame, const vo
     if (end->left)
         return;
     CHECK_EQUAL(frame->tag, end->received++);
-    CHECK(frame->context == frame->size && is_filled(payload, frame->size, frame->tag));
+    end->bytes_received += frame->size;
+    CHECK(frame->context == CONTEXT && is_filled(payload, frame->size, frame->tag));
 }
 
 static const struct channel_events events = {tell, ready, decline, deliver, broken};
@@ -148,9 +150,10 @@ static bool send_frame(struct end *end, uint32_t size)
 {
     char payload[FRAME_MAX];
     fill(payload, size, end->sent);
-    struct frame frame = {.size = size, .kind = FRAME_DATA, .context = size, .tag = end->sent};
+    struct frame frame = {.size = size, .kind = FRAME_EAGER, .context = CONTEXT, .tag = end->sent};
     bool taken = btl_verbs.send(end->channel, &frame, payload);
     end->sent += taken;
+    end->bytes_sent += taken ? size : 0;
     return taken;
 }
 
@@ -195,6 +198,21 @@ static size_t locked_bytes(void)
     return strtoul(line + 6, NULL, 10) << 10;
 }
 
+/* Asks for the next frame by the short cut, with a wrong guess now and then. */
+static void take_frame(struct end *end)
+{
+    char payload[FRAME_MAX];
+    struct frame wish = {.tag = end->received + (tap_random(8) == 0)};
+    size_t room = tap_random(8) ? FRAME_MAX : 100;
+    long size = btl_verbs.take(end->channel, CONTEXT, wish.label, payload, room);
+    if (size < 0)
+        return;
+    CHECK_EQUAL(wish.tag, end->received++);
+    CHECK((size_t)size <= room && is_filled(payload, (size_t)size, wish.tag));
+    end->taken++;
+    end->bytes_received += (size_t)size;
+}
+
 static void frames_keep_their_order_as_rings_come_and_go(void)
 {
     struct end ends[2];
@@ -204,11 +222,14 @@ static void frames_keep_their_order_as_rings_come_and_go(void)
         send_frame(&ends[tap_random(2)], (uint32_t)size);
         if (tap_random(step % 1000 < 500 ? 2 : 150) == 0)
             turn();
+        for (uint64_t i = tap_random(3); i > 0; i--)
+            take_frame(&ends[tap_random(2)]);
         if (tap_random(300) == 0)
             btl_verbs.arm_shared();
     }
     TURN_UNTIL(ends[0].received == ends[1].sent && ends[1].received == ends[0].sent);
-    CHECK(ends[0].received > 100 && (!counts || counts->ring_writes > 1000));
+    CHECK_EQUAL(ends[0].bytes_received, ends[1].bytes_sent);
+    CHECK(ends[0].taken > 10 && (!counts || counts->ring_writes > 1000));
     close_pair(ends);
 }
 

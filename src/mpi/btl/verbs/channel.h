@@ -96,6 +96,7 @@ enum verbs_stage {
 struct verbs_channel {
     struct channel base;
     struct ibv_qp *qp;
+    uint32_t number; /* of the queue pair */
     struct verbs_adapter *adapter;
     enum verbs_stage stage;
 
@@ -226,10 +227,11 @@ enum {
 /* poll.c: completions, arrivals, and work that had to wait. */
 
 bool verbs_poll(void);
+long verbs_take(struct channel *base, uint64_t context, uint64_t label, void *buffer, size_t room);
 int verbs_arm(void);
 
-/* To be called when an adapter is started or destroyed. */
-void verbs_poll_fully(void);
+/* Drops what is remembered of a queue pair that has left its adapter's map. */
+void verbs_poll_forget(const struct verbs_channel *channel);
 
 /* Has the next poll look for anything that the channel owes or can advance. */
 void verbs_attend_later(struct verbs_channel *channel);

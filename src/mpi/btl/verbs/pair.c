@@ -123,20 +123,20 @@ bool verbs_pair_create(struct verbs_channel *channel, struct verbs_endpoint *our
     struct verbs_adapter *adapter = channel->local->adapter;
     if (!verbs_adapter_start(adapter, on_event, reason))
         return false;
-    verbs_poll_fully();
     channel->qp = create_qp(adapter, &channel->inline_max);
     if (!channel->qp) {
         verbs_adapter_explain(adapter, "make a queue pair", errno, reason);
         return false;
     }
     channel->adapter = adapter;
-    map_put(&adapter->channels, &channel->qp->qp_num, sizeof channel->qp->qp_num, channel);
+    channel->number = channel->qp->qp_num;
+    map_put(&adapter->channels, &channel->number, sizeof channel->number, channel);
 
     /* A random start keeps out packets meant for an earlier pair of this number. */
     host_random(&channel->first_packet, sizeof channel->first_packet);
     channel->first_packet &= PACKET_NUMBER_MASK;
     *ours = (struct verbs_endpoint){
-        .number = channel->qp->qp_num,
+        .number = channel->number,
         .first_packet = channel->first_packet,
         .scratch = {(uintptr_t)adapter->pool->scratch, adapter->mr->rkey, VERBS_SCRATCH_SIZE},
     };
@@ -214,8 +214,8 @@ void verbs_pair_release(struct verbs_channel *channel)
     if (!channel->qp)
         return;
     verbs_pair_stop(channel);
-    map_remove(&channel->adapter->channels, &channel->qp->qp_num, sizeof channel->qp->qp_num);
-    channel->adapter->recent_number = 0;
+    map_remove(&channel->adapter->channels, &channel->number, sizeof channel->number);
+    verbs_poll_forget(channel);
     if (channel->setup || channel->heard_goodbye) {
         ibv.destroy_qp(channel->qp); /* it has received nothing yet, or everything */
     } else {

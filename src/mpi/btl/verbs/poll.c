@@ -1,4 +1,5 @@
 /* Completions, arrivals, and the work that had to wait for room. */
+#include "base/copy.h"
 #include "mpi/btl/verbs/channel.h"
 #include "mpi/btl/verbs/region.h"
 
@@ -17,46 +18,34 @@ enum {
 static struct list chores = LIST_INIT(chores);
 static bool reaping;
 
-/* The adapter, while there is just one and there are no chores; otherwise NULL. */
-static struct verbs_adapter *sole;
+static bool needs_poll; /* there may be chores, or a held completion */
 
-static struct ibv_wc completions[POLL_BATCH];
-
-void verbs_poll_fully(void)
-{
-    sole = NULL;
-}
+/* What verbs_take polled last. If that was not for it, the adapter is set until the next poll. */
+static struct ibv_wc held;
+static struct verbs_adapter *holder;
 
 void verbs_attend_later(struct verbs_channel *channel)
 {
     if (list_empty(&channel->chore_link))
         list_append(&chores, &channel->chore_link);
-    verbs_poll_fully();
+    needs_poll = true;
 }
 
 void verbs_reap_later(void)
 {
     reaping = true;
-    verbs_poll_fully();
+    needs_poll = true;
 }
 
-static ALWAYS_INLINE bool is_due_for_review(const struct verbs_channel *channel)
-{
-    return channel->received % REVIEW_PERIOD == REVIEW_PERIOD - 1;
-}
-
-static ALWAYS_INLINE void count_frame(struct verbs_channel *channel, const struct frame *frame)
+/* Returns whether the channel is due for review. */
+static ALWAYS_INLINE bool count_frame(struct verbs_channel *channel, const struct frame *frame)
 {
     channel->acknowledged = frame->spare[VERBS_SPARE_RECEIVED];
-    channel->received++;
+    return unlikely(++channel->received % REVIEW_PERIOD == 0);
 }
 
-static void count_and_review(struct verbs_channel *channel, const struct frame *frame)
+static OUT_OF_LINE void review(struct verbs_channel *channel)
 {
-    bool due = is_due_for_review(channel);
-    count_frame(channel, frame);
-    if (!due)
-        return;
     if ((uint8_t)(channel->received - channel->reported) >= UNREPORTED_MAX) {
         channel->owes_credit = true;
         verbs_attend_later(channel);
@@ -85,13 +74,14 @@ static bool drain_ring(struct verbs_channel *channel)
     int count = 0;
     for (const struct frame *frame;
          count < VERBS_SLOTS && channel->ring.slots && (frame = peek_ring(channel)); count++) {
-        count_and_review(channel, frame);
+        if (count_frame(channel, frame))
+            review(channel);
         deliver(channel, frame, (const char *)frame - frame->size);
     }
     return count > 0;
 }
 
-static void take_own_frame(struct verbs_channel *channel, const struct verbs_packet *packet)
+static void hear_own_frame(struct verbs_channel *channel, const struct verbs_packet *packet)
 {
     const struct frame *frame = &packet->frame;
     if (frame->kind == VERBS_WINDOW)
@@ -102,12 +92,12 @@ static void take_own_frame(struct verbs_channel *channel, const struct verbs_pac
         verbs_ring_hear(channel, frame);
 }
 
-static bool is_next(const struct verbs_channel *channel, const struct frame *frame)
+static ALWAYS_INLINE bool is_next(const struct verbs_channel *channel, const struct frame *frame)
 {
     return frame->spare[VERBS_SPARE_NUMBER] == (uint8_t)channel->received;
 }
 
-static void take_packet(struct verbs_channel *channel, const struct verbs_packet *packet)
+static void hear_packet(struct verbs_channel *channel, const struct verbs_packet *packet)
 {
     const struct frame *frame = &packet->frame;
     /* A SEND completes only after earlier writes have landed, so any missing frame is there. */
@@ -123,9 +113,10 @@ static void take_packet(struct verbs_channel *channel, const struct verbs_packet
         if (channel->stage == VERBS_OPEN)
             channel->stage = VERBS_LEFT;
     }
-    count_and_review(channel, frame);
+    if (count_frame(channel, frame))
+        review(channel);
     if (frame->kind >= FRAME_BTL_FIRST)
-        take_own_frame(channel, packet);
+        hear_own_frame(channel, packet);
     else
         deliver(channel, frame, packet->payload);
 }
@@ -135,11 +126,19 @@ static ALWAYS_INLINE struct verbs_receive *receive_of(const struct ibv_wc *compl
     return (struct verbs_receive *)(uintptr_t)completion->wr_id;
 }
 
-static ALWAYS_INLINE void recycle(struct verbs_adapter *adapter, struct verbs_receive *receive)
+/* Returns whether a batch is ready to be posted. */
+static ALWAYS_INLINE bool recycle(struct verbs_adapter *adapter, struct verbs_receive *receive)
 {
     receive->request.next = adapter->spent;
     adapter->spent = &receive->request;
-    adapter->spent_count++;
+    return unlikely(++adapter->spent_count == VERBS_RECEIVE_BATCH);
+}
+
+static OUT_OF_LINE void replenish(struct verbs_adapter *adapter)
+{
+    int error = verbs_adapter_replenish(adapter);
+    if (error)
+        verbs_fail_all(adapter, strerror(-error));
 }
 
 /* Returns NULL for a queue pair whose channel is gone, or delivers no more. */
@@ -168,20 +167,17 @@ static void complete(struct verbs_adapter *adapter, const struct ibv_wc *complet
         else if (completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM)
             verbs_bulk_arrived(channel, NULL, ntohl(completion->imm_data));
         else
-            take_packet(channel, receive_of(completion)->packet);
+            hear_packet(channel, receive_of(completion)->packet);
     }
-    if (is_send)
-        return;
-    recycle(adapter, receive_of(completion));
-    int error = adapter->spent_count >= VERBS_RECEIVE_BATCH ? verbs_adapter_replenish(adapter) : 0;
-    if (error)
-        verbs_fail_all(adapter, strerror(-error));
+    if (!is_send && recycle(adapter, receive_of(completion)))
+        replenish(adapter);
 }
 
-/* Takes what ibv_poll_cq returned. */
-static bool complete_all(struct verbs_adapter *adapter, int count)
+static bool poll_adapter(struct verbs_adapter *adapter)
 {
-    if (count < 0)
+    struct ibv_wc completions[POLL_BATCH];
+    int count = ibv_poll_cq(adapter->cq, POLL_BATCH, completions);
+    if (unlikely(count < 0))
         verbs_fail_all(adapter, "the completion queue cannot be read");
     for (int i = 0; i < count; i++)
         complete(adapter, &completions[i]);
@@ -233,7 +229,7 @@ static bool attend(struct verbs_channel *channel, bool idle)
     return finished || channel->posted != posted;
 }
 
-static bool do_chores(bool idle)
+static OUT_OF_LINE bool do_chores(bool idle)
 {
     if (reaping && idle)
         reaping = verbs_pair_reap(false);
@@ -244,75 +240,124 @@ static bool do_chores(bool idle)
     list_append(&chores, &marker);
     for (struct list *link = list_shift(&chores); link != &marker; link = list_shift(&chores))
         busy |= attend(container_of(link, struct verbs_channel, chore_link), idle);
+    needs_poll = reaping || !list_empty(&chores);
     return busy;
 }
 
-static bool has_chores(void)
-{
-    return reaping || !list_empty(&chores);
-}
-
-static OUT_OF_LINE bool poll_everything(void)
-{
-    bool busy = false;
-    for (struct verbs_adapter *adapter = verbs_started; adapter; adapter = adapter->next_started)
-        busy |= complete_all(adapter, ibv_poll_cq(adapter->cq, POLL_BATCH, completions));
-    list_each(channel, &verbs_rings, struct verbs_channel, ring.link)
-        busy |= drain_ring(channel);
-    if (has_chores())
-        busy |= do_chores(!busy);
-    sole = has_chores() || !verbs_started || verbs_started->next_started ? NULL : verbs_started;
-    return busy;
-}
-
-static OUT_OF_LINE bool finish_poll(int count)
-{
-    bool busy = complete_all(sole, count);
-    if (!sole)
-        do_chores(false);
-    return busy;
-}
-
-/* Whether a completion is the next frame for the layer above, from the peer that was heard last,
- * with nothing periodic due. */
-static ALWAYS_INLINE bool is_plain(const struct verbs_adapter *adapter,
-                                   const struct ibv_wc *completion)
-{
-    if (completion->status != IBV_WC_SUCCESS || completion->opcode != IBV_WC_RECV ||
-        completion->qp_num != adapter->recent_number)
-        return false;
-    const struct frame *frame = &receive_of(completion)->packet->frame;
-    _Static_assert(FRAME_GOODBYE == 0 && FRAME_BTL_FIRST == INT8_MAX + 1, "one test does for both");
-    return (int8_t)frame->kind > 0 && is_next(adapter->recent, frame) &&
-           !is_due_for_review(adapter->recent) && adapter->spent_count < VERBS_RECEIVE_BATCH - 1;
-}
-
-/* This is a short cut through poll_everything, for one frame. A busy ring hides nothing else for
- * long, since its review comes round. */
 bool verbs_poll(void)
 {
-    if (unlikely(!sole))
-        return poll_everything();
-    list_each(channel, &verbs_rings, struct verbs_channel, ring.link) {
-        const struct frame *frame = peek_ring(channel);
-        if (!frame)
-            continue;
-        if (unlikely(is_due_for_review(channel)))
-            return poll_everything();
-        count_frame(channel, frame);
-        deliver(channel, frame, (const char *)frame - frame->size);
-        return true;
+    bool busy = holder != NULL;
+    if (unlikely(busy)) {
+        complete(holder, &held);
+        holder = NULL;
     }
+    for (struct verbs_adapter *adapter = verbs_started; adapter; adapter = adapter->next_started)
+        busy |= poll_adapter(adapter);
+    list_each(channel, &verbs_rings, struct verbs_channel, ring.link)
+        busy |= drain_ring(channel);
+    return unlikely(needs_poll) ? do_chores(!busy) || busy : busy;
+}
 
-    int count = ibv_poll_cq(sole->cq, POLL_BATCH, completions);
-    if (count != 1 || unlikely(!is_plain(sole, completions)))
-        return count != 0 && finish_poll(count);
-    struct verbs_channel *channel = sole->recent;
-    const struct verbs_packet *packet = receive_of(completions)->packet;
-    recycle(sole, receive_of(completions)); /* it is not posted before the next poll */
-    count_frame(channel, &packet->frame);
-    deliver(channel, &packet->frame, packet->payload);
+void verbs_poll_forget(const struct verbs_channel *channel)
+{
+    channel->adapter->recent_number = 0;
+    if (holder == channel->adapter && held.qp_num == channel->number) {
+        complete(holder, &held); /* with no channel to be found, it only frees the buffer */
+        holder = NULL;
+    }
+}
+
+/* The short cut for a blocking receive. What it seldom does is in tail calls, which give back the
+ * size, so that the usual case saves few registers. */
+
+static ALWAYS_INLINE bool is_wanted(const struct frame *frame, uint64_t context, uint64_t label,
+                                    size_t room)
+{
+    return likely(frame->kind == FRAME_EAGER && frame->context == context &&
+                  frame->label == label && frame->size <= room);
+}
+
+static long hold(struct verbs_channel *channel)
+{
+    holder = channel->adapter;
+    needs_poll = true;
+    return BTL_TAKE_OTHER;
+}
+
+/* Deals with the polled completion if it only frees room in the channel's send queue. */
+static bool settle_send(struct verbs_channel *channel)
+{
+    if (held.status != IBV_WC_SUCCESS || held.qp_num != channel->number ||
+        !(held.wr_id & VERBS_ID_SEND))
+        return false;
+    verbs_send_completed(channel, held.wr_id / 2);
     return true;
+}
+
+static OUT_OF_LINE long finish_take(struct verbs_channel *channel, const void *payload, long size,
+                                    void *buffer)
+{
+    copy_bytes(buffer, payload, (size_t)size);
+    if (channel->adapter->spent_count == VERBS_RECEIVE_BATCH)
+        replenish(channel->adapter);
+    if (channel->received % REVIEW_PERIOD != 0)
+        return size;
+    review(channel);
+    /* While frames come through the ring, nothing else would look at the completion queue. */
+    while (channel->ring.slots && !holder && ibv_poll_cq(channel->adapter->cq, 1, &held) > 0) {
+        if (!settle_send(channel))
+            hold(channel);
+    }
+    return size;
+}
+
+static ALWAYS_INLINE long take_frame(struct verbs_channel *channel, const struct frame *frame,
+                                     const void *payload, void *buffer, bool batch_is_ready)
+{
+    long size = frame->size;
+    if (count_frame(channel, frame) || batch_is_ready || unlikely(size > FEW_BYTES))
+        return finish_take(channel, payload, size, buffer);
+    copy_few_bytes(buffer, payload, (size_t)size);
+    return size;
+}
+
+static OUT_OF_LINE long take_from_queue(struct verbs_channel *channel, uint64_t context,
+                                        uint64_t label, void *buffer, size_t room)
+{
+    /* In memory they cost one store each across the provider's call, and in registers three. */
+    volatile struct {
+        uint64_t context, label;
+        void *buffer;
+        size_t room;
+    } wish = {context, label, buffer, room};
+
+    do {
+        if (ibv_poll_cq(channel->adapter->cq, 1, &held) <= 0)
+            return BTL_TAKE_EMPTY;
+    } while (unlikely(held.opcode != IBV_WC_RECV) && settle_send(channel));
+    if (unlikely(held.status != IBV_WC_SUCCESS || held.opcode != IBV_WC_RECV ||
+                 held.qp_num != channel->number))
+        return hold(channel);
+    struct verbs_receive *receive = receive_of(&held);
+    const struct verbs_packet *packet = receive->packet;
+    if (unlikely(!is_next(channel, &packet->frame)) ||
+        !is_wanted(&packet->frame, wish.context, wish.label, wish.room))
+        return hold(channel);
+    return take_frame(channel, &packet->frame, packet->payload, wish.buffer,
+                      recycle(channel->adapter, receive));
+}
+
+long verbs_take(struct channel *base, uint64_t context, uint64_t label, void *buffer, size_t room)
+{
+    struct verbs_channel *channel = verbs_channel_of(base);
+    if (unlikely(needs_poll))
+        return BTL_TAKE_OTHER;
+    const struct frame *frame = channel->ring.slots ? peek_ring(channel) : NULL;
+    if (!frame)
+        return take_from_queue(channel, context, label, buffer, room);
+    if (!is_wanted(frame, context, label, room))
+        return BTL_TAKE_OTHER;
+    return take_frame(channel, frame, (const char *)frame - frame->size, buffer, false);
 }
 
 int verbs_arm(void)
@@ -324,5 +369,5 @@ int verbs_arm(void)
         armed &= verbs_adapter_arm(adapter);
     if (!armed || !list_empty(&verbs_rings))
         return RING_SLEEP_MS;
-    return has_chores() ? CHORE_SLEEP_MS : BTL_SLEEP_FOR_EVER;
+    return needs_poll ? CHORE_SLEEP_MS : BTL_SLEEP_FOR_EVER;
 }

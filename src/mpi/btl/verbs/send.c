@@ -46,14 +46,15 @@ static ALWAYS_INLINE void post(struct verbs_channel *channel, struct ibv_send_wr
         fail_to_post(channel, error);
 }
 
-static void post_signalled(struct verbs_channel *channel, struct ibv_send_wr request)
+static void post_signalled(struct verbs_channel *channel, struct ibv_send_wr *request)
 {
     channel->signalled = channel->posted + 1;
     channel->signals++;
     channel->adapter->signals++;
-    request.wr_id = 2 * channel->signalled + VERBS_ID_SEND;
-    request.send_flags |= IBV_SEND_SIGNALED;
-    post(channel, &request);
+    request->wr_id = 2 * channel->signalled + VERBS_ID_SEND;
+    request->send_flags |= IBV_SEND_SIGNALED;
+    post(channel, request);
+    request->send_flags &= ~IBV_SEND_SIGNALED;
 }
 
 static ALWAYS_INLINE void number_frame(struct verbs_channel *channel, const struct frame *frame,
@@ -102,11 +103,11 @@ static ALWAYS_INLINE void fill_small(struct verbs_channel *channel, const struct
 }
 
 /* For a request whose completion need not be known. */
-static void post_quietly(struct verbs_channel *channel, struct ibv_send_wr request)
+static void post_quietly(struct verbs_channel *channel, struct ibv_send_wr *request)
 {
-    request.wr_id = VERBS_ID_SEND;
+    request->wr_id = VERBS_ID_SEND;
     if (channel->stage == VERBS_OPEN && channel->posted + 1 < channel->signalled + SIGNAL_PERIOD)
-        post(channel, &request);
+        post(channel, request);
     else
         post_signalled(channel, request);
 }
@@ -115,12 +116,15 @@ static void send_small(struct verbs_channel *channel, const struct frame *frame,
                        const void *payload)
 {
     fill_small(channel, frame, payload);
-    struct ibv_send_wr request = channel->small;
-    if (frame->size == 0) { /* to some adapters, a part of no bytes is one of 2 GiB */
-        request.sg_list += channel->peer_ring != 0;
-        request.num_sge = 1;
+    if (frame->size > 0) {
+        post_quietly(channel, &channel->small);
+        return;
     }
-    post_quietly(channel, request);
+    /* To some adapters, a part of no bytes is one of 2 GiB. */
+    struct ibv_send_wr request = channel->small;
+    request.sg_list += channel->peer_ring != 0;
+    request.num_sge = 1;
+    post_quietly(channel, &request);
 }
 
 static bool send_copy(struct verbs_channel *channel, const struct frame *frame, const void *payload)
@@ -141,7 +145,7 @@ static bool send_copy(struct verbs_channel *channel, const struct frame *frame, 
     struct ibv_sge part = {(uintptr_t)buffer->packet, sizeof *frame + frame->size,
                            adapter->mr->lkey};
     post_signalled(channel,
-                   (struct ibv_send_wr){.sg_list = &part, .num_sge = 1, .opcode = IBV_WR_SEND});
+                   &(struct ibv_send_wr){.sg_list = &part, .num_sge = 1, .opcode = IBV_WR_SEND});
     return true;
 }
 
@@ -153,10 +157,10 @@ static bool send_bare(struct verbs_channel *channel, const struct frame *frame)
     struct frame copy;
     number_frame(channel, frame, &copy);
     struct ibv_sge part = {(uintptr_t)&copy, sizeof copy, 0};
-    post_quietly(channel, (struct ibv_send_wr){.sg_list = &part,
-                                               .num_sge = 1,
-                                               .opcode = IBV_WR_SEND,
-                                               .send_flags = IBV_SEND_INLINE});
+    post_quietly(channel, &(struct ibv_send_wr){.sg_list = &part,
+                                                .num_sge = 1,
+                                                .opcode = IBV_WR_SEND,
+                                                .send_flags = IBV_SEND_INLINE});
     return true;
 }
 
@@ -232,19 +236,20 @@ void verbs_write(struct verbs_channel *channel, const void *data, uint32_t key,
     struct ibv_sge part = {(uintptr_t)data, target.size, key};
     struct ibv_send_wr request = write_request(&part, target);
     if (announced == 0) {
-        post_quietly(channel, request);
+        post_quietly(channel, &request);
         return;
     }
     request.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
     request.imm_data = htonl(announced);
-    post_signalled(channel, request);
+    post_signalled(channel, &request);
 }
 
 void verbs_write_scratch(struct verbs_channel *channel, uint32_t size)
 {
     const struct verbs_adapter *adapter = channel->adapter;
     struct ibv_sge part = {(uintptr_t)adapter->pool->scratch, size, adapter->mr->lkey};
-    post_signalled(channel, write_request(&part, channel->peer_scratch));
+    struct ibv_send_wr request = write_request(&part, channel->peer_scratch);
+    post_signalled(channel, &request);
 }
 
 static void release_buffers(struct verbs_channel *channel, uint64_t last_request)

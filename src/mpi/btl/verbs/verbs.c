@@ -27,7 +27,7 @@ static struct channel *create(struct buffer *reason)
 static bool poll_one(struct channel *base)
 {
     (void)base;
-    return verbs_poll();
+    return false;
 }
 
 static int arm_one(struct channel *base, bool want_room)
@@ -68,7 +68,6 @@ static void close_all(void)
     verbs_region_forget_all();
     verbs_setup_close();
     verbs_survey_close();
-    verbs_poll_fully();
 }
 
 const struct btl btl_verbs = {
@@ -79,6 +78,7 @@ const struct btl btl_verbs = {
     .send_bulk = verbs_bulk_send,
     .receive_bulk = verbs_bulk_receive,
     .poll = poll_one,
+    .take = verbs_take,
     .arm = arm_one,
     .disarm = disarm_one,
     .flushed = verbs_flushed,
