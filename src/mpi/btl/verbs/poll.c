@@ -62,10 +62,11 @@ static ALWAYS_INLINE void deliver(struct verbs_channel *channel, const struct fr
 /* Returns the next frame if it is in the ring, and otherwise NULL. Its payload precedes it. */
 static ALWAYS_INLINE const struct frame *peek_ring(const struct verbs_channel *channel)
 {
-    const struct verbs_slot *slot = &channel->ring.slots[channel->received % VERBS_SLOTS];
+    uint64_t number = channel->received;
+    const struct verbs_slot *slot = &channel->ring.slots[number % VERBS_SLOTS];
     /* Pairs with the adapter's write, of which the stamp is the last part to land. */
     uint64_t stamp = __atomic_load_n(&slot->trailer.stamp, __ATOMIC_ACQUIRE);
-    return stamp == channel->received + 1 ? &slot->trailer.frame : NULL;
+    return stamp == number + 1 ? &slot->trailer.frame : NULL;
 }
 
 /* Returns whether the ring held anything. */
@@ -312,24 +313,23 @@ static OUT_OF_LINE long finish_take(struct verbs_channel *channel, const void *p
 }
 
 static ALWAYS_INLINE long take_frame(struct verbs_channel *channel, const struct frame *frame,
-                                     const void *payload, void *buffer, bool batch_is_ready)
+                                     const void *payload, void *buffer)
 {
-    long size = frame->size;
-    if (count_frame(channel, frame) || batch_is_ready || unlikely(size > FEW_BYTES))
-        return finish_take(channel, payload, size, buffer);
-    copy_few_bytes(buffer, payload, (size_t)size);
-    return size;
+    size_t size = frame->size;
+    if (count_frame(channel, frame) || unlikely(size > FEW_BYTES))
+        return finish_take(channel, payload, (long)size, buffer);
+    copy_few_bytes(buffer, payload, size);
+    return (long)size;
 }
 
 static OUT_OF_LINE long take_from_queue(struct verbs_channel *channel, uint64_t context,
                                         uint64_t label, void *buffer, size_t room)
 {
     /* In memory they cost one store each across the provider's call, and in registers three. */
-    volatile struct {
-        uint64_t context, label;
-        void *buffer;
-        size_t room;
-    } wish = {context, label, buffer, room};
+    volatile uint64_t kept_context = context;
+    volatile uint64_t kept_label = label;
+    void *volatile kept_buffer = buffer;
+    volatile size_t kept_room = room;
 
     do {
         if (ibv_poll_cq(channel->adapter->cq, 1, &held) <= 0)
@@ -341,10 +341,12 @@ static OUT_OF_LINE long take_from_queue(struct verbs_channel *channel, uint64_t 
     struct verbs_receive *receive = receive_of(&held);
     const struct verbs_packet *packet = receive->packet;
     if (unlikely(!is_next(channel, &packet->frame)) ||
-        !is_wanted(&packet->frame, wish.context, wish.label, wish.room))
+        !is_wanted(&packet->frame, kept_context, kept_label, kept_room))
         return hold(channel);
-    return take_frame(channel, &packet->frame, packet->payload, wish.buffer,
-                      recycle(channel->adapter, receive));
+    if (!recycle(channel->adapter, receive))
+        return take_frame(channel, &packet->frame, packet->payload, kept_buffer);
+    count_frame(channel, &packet->frame);
+    return finish_take(channel, packet->payload, packet->frame.size, kept_buffer);
 }
 
 long verbs_take(struct channel *base, uint64_t context, uint64_t label, void *buffer, size_t room)
@@ -357,7 +359,7 @@ long verbs_take(struct channel *base, uint64_t context, uint64_t label, void *bu
         return take_from_queue(channel, context, label, buffer, room);
     if (!is_wanted(frame, context, label, room))
         return BTL_TAKE_OTHER;
-    return take_frame(channel, frame, (const char *)frame - frame->size, buffer, false);
+    return take_frame(channel, frame, (const char *)frame - frame->size, buffer);
 }
 
 int verbs_arm(void)
