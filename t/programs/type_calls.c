@@ -167,6 +167,8 @@ static void types_have_names(void)
     MPI_Datatype type;
     MPI_Type_get_name(MPI_DOUBLE_INT, name, &length);
     CHECK_TEXT(name, "MPI_DOUBLE_INT");
+    MPI_Type_get_name(MPI_DATATYPE_NULL, name, &length);
+    CHECK_TEXT(name, "MPI_DATATYPE_NULL");
     MPI_Type_dup(MPI_INT, &type);
     MPI_Type_get_name(type, name, &length);
     CHECK_EQUAL(length, 0);

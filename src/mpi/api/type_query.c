@@ -48,9 +48,14 @@ int api_type_set_name(struct datatype *datatype, const char *type_name)
     return MPI_SUCCESS;
 }
 
-int api_type_get_name(struct datatype *datatype, char *type_name, int *resultlen)
+int api_type_get_name(MPI_Datatype datatype, char *type_name, int *resultlen)
 {
-    const char *name = datatype->given_name ? datatype->given_name : datatype->name;
+    const char *name = "MPI_DATATYPE_NULL";
+    if (datatype != MPI_DATATYPE_NULL) {
+        struct datatype *type;
+        TRY(check_datatype("datatype", datatype, &type));
+        name = type->given_name ? type->given_name : type->name;
+    }
     *resultlen = snprintf(type_name, MPI_MAX_OBJECT_NAME, "%s", name ? name : "");
     return MPI_SUCCESS;
 }
@@ -73,8 +78,8 @@ int api_type_match_size(int typeclass, int size, MPI_Datatype *datatype)
          {MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8, MPI_INTEGER16}},
         {MPIX_TYPECLASS_LOGICAL,
          {MPI_LOGICAL1, MPI_LOGICAL2, MPI_LOGICAL4, MPI_LOGICAL8, MPI_LOGICAL16}},
-        {MPI_TYPECLASS_REAL, {MPI_REAL4, MPI_REAL8, MPI_REAL16}},
-        {MPI_TYPECLASS_COMPLEX, {MPI_COMPLEX8, MPI_COMPLEX16, MPI_COMPLEX32}},
+        {MPI_TYPECLASS_REAL, {MPI_REAL2, MPI_REAL4, MPI_REAL8, MPI_REAL16}},
+        {MPI_TYPECLASS_COMPLEX, {MPI_COMPLEX4, MPI_COMPLEX8, MPI_COMPLEX16, MPI_COMPLEX32}},
     };
     for (size_t i = 0; i < COUNT_OF(classes); i++) {
         for (size_t j = 0; j < COUNT_OF(classes[i].types); j++) {

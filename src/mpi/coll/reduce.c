@@ -7,16 +7,16 @@
 
 enum {
     /* Within a host, data is reduced in segments that stay in the cache from one use to the next.
-     */
+     * This much is for each rank, except that crowded ranks share it, as they share the caches. */
     SEGMENT_SIZE = 256 * 1024,
-    /* Between hosts, segments only bound the scratch memory. Both sizes are for each rank. */
+    /* Between hosts, segments only bound the scratch memory. */
     NETWORK_SEGMENT_SIZE = 1024 * 1024,
 };
 
 static bool suits_shares(const struct team *team, const struct reduction *reduction)
 {
     size_t size = (size_t)(reduction->count * reduction->reducer.type->layout.size);
-    return size >= LARGE_DATA && reduction->count >= team->size && !team->crowded;
+    return size >= LARGE_DATA && reduction->count >= team->size;
 }
 
 /* Subtrees are ranges of members, so operands are in rank order if the root is member 0. */
@@ -138,11 +138,15 @@ static void team_allreduce(struct plan *plan, const struct team *team,
     }
 }
 
-/* The hosts, if each one's data may be reduced first without changing the result. */
+/* The hosts, if each one's data may be reduced first without changing the result. On a single host
+ * that pays only for small data: the leader would do much of the work while the others took turns
+ * at waiting for it. */
 static const struct hosts *hosts_for(const struct plan *plan, const struct reduction *reduction)
 {
     const struct hosts *hosts = plan->teams->hosts;
-    return hosts && (hosts->in_rank_order || reduction->reducer.op->commutative) ? hosts : NULL;
+    if (likely(!hosts) || (hosts->leaders.size == 1 && suits_shares(&hosts->here, reduction)))
+        return NULL;
+    return hosts->in_rank_order || reduction->reducer.op->commutative ? hosts : NULL;
 }
 
 static void reduce_segment(struct plan *plan, const struct reduction *reduction, int root)
