@@ -4,12 +4,14 @@
 #include "coll_trial.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 #define EXPECT_CLASS(call, expected) expect(class_of(call) == (expected), #call, __LINE__)
 
 static int rank;
 static int size;
 static int argument;
+static const char *program;
 
 static int class_of(int code)
 {
@@ -179,6 +181,40 @@ static void one_has_gone(void)
     }
 }
 
+/* The children are killed after one collective, and the parents' next ones must fail. */
+static void children_killed(void)
+{
+    MPI_Comm inter;
+    MPI_Comm_get_parent(&inter);
+    bool is_child = inter != MPI_COMM_NULL;
+    if (!is_child)
+        MPI_Comm_spawn(program, (char *[]){(char *)trial.name, NULL}, 2, MPI_INFO_NULL, 0,
+                       MPI_COMM_WORLD, &inter, MPI_ERRCODES_IGNORE);
+    MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);
+    int sum = 0;
+    MPI_Barrier(inter);
+    if (is_child)
+        raise(SIGKILL);
+    EXPECT_CLASS(MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, inter), MPI_ERR_PROC_ABORTED);
+    EXPECT_CLASS(MPI_Bcast(&sum, 1, MPI_INT, 1, inter), MPI_ERR_PROC_ABORTED);
+    EXPECT_CLASS(MPI_Barrier(inter), MPI_ERR_PROC_ABORTED);
+}
+
+/* On two ranks. The displacements reach further than an int could, from bases that are far off. */
+static void wide_arrays(void)
+{
+    const MPI_Aint far = (MPI_Aint)1 << 33;
+    int out[] = {10 * rank, 10 * rank + 1};
+    int in[2] = {0};
+    MPI_Count counts[] = {1, 1};
+    void *base = (void *)MPI_Aint_add((MPI_Aint)in, -far * (MPI_Aint)sizeof(int));
+    MPI_Alltoallv_c(out, counts, (MPI_Aint[]){0, 1}, MPI_INT, base, counts,
+                    (MPI_Aint[]){far + 1, far}, MPI_INT, MPI_COMM_WORLD);
+    expect(in[0] == 10 + rank && in[1] == rank, "wrong pieces", 0);
+    MPI_Reduce_scatter_c(out, in, counts, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    expect(in[0] == 10 + 2 * rank, "wrong sum", 0);
+}
+
 /* More elements than an int can count. To save memory, the root's are all one page. */
 static void large_count(void)
 {
@@ -211,6 +247,8 @@ int main(int argc, char **argv)
         {.name = "threads", threads},
         {.name = "bad-arguments", bad_arguments},
         {.name = "one-has-gone", one_has_gone},
+        {.name = "children-killed", children_killed},
+        {.name = "wide-arrays", wide_arrays},
         {.name = "large-count", large_count},
         {0},
     };
@@ -220,6 +258,7 @@ int main(int argc, char **argv)
     if (!chosen->name)
         return EXIT_FAILURE;
     trial.name = chosen->name;
+    program = argv[0];
     argument = argc > 2 ? (int)strtol(argv[2], NULL, 0) : 0;
 
     int provided = 0;
