@@ -25,8 +25,14 @@ for btl in shm tcp; do
 	expect "$btl: noise, replays and idle calls neither get in nor disturb" status 0 out undisturbed
 done
 
-run mpirun -n 2 traffic 2 3
+run mpirun -n 2 traffic 2 200
 expect "ranks on one host choose shared memory" status 0 out "verified: shm"
+
+for refused in read write both; do
+	run mpirun -n 2 no_attach $refused traffic 4 100
+	expect "with cross-memory attach refused ($refused), data goes through the ring" status 0 \
+		out "verified: shm"
+done
 
 run mpirun -n 40 traffic 3 2 100000
 expect "rings are smaller among many ranks, and work the same" status 0 out-has "verified: shm"

@@ -2,7 +2,7 @@
 # TCP between hosts whose networks are untidy. Nothing is told to mpirun but the hosts.
 . "$(dirname "$0")/lib/tap.sh"
 in_lab cluster-lab 3
-need nft ss jq
+need nft ss
 
 mpirun=(mpirun --agent lab-rsh)
 on() { lab-rsh "$@"; }
@@ -30,6 +30,10 @@ link_of_pair() {
 
 run "${mpirun[@]}" -H node1:2,node2,node3 traffic "${TEST_SEED:-1}"
 expect "shared memory within a host, and TCP between" status 0 out "verified: shm tcp tcp" err ""
+
+on node1 mount -o remount,size=4k /dev/shm
+run "${mpirun[@]}" -H node1:4 traffic 1 4
+expect "shared memory needs no room in /dev/shm" status 0 out "verified: shm shm shm"
 
 run "${mpirun[@]}" -H node1,node2 --btl shm strain late 0
 expect "a pair with no transport names both hosts" status failure \

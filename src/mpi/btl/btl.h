@@ -75,7 +75,7 @@ struct channel {
     /* Set by create, or at the latest before ready. */
     const struct btl *btl;
     uint32_t frame_max; /* the largest payload of a frame: 4 KiB or more */
-    uint32_t eager_max; /* up to this size, frames beat a rendezvous and a bulk transfer */
+    uint32_t eager_max; /* up to this size, frames beat a bulk transfer. It may rise */
 
     /* Set by arm, if the BTL reads the socket: room there should wake the loop too. */
     bool wants_writable;

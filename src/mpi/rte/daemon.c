@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum {
@@ -201,6 +202,11 @@ static int connect_to(const char *socket_name)
                        "namespace; to run alone, unset " RANK_DAEMON_VARIABLE ")");
     if (!host_socket_is_ours(daemon_link.socket))
         return failure(MPI_ERR_OTHER, "mpirun's daemon belongs to another user");
+
+    /* Under Yama, this lets the daemon's other ranks use cross-memory attach, and nobody else. */
+    struct ucred daemon = {0};
+    getsockopt(daemon_link.socket, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){sizeof daemon});
+    prctl(PR_SET_PTRACER, daemon.pid);
     return MPI_SUCCESS;
 }
 

@@ -1,7 +1,7 @@
-/* Shared memory: a ring each way, in a memfd that the leading side passes over the socket. Bulk
- * data goes through the same ring in pieces, so the copy in overlaps the copy out. */
+/* Shared memory: a ring each way, in a memfd that the leading side passes over the socket. */
+#include "mpi/btl/shm/shm.h"
+
 #include "base/alloc.h"
-#include "mpi/btl/shm/ring.h"
 #include "mpi/rte/rte.h"
 
 #include <linux/memfd.h>
@@ -11,33 +11,15 @@
 #include <unistd.h>
 
 enum {
-    FRAME_PIECE = FRAME_BTL_FIRST,
-
     /* A rank's rings share this budget, so they shrink as its neighbours grow many. */
     RING_BUDGET = 4 << 20,
     RING_SIZE_MAX = 256 << 10,
     RING_SIZE_MIN = 16 << 10,
     PIECES_PER_RING = 8,
     SHM_FRAME_MAX = 4 << 10,
-    SHM_EAGER_MAX = 64 << 10,
-};
-
-struct shm_channel {
-    struct channel channel;
-    struct ring out;
-    struct ring in;
-    struct list sends;
-    struct list receives;
-    void *memory;
-    size_t memory_size;
 };
 
 static size_t channel_count;
-
-static struct shm_channel *shm_of(struct channel *channel)
-{
-    return container_of(channel, struct shm_channel, channel);
-}
 
 static struct channel *shm_create(struct buffer *reason)
 {
@@ -45,9 +27,11 @@ static struct channel *shm_create(struct buffer *reason)
     struct shm_channel *shm = xcalloc(1, sizeof *shm);
     shm->channel.btl = &btl_shm;
     shm->channel.frame_max = SHM_FRAME_MAX;
-    shm->channel.eager_max = SHM_EAGER_MAX;
-    list_init(&shm->sends);
-    list_init(&shm->receives);
+    /* Ranks that share CPUs would pay for a rendezvous with two changes of process. */
+    shm->channel.eager_max = rte_self.crowded ? SHM_EAGER_MAX_IN_PIECES : SHM_EAGER_MAX;
+    list_init(&shm->sends.queue);
+    list_init(&shm->receives.queue);
+    shm->sends.sending = true;
     channel_count++;
     return &shm->channel;
 }
@@ -61,7 +45,7 @@ static void shm_destroy(struct channel *channel)
     free(shm);
 }
 
-static size_t piece_size(size_t ring_size)
+size_t shm_piece_size(size_t ring_size)
 {
     return max_size(ring_size / PIECES_PER_RING, SHM_FRAME_MAX);
 }
@@ -69,7 +53,7 @@ static size_t piece_size(size_t ring_size)
 /* The memory has two halves, each a ring's control, its slots and its spare area. */
 static size_t half_size(size_t ring_size)
 {
-    return sizeof(struct ring_control) + ring_size + piece_size(ring_size) + RING_APART;
+    return sizeof(struct ring_control) + ring_size + shm_piece_size(ring_size) + RING_APART;
 }
 
 static struct ring ring_at(char *half, size_t ring_size)
@@ -214,7 +198,7 @@ static long shm_take(struct channel *channel, uint64_t context, uint64_t label, 
     struct shm_channel *shm = shm_of(channel);
     const struct slot *slot;
     if (!ring_peek(&shm->in, &slot))
-        return BTL_TAKE_EMPTY;
+        return shm->has_work ? BTL_TAKE_OTHER : BTL_TAKE_EMPTY;
     uint32_t size = slot->frame.size;
     if (unlikely(slot->frame.kind != FRAME_EAGER || slot->frame.context != context ||
                  slot->frame.label != label || size > room))
@@ -225,49 +209,6 @@ static long shm_take(struct channel *channel, uint64_t context, uint64_t label, 
     return consume(shm, size);
 }
 
-/* Sends one piece at a time, so that a transfer in the other direction keeps moving too. */
-static OUT_OF_LINE bool send_piece(struct shm_channel *shm)
-{
-    struct bulk *bulk = list_first(&shm->sends, struct bulk, link);
-    size_t size = min_size(bulk->size - bulk->moved, piece_size(shm->out.mask + 1));
-    struct frame frame = {.kind = FRAME_PIECE, .size = (uint32_t)size};
-    if (!shm_send(&shm->channel, &frame, bulk->data + bulk->moved))
-        return false;
-    bulk->moved += size;
-    if (bulk->moved == bulk->size) {
-        list_remove(&bulk->link);
-        bulk->done(bulk);
-    }
-    return true;
-}
-
-static OUT_OF_LINE void receive_piece(struct shm_channel *shm, const struct slot *slot)
-{
-    struct bulk *bulk = list_first(&shm->receives, struct bulk, link);
-    if (list_empty(&shm->receives) || slot->frame.size > bulk->size - bulk->moved) {
-        shm->channel.events->broken(&shm->channel, "data came that nothing had asked for");
-        return;
-    }
-    memcpy(bulk->data + bulk->moved, slot->payload, slot->frame.size);
-    bulk->moved += slot->frame.size;
-    if (bulk->moved == bulk->size) {
-        list_remove(&bulk->link);
-        bulk->done(bulk);
-    }
-}
-
-static void shm_send_bulk(struct channel *channel, struct bulk *bulk)
-{
-    bulk->moved = 0;
-    list_append(&shm_of(channel)->sends, &bulk->link);
-}
-
-static void shm_receive_bulk(struct channel *channel, struct bulk *bulk)
-{
-    bulk->moved = 0;
-    list_append(&shm_of(channel)->receives, &bulk->link);
-}
-
 /* Takes one frame, so that a stream is not drained ahead of the receives that it is meant for. */
 static bool shm_poll(struct channel *channel)
 {
@@ -275,14 +216,14 @@ static bool shm_poll(struct channel *channel)
     const struct slot *slot;
     bool arrived = ring_peek(&shm->in, &slot);
     if (arrived) {
-        if (likely(slot->frame.kind != FRAME_PIECE))
+        if (likely(slot->frame.kind < FRAME_BTL_FIRST))
             channel->events->deliver(channel, &slot->frame, slot->payload);
         else
-            receive_piece(shm, slot);
+            shm_hear_bulk(shm, slot);
         consume(shm, slot->frame.size);
     }
-    if (unlikely(!list_empty(&shm->sends)) && send_piece(shm))
-        return true;
+    if (unlikely(shm->has_work))
+        return shm_advance_bulk(shm) || arrived;
     return arrived;
 }
 
@@ -290,7 +231,7 @@ static int shm_arm(struct channel *channel, bool want_room)
 {
     struct shm_channel *shm = shm_of(channel);
     atomic_store(&shm->in.control->reader_asleep, 1);
-    if (want_room || !list_empty(&shm->sends))
+    if (want_room || shm->has_work)
         atomic_store(&shm->out.control->writer_asleep, 1);
     return BTL_SLEEP_FOR_EVER;
 }
@@ -305,7 +246,7 @@ static void shm_disarm(struct channel *channel)
 /* The other side's mapping keeps the rings alive. */
 static bool shm_flushed(struct channel *channel)
 {
-    return list_empty(&shm_of(channel)->sends);
+    return !shm_of(channel)->has_work;
 }
 
 static void shm_describe(struct channel *channel, struct buffer *text)
