@@ -96,7 +96,8 @@ struct ibv_mr *(ibv_reg_mr)(struct ibv_pd *pd, void *address, size_t length, int
     if (counts->locked > counts->locked_peak)
         counts->locked_peak = counts->locked;
     uint32_t place = TAKE_PLACE(fabric->regions);
-    uint32_t key = __atomic_add_fetch(&fabric->keys_made, 1, __ATOMIC_RELAXED) * REGIONS_MAX + place;
+    uint32_t key =
+        __atomic_add_fetch(&fabric->keys_made, 1, __ATOMIC_RELAXED) * REGIONS_MAX + place;
     fabric->regions[place] = (struct shared_region){
         getpid(), key, pd, (uintptr_t)address, (uintptr_t)address + length, access};
     struct ibv_mr *mr = make(pd->context, sizeof *mr);
