@@ -70,6 +70,9 @@ run mpirun --install "$SCRATCH/a folder"
 run cmake -G Ninja -B spaced -DMPI_HOME="$SCRATCH/a folder" .
 expect "a prefix may have a space in it" status 0 out-has "a folder/lib/libmpi_abi.so"
 
+run mpirun --install a:b
+expect "but not what the loader would misread" status 1 err-has "library path"
+
 run mpirun --install hello.c/below
 expect "a prefix that cannot be written is named" status 1 err-has hello.c/below err-has "Not a directory"
 

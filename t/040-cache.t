@@ -35,6 +35,10 @@ library_is_under "not through a link" "$spare"
 mkdir -m 700 /mnt/home && mkdir -m 775 /mnt/home/cache
 XDG_CACHE_HOME=/mnt/home/cache library_is_under "but a private home shields what is in it" /mnt/home
 
+install -d -o nobody /mnt/theirs
+XDG_CACHE_HOME='' HOME=/mnt/theirs run mpirun -n 1 true
+is "another user's home, as sudo leaves it, is not touched" "$status $(ls -A /mnt/theirs)" "0 "
+
 run mpirun -n 1 true
 truncate --size 1000 $ours/*/standard/libmpi_abi.so.1
 run mpirun -n 1 true

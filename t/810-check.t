@@ -3,6 +3,7 @@
 # Runs alone, since the check judges links by their speed.
 . "$(dirname "$0")/lib/tap.sh"
 
+plain_build_only
 in_lab cluster-lab 8
 check=(mpirun --agent lab-rsh --hostfile "$LAB/hostfile" --check)
 LIMIT=120

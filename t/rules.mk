@@ -53,7 +53,10 @@ build/fuzz/obj/%.o: %.c | $(API_HEADERS)
 
 -include $(shell find build/fuzz/obj -name '*.d' 2>/dev/null)
 
-build/fuzz/internals.a: $(INTERNALS:$(BUILD)/%=build/fuzz/%)
+# These have no parser, and are the slowest to compile.
+UNFUZZED := $(STANDARD_FACE) $(addprefix $(BUILD)/obj/src/mpi/,api/% coll/% comm/% datatype/%)
+
+build/fuzz/internals.a: $(patsubst $(BUILD)/%,build/fuzz/%,$(filter-out $(UNFUZZED),$(INTERNALS)))
 	$(call step,AR) rm -f $@ && $(AR) rcsT $@ $^
 
 $(FUZZERS): build/fuzz/%: build/fuzz/obj/t/fuzz/%.o build/fuzz/internals.a $(STATIC_INPUTS)

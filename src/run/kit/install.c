@@ -205,12 +205,13 @@ static char *absolute(const char *path)
 
 int kit_install(const char *prefix)
 {
-    if (!*prefix) {
-        log_say("--install needs a folder, such as ~/.local");
+    char *final = absolute(prefix);
+    if (!*prefix || strpbrk(final, UNFIT_FOR_PATHS)) {
+        log_say("--install needs a folder that a library path can hold, with none of : ; , $");
+        free(final);
         return EXIT_FAILURE;
     }
     const char *stage = getenv("DESTDIR");
-    char *final = absolute(prefix);
     char *root = xasprintf("%s%s", stage ? stage : "", final);
     struct layout layout = {.root = root, .prefix = final};
     put_all(&layout);

@@ -20,7 +20,7 @@ enum {
 static const char *folder_variable(const char *name)
 {
     const char *value = getenv(name);
-    return value && *value == '/' && !strpbrk(value, ":; \t\n") ? value : NULL;
+    return value && *value == '/' && !strpbrk(value, UNFIT_FOR_PATHS " \t") ? value : NULL;
 }
 
 static char *base_in_home(enum place place)
@@ -29,7 +29,9 @@ static char *base_in_home(enum place place)
     if (stated)
         return xasprintf("%s/skiff", stated);
     const char *home = folder_variable("HOME");
-    if (!home)
+    /* Under sudo it may be another user's, who would be left with a folder of root's in the way. */
+    struct stat status;
+    if (!home || stat(home, &status) < 0 || status.st_uid != geteuid())
         return NULL;
     return xasprintf("%s/%s/skiff", home, place == PLACE_CACHE ? ".cache" : ".local/share");
 }

@@ -1,6 +1,9 @@
 /* Chooses a folder that only this user controls, for code that will be run or loaded from it. */
 #pragma once
 
+/* The loader or the linker would take these for separators or variables. */
+#define UNFIT_FOR_PATHS ":;,$\n"
+
 enum place {
     PLACE_CACHE,   /* the user may delete it whenever no job is running */
     PLACE_LASTING, /* programs record it, and need it to run alone */
