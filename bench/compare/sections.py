@@ -103,9 +103,10 @@ def perftest(scene: Scene, tool: str, size: int, iterations: int) -> list[float]
 
     output = run_against(end(1), end(0) + [scene.place.hosts[1]], 60, pause=1.5)
     row = re.search(rf"^ *{size} +{iterations} .*", output, re.MULTILINE)
-    if not row:
+    columns = [float(word) for word in row.group().split()] if row else []
+    if not columns or not columns[3]:
         raise RunFailed(f"{tool} printed no figures")
-    return [float(word) for word in row.group().split()]
+    return columns
 
 
 def verbs(scene: Scene) -> None:

@@ -1,5 +1,6 @@
 """Runs contestants in turns, within a time, and keeps every figure. Lower is always better."""
 
+import math
 import os
 import signal
 import subprocess
@@ -122,7 +123,10 @@ def compete(results: Results, contestants: list[Contestant], turns: int, seconds
             if turn and (is_late or is_hopeless(results, contestant.label)):
                 continue
             try:
-                for measure, value in contestant.take().items():
+                figures = contestant.take()
+                if not all(map(math.isfinite, figures.values())):
+                    raise RunFailed("a figure is not a number")
+                for measure, value in figures.items():
                     every = results.figures.setdefault(measure, {})
                     every.setdefault(contestant.label, []).append(value)
                 costs[index] = time.monotonic() - begun
