@@ -40,7 +40,12 @@ static void run_ending(struct task *task)
         rte_note_loss();
         peer_depart(peer, true, "%s", peer->fate);
     } else {
+        /* The socket stays open, or the other side would report that this one has exited. */
+        struct wire *wire = peer->wire;
+        peer->wire = NULL;
         channel_close(peer);
+        wire_watch(wire, 0);
+        peer->wire = wire;
         peer_enter(peer, PEER_IN_DOUBT);
         doubt_raise(peer, peer->fate);
     }
