@@ -15,7 +15,7 @@ library_is_under() {
 	# shellcheck disable=SC2016 # the rank expands it
 	run mpirun -n 1 sh -c 'ls "${LD_LIBRARY_PATH%%:*}"/libmpi_abi.so.1'
 	expect "$1" status 0 out-like "^$2/"
-	rm -rf /mnt/* "$spare"
+	rm -rf /mnt/{cache,elsewhere,home} "$spare"
 }
 
 library_is_under "the cache is made where it belongs" $ours

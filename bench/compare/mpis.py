@@ -47,7 +47,7 @@ class Mpi:
             program = Path(self.program(source.stem))
             if not program.exists() or program.stat().st_mtime < newest:
                 subprocess.run(
-                    [self.compiler, "-O2", "-w", "-D_GNU_SOURCE", source, "-o", program]
+                    [self.compiler, "-O2", "-w", "-D_GNU_SOURCE", str(source), "-o", str(program)]
                     + (own_libraries if "/" in self.compiler else []),
                     env=os.environ | {"OMPI_CC": "gcc", "MPICH_CC": "gcc"},
                     check=True,

@@ -148,7 +148,7 @@ def projection(sections: Sections) -> list[str]:
              for cost in ("hop:1", "child:1", "rank:1")]
     if not all(costs):
         return []
-    hop, child, rank = map(median, costs)
+    hop, child, rank = [median(values) for values in costs]
     hosts, fanout, ranks = 10000, 32, 64
     levels = math.ceil(math.log(hosts, fanout))
     seconds = (levels * (hop + (fanout - 1) * child) + ranks * rank) / 1e3

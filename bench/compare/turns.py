@@ -36,7 +36,7 @@ class Results:
 
     def best_peer(self, measure: str) -> str | None:
         peers = self.peers(measure)
-        return min(peers, key=lambda label: median(peers[label]), default=None)
+        return min(peers, key=lambda label: median(peers[label])) if peers else None
 
 
 @dataclass
@@ -108,7 +108,8 @@ def time_command(command: list[str], lines: int, limit: float) -> float:
 def is_hopeless(results: Results, label: str) -> bool:
     entered = [peers for peers in map(results.peers, results.figures) if label in peers]
     return bool(entered) and all(
-        min(peers[label]) > HOPELESS * min(map(median, peers.values())) for peers in entered)
+        min(peers[label]) > HOPELESS * min(median(values) for values in peers.values())
+        for peers in entered)
 
 
 def compete(results: Results, contestants: list[Contestant], turns: int, seconds: float) -> None:
