@@ -80,8 +80,7 @@ bool flow_resume(struct peer *peer)
     bool moved = false;
     while (flow->channel && !list_empty(&flow->backlog)) {
         struct request *request = list_first(&flow->backlog, struct request, link);
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a letter leaves the list before it is freed
-         */
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a letter is unlinked before it is freed */
         if (!(request->sending ? send_next_frame(flow, request) : send_answer(flow, request)))
             break;
         moved = true;
