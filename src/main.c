@@ -39,6 +39,14 @@ static int launch_built_in(const struct options *options, int (*vet)(int argc, c
     return status;
 }
 
+static int install(const char *folder, const char *excess)
+{
+    if (!excess)
+        return kit_install(folder);
+    log_say("--install takes one folder, but %s follows it", excess);
+    return EXIT_FAILURE;
+}
+
 static int act(const struct options *options)
 {
     char **arguments = options->action_arguments.items;
@@ -55,7 +63,7 @@ static int act(const struct options *options)
     case ACTION_CXX:
         return kit_compile(KIT_CXX, arguments + 1);
     case ACTION_INSTALL:
-        return kit_install(arguments[1]);
+        return install(arguments[1], arguments[2]);
     case ACTION_PINGPONG:
         return launch_built_in(options, pingpong_vet);
     case ACTION_CHECK:

@@ -73,6 +73,10 @@ expect "a prefix may have a space in it" status 0 out-has "a folder/lib/libmpi_a
 run mpirun --install a:b
 expect "but not what the loader would misread" status 1 err-has "library path"
 
+run mpirun --install two words
+expect "a second word is refused" status 1 err-has "takes one folder"
+ok "before anything is written" test ! -e two
+
 run mpirun --install hello.c/below
 expect "a prefix that cannot be written is named" status 1 err-has hello.c/below err-has "Not a directory"
 
