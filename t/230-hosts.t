@@ -99,5 +99,8 @@ printf 'node3\nnode3\nnode6\n' >"$PBS_NODEFILE"
 run env PBS_NODEFILE="$PBS_NODEFILE" mpirun "${WHERE[@]}"
 is "a PBS allocation gives the hosts" "$(places)" "node3 node3 node6"
 
+run env PBS_NODEFILE=gone mpirun -H node1 hostname
+expect "and a stale one does not stop a job that has its own" status 0 out node1
+
 ok "nothing is left" nothing_is_left
 done_testing

@@ -112,7 +112,9 @@ static void choose_starters(struct pool *pool, enum starter starter,
 static char *offer_hosts(struct plan *plan, struct pool *pool, const struct options *options)
 {
     struct supply allocation = {0};
-    char *error = hosts_read_allocation(&allocation.hosts, &allocation.slurm);
+    char *error = NULL;
+    /* An allocation that cannot be read matters only if no hosts are given. */
+    char *allocation_error = hosts_read_allocation(&allocation.hosts, &allocation.slurm);
     choose_starters(pool, options->starter, &allocation);
     for (uint32_t i = 0; i < options->program_count && !error; i++) {
         const struct program_options *program = &options->programs[i];
@@ -122,7 +124,9 @@ static char *offer_hosts(struct plan *plan, struct pool *pool, const struct opti
                      : offer_list(pool, &program->hosts, claims);
     }
     if (!error && pool->offer_count == 0)
-        error = offer_default(pool, options, &allocation);
+        error = allocation_error ? xstrdup(allocation_error)
+                                 : offer_default(pool, options, &allocation);
+    free(allocation_error);
     hosts_free(&allocation.hosts);
     return error;
 }
