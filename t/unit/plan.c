@@ -97,6 +97,7 @@ static void slurm_describes_its_allocation(void)
 {
     setenv("SLURM_JOB_NODELIST", "a[1-2],b,c[7,9]", 1);
     setenv("SLURM_TASKS_PER_NODE", "4(x3),1,2", 1);
+    setenv("SLURM_JOB_ID", "7", 1);
     unsetenv("SLURM_STEP_NODELIST");
     struct host_list list = {0};
     bool slurm = false;
@@ -104,6 +105,12 @@ static void slurm_describes_its_allocation(void)
     const uint32_t slots[] = {4, 4, 4, 1, 2};
     for (uint32_t i = 0; CHECK_EQUAL(list.count, COUNT_OF(slots)) && i < list.count; i++)
         CHECK_EQUAL(list.items[i]->slots, slots[i]);
+    hosts_free(&list);
+
+    unsetenv("SLURM_JOB_ID");
+    unsetenv("SLURM_JOBID");
+    CHECK(!hosts_read_allocation(&list, &slurm) && !slurm);
+    CHECK_EQUAL(list.count, COUNT_OF(slots));
     hosts_free(&list);
 }
 

@@ -328,7 +328,8 @@ static const char *first_variable(const char *one, const char *other)
 char *hosts_read_allocation(struct host_list *list, bool *slurm)
 {
     const char *nodes = first_variable("SLURM_JOB_NODELIST", "SLURM_NODELIST");
-    *slurm = nodes != NULL;
+    /* Without a job, srun would queue for a new allocation. */
+    *slurm = nodes && first_variable("SLURM_JOB_ID", "SLURM_JOBID");
     if (nodes) {
         /* Inside a step, the task counts describe only the step. */
         const char *counts =
