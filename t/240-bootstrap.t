@@ -75,6 +75,15 @@ is "many first launches at once all work" "$(cat at-once.* | uniq -c | xargs)" "
 is "and leave one copy" "$(copies node3)" "$cached"
 
 fresh node3
+on node3 'mkdir /mnt/bin; busybox --install -s /mnt/bin; mount --bind /bin/busybox /bin/sh'
+login 'PATH=/mnt/bin'
+run mpirun -H node3 "$TMPDIR/fate"
+before=$(on node3 "stat -c %i $cached")
+run mpirun -H node3 "$TMPDIR/fate"
+is "a host with only busybox will do" "$status $(on node3 "stat -c %i $cached")" "0 $before"
+nsenter -t "$(<"$LAB/node3.pid")" -m umount /bin/sh
+
+fresh node3
 on node3 'mkdir /mnt/bin; printf "#!/bin/sh\necho riscv64\n" >/mnt/bin/uname; chmod +x /mnt/bin/uname'
 login 'PATH=/mnt/bin:$PATH'
 run mpirun -H node3 true

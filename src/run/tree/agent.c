@@ -37,14 +37,14 @@ static const char script[] =
     "fail() { echo; echo $mark fail \"$1\"; exit 1; }; "
 
     /* The second cat takes what a full disk leaves, so that the next place can ask again. */
-    "copy() { (umask 077; true >$mark) && chmod 700 $mark && [ -x $mark ] || return; echo; echo "
-    "$mark send; "
+    "copy() { (umask 077; true >$mark) && chmod 700 $mark && [ -x $mark ] || return; "
+    "echo; echo $mark send; "
     "head -c $size | { cat >$mark; cat >/dev/null; }; [ $(wc -c <$mark) = $size ]; }; "
 
     /* Another host may be running a copy in a shared folder, so a good one is never replaced. */
     "keep() { ln $mark mpirun || { $trust && vet \"$base\"; } || mv -f $mark mpirun; }; "
 
-    "tried=; for base in \"${XDG_CACHE_HOME:-$HOME/.cache}/skiff\" \"$TMPDIR\" /tmp /var/tmp "
+    "tried=; for base in \"${XDG_CACHE_HOME:-${HOME:-.}/.cache}/skiff\" \"$TMPDIR\" /tmp /var/tmp "
     "/dev/shm; do "
     "case $base in /*/skiff) ;; /*) base=$base/skiff-$(id -u);; *) continue;; esac; "
     "$trust && vet \"$base\" && run; "

@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 enum {
-    COPY_CHUNK = 128 << 10,
+    COPY_CHUNK = 64 << 10,
     LINE_MAX_SIZE = 4 << 10,
     COMPLAINT_MAX = 2 << 10,
     COMPLAINT_LINES = 2,
