@@ -18,13 +18,12 @@ is "--output-filename" "$(cat logs/1/rank.0/stdout logs/1/rank.1/stderr)" $'out\
 
 # whole_lines COUNT WIDTH: whether stdout is so many lines, each of one repeated digit.
 whole_lines() {
-	[ "$(awk -v width="$2" 'length == width' stdout | tr -s 0-9 | grep -cx '[0-9]')" = "$1" ] &&
-		[ "$(wc -l <stdout)" = "$1" ]
+	[ "$(tr -s 0-9 <stdout | grep -cx '[0-9]') $(wc -lc <stdout | xargs)" = "$1 $1 $(($1 * ($2 + 1)))" ]
 }
 run mpirun -n 8 sh -c 'yes $(printf %077d 0 | tr 0 $PMI_RANK) | head -n 20000'
 ok "lines that stdio cuts in blocks never mix" whole_lines 160000 77
-run mpirun -n 4 sh -c 'for i in 1 2 3; do printf %0500000d 0 | tr 0 $PMI_RANK; echo; done'
-ok "nor do very long ones" whole_lines 12 500000
+run mpirun -n 6 sh -c 'for i in 1 2; do printf %03000000d 0 | tr 0 $PMI_RANK; echo; done'
+ok "nor do very long ones" whole_lines 12 3000000
 run mpirun -n 4 sh -c 'for i in 1 2; do printf $PMI_RANK; sleep 0.15; echo $PMI_RANK; done'
 ok "nor those that are written slowly" whole_lines 8 2
 run mpirun -n 3 sh -c 'printf $PMI_RANK'

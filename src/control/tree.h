@@ -21,7 +21,8 @@ enum tree_message {
     /* From the head to one daemon. Each starts with the u32 node. */
     NODE_START = 32, /* a struct branch_target: start this daemon as a child */
     NODE_CANCEL,     /* u32 child: stop trying */
-    NODE_CREDIT,     /* u32 more bytes of output that the node may send */
+    NODE_CREDIT,     /* u64 more bytes of output that the node may send */
+    NODE_FAVOUR,     /* name: send its next output even with no credit */
     NODE_INPUT,      /* blob for the rank that reads stdin. It is empty at the end */
     NODE_INQUIRE,    /* name of the asker, name. HEAD_STATE answers */
     NODE_TELL,       /* name, u8 enum daemon_message, blob body: pass this to the rank */

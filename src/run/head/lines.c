@@ -12,11 +12,13 @@ enum {
     FLOOR_TIME = 5000,
 
     LONG_LINE = 64 << 10, /* it is shown as it comes */
-    HELD_MAX = 4 << 20,
+    HELD_MUCH = 2 << 20,
+    HELD_MAX = 8 << 20, /* only the other stream of the awaited rank can hold so much */
 };
 
 struct writer {
     struct lines *lines;
+    void *owner;
     struct buffer held;
     bool may_be_prompt; /* of the unfinished line at the end of held */
     bool is_prompt;
@@ -39,7 +41,7 @@ static void release(struct writer *writer, bool with_rest)
     struct buffer *held = &writer->held;
     const char *newline = held->size ? memrchr(held->data, '\n', held->size) : NULL;
     size_t size = newline ? (size_t)(newline - held->data) + 1 : 0;
-    bool shows_rest = writer->is_prompt || held->size - size > LONG_LINE || lines->held > HELD_MAX;
+    bool shows_rest = writer->is_prompt || held->size - size > LONG_LINE || lines->held > HELD_MUCH;
     if (writer->closed || (with_rest && shows_rest) || (lines->floor == writer && !newline))
         size = held->size;
     if (size) {
@@ -90,17 +92,24 @@ static bool has_news(const struct writer *writer)
            memchr(writer->held.data, '\n', writer->held.size);
 }
 
-static void break_line(void *context)
+static void take_floor_away(struct lines *lines)
+{
+    lines->floor = NULL;
+    release_all(lines);
+}
+
+static void on_floor_timer(void *context)
 {
     struct lines *lines = context;
-    bool wanted = lines->held > HELD_MAX;
+    bool wanted = lines->held > HELD_MUCH;
     list_each(writer, &lines->holding, struct writer, link)
         wanted = wanted || has_news(writer);
+    /* A writer cannot finish its line while the reader is slow. */
+    bool excused = lines->was_stalled || lines->sink.busy;
+    lines->was_stalled = lines->sink.busy;
     lines->floor_timer_runs = false;
-    if (wanted) {
-        lines->floor = NULL;
-        release_all(lines);
-    }
+    if (wanted && !excused)
+        take_floor_away(lines);
     start_timers(lines, NULL);
 }
 
@@ -121,15 +130,21 @@ void lines_init(struct lines *lines, int descriptor, void (*wrote)(struct sink *
                             .terminal = isatty(descriptor),
                             .holding = LIST_INIT(lines->holding),
                             .prompt_timer = timer_make(show_prompts, lines),
-                            .floor_timer = timer_make(break_line, lines)};
+                            .floor_timer = timer_make(on_floor_timer, lines)};
 }
 
-struct writer *lines_open(struct lines *lines)
+struct writer *lines_open(struct lines *lines, void *owner)
 {
     struct writer *writer = xcalloc(1, sizeof *writer);
     writer->lines = lines;
+    writer->owner = owner;
     list_init(&writer->link);
     return writer;
+}
+
+void *lines_awaited(const struct lines *lines)
+{
+    return lines->floor && lines->held > HELD_MUCH ? lines->floor->owner : NULL;
 }
 
 void lines_write(struct writer *writer, const char *bytes, size_t size, enum showing showing)
@@ -149,7 +164,7 @@ void lines_write(struct writer *writer, const char *bytes, size_t size, enum sho
     } else if (!lines->floor) {
         release(writer, true);
     } else if (lines->held > HELD_MAX) {
-        break_line(lines);
+        take_floor_away(lines);
     }
     start_timers(lines, writer);
 }
@@ -172,8 +187,7 @@ void lines_interject(struct lines *lines, const char *text)
 {
     emit(lines, NULL, text, strlen(text));
     if (lines->floor) {
-        lines->floor = NULL;
-        release_all(lines);
+        take_floor_away(lines);
         start_timers(lines, NULL);
     }
 }

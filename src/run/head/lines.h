@@ -2,7 +2,7 @@
  *
  * Whole lines go out at once. An unfinished line waits a moment for its end, and is then shown, as
  * it may be a prompt. Its writer then has the floor, and the others' lines are held until it
- * finishes. Only if that takes seconds, or too much is held, is the line broken. */
+ * finishes. Only if that takes seconds is the line broken. */
 #pragma once
 
 #include "base/list.h"
@@ -20,13 +20,18 @@ struct lines {
     struct timer *floor_timer;
     bool prompt_timer_runs;
     bool floor_timer_runs;
+    bool was_stalled; /* by the reader, when the floor timer last fired */
 };
 
 struct writer;
 
 void lines_init(struct lines *lines, int descriptor, void (*wrote)(struct sink *sink));
 
-struct writer *lines_open(struct lines *lines);
+struct writer *lines_open(struct lines *lines, void *owner);
+
+/* If much is held, returns the owner of the writer that the others wait for; otherwise NULL. Only
+ * that one should then be read from. */
+void *lines_awaited(const struct lines *lines);
 
 /* When to show an unfinished line at the end of the bytes. */
 enum showing {

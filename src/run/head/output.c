@@ -22,6 +22,9 @@ enum {
 #define ERASE_LINE "\r\033[K"
 
 struct source {
+    uint32_t node;
+    struct name name;
+    bool favoured; /* it may send once without credit, and has not yet */
     struct writer *writers[STREAM_COUNT];
     bool in_line[STREAM_COUNT];
 };
@@ -33,7 +36,7 @@ static const struct output_listener *owner;
 static struct lines own_lines[STREAM_COUNT];
 static struct lines *lines_of[STREAM_COUNT]; /* the same, if both streams go to one place */
 static struct map sources;                   /* by name */
-static struct map debts;                     /* by node: the u32 credit that it is owed */
+static struct map debts;                     /* by node: the u64 credit that it is owed */
 static uint32_t window;
 static uint64_t start_time;
 static bool status_is_shown;
@@ -45,23 +48,42 @@ static size_t backlog(void)
 }
 
 /* A daemon sends while it has any credit at all, so small debts can wait. */
-static void repay(uint32_t node, uint32_t *debt)
+static void repay(uint32_t node, uint64_t *debt)
 {
     if (*debt < window / 2)
         return;
-    put_u32(router_to_node(node, NODE_CREDIT), *debt);
+    put_u64(router_to_node(node, NODE_CREDIT), *debt);
     *debt = 0;
+}
+
+/* Returns whether others wait for one rank to finish its line. If so, it alone is heard. */
+static bool favour_awaited(const struct lines *lines)
+{
+    struct source *source = lines_awaited(lines);
+    if (source && !source->favoured) {
+        source->favoured = true;
+        put_name(router_to_node(source->node, NODE_FAVOUR), source->name);
+    }
+    return source != NULL;
+}
+
+static void regulate(void)
+{
+    bool was_withholding = withholding;
+    withholding = backlog() >= BACKLOG_MAX;
+    for (enum stream stream = 0; stream < STREAM_COUNT && backlog() < BACKLOG_MAX; stream++)
+        withholding = favour_awaited(&own_lines[stream]) || withholding;
+    if (withholding || !was_withholding)
+        return;
+    map_each(entry, &debts) {
+        struct reader node = reader_of(entry->key, entry->key_size);
+        repay(get_u32(&node), entry->value);
+    }
 }
 
 static void on_wrote(struct sink *sink)
 {
-    if (withholding && backlog() < BACKLOG_MAX) {
-        withholding = false;
-        map_each(entry, &debts) {
-            struct reader node = reader_of(entry->key, entry->key_size);
-            repay(get_u32(&node), entry->value);
-        }
-    }
+    regulate();
     if (sink->error)
         owner->failed(sink->error);
     if (output_is_flushed())
@@ -70,11 +92,11 @@ static void on_wrote(struct sink *sink)
 
 static void owe(uint32_t node, size_t bytes)
 {
-    uint32_t *debt = map_get(&debts, &node, sizeof node);
+    uint64_t *debt = map_get(&debts, &node, sizeof node);
     if (!debt)
         map_put(&debts, &node, sizeof node, debt = xcalloc(1, sizeof *debt));
-    *debt += (uint32_t)bytes;
-    withholding = withholding || backlog() >= BACKLOG_MAX;
+    *debt += bytes;
+    regulate();
     if (!withholding)
         repay(node, debt);
 }
@@ -177,6 +199,9 @@ void output_take(const struct origin *origin, enum stream stream, struct reader 
     struct source *source = map_get(&sources, &name, sizeof name);
     if (!source)
         map_put(&sources, &name, sizeof name, source = xcalloc(1, sizeof *source));
+    source->node = origin->node;
+    source->name = name;
+    source->favoured = false;
     if (options->output_folder)
         copy_to_file(origin->job_number, name.rank, stream, bytes);
 
@@ -189,7 +214,7 @@ void output_take(const struct origin *origin, enum stream stream, struct reader 
     bool shared = !tag.size && lines_of[stream] == lines_of[STREAM_OUT];
     struct writer **writer = &source->writers[shared ? STREAM_OUT : stream];
     if (!*writer)
-        *writer = lines_open(lines_of[stream]);
+        *writer = lines_open(lines_of[stream], source);
     enum showing showing = origin->alone && !tag.size  ? SHOW_NOW
                            : bytes.size % STREAM_BLOCK ? SHOW_SOON
                                                        : SHOW_WITH_REST;
@@ -209,6 +234,7 @@ void output_end_of_rank(struct name name)
             lines_close(source->writers[stream]);
     }
     free(source);
+    regulate();
 }
 
 bool output_is_flushed(void)

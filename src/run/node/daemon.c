@@ -91,7 +91,9 @@ static void answer_inquiry(struct reader *body)
 static void for_node(uint8_t type, struct reader *body)
 {
     if (type == NODE_CREDIT) {
-        streams_add_credit(get_u32(body));
+        streams_add_credit(get_u64(body));
+    } else if (type == NODE_FAVOUR) {
+        streams_favour(job_find_rank(get_name(body)));
     } else if (type == NODE_INPUT) {
         streams_feed(get_blob(body));
     } else if (type == NODE_INQUIRE) {

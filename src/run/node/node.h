@@ -51,6 +51,7 @@ struct local_rank {
 
     struct outlet outlets[STREAM_COUNT];
     bool output_delayed;   /* it has waited for credit since that was last asked */
+    bool output_favoured;  /* its next piece needs no credit */
     bool output_final;     /* only what is already in the pipes is still wanted */
     size_t late_output;    /* bytes since it ended */
     char *missing_library; /* as its loader named it */
@@ -131,7 +132,8 @@ void rank_relay(struct local_rank *rank, uint8_t type, struct reader body);
 
 /* streams.c. Opening gives the child's three descriptors, for the caller to close, and returns 0 or
  * a negative errno. */
-void streams_add_credit(uint32_t bytes);
+void streams_add_credit(uint64_t bytes);
+void streams_favour(struct local_rank *rank); /* it may be NULL */
 int streams_open(struct local_rank *rank, int child[3]);
 void streams_read_errors(struct local_rank *rank);
 bool streams_were_delayed(struct local_rank *rank); /* since the last call */

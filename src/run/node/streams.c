@@ -52,14 +52,15 @@ static bool forward(struct outlet *outlet)
     static char bytes[READ_SIZE];
     struct local_rank *rank = outlet->rank;
     size_t blocks = credit > 0 ? ((size_t)credit + STREAM_BLOCK - 1) / STREAM_BLOCK : 1;
-    ssize_t got =
-        read(watch_descriptor(outlet->watch), bytes, min_size(blocks * STREAM_BLOCK, READ_SIZE));
+    size_t size = rank->output_favoured ? READ_SIZE : min_size(blocks * STREAM_BLOCK, READ_SIZE);
+    ssize_t got = read(watch_descriptor(outlet->watch), bytes, size);
     if (got > 0) {
         struct buffer *out = router_to_head(HEAD_OUTPUT);
         put_name(out, rank->name);
         put_u8(out, (uint8_t)(outlet - rank->outlets));
         put_blob(out, bytes, (size_t)got);
         credit -= got;
+        rank->output_favoured = false;
         rank->late_output += rank->phase == PHASE_ENDED ? (size_t)got : 0;
         if (!outlet->used)
             note_missing_library(rank, bytes, (size_t)got);
@@ -79,7 +80,7 @@ static void on_readable(void *context, int events)
 {
     (void)events;
     struct outlet *outlet = context;
-    while (credit > 0) {
+    while (credit > 0 || outlet->rank->output_favoured) {
         if (!forward(outlet) || !outlet->rank->output_final)
             return;
     }
@@ -89,13 +90,26 @@ static void on_readable(void *context, int events)
         list_append(&starved, &outlet->starved);
 }
 
-void streams_add_credit(uint32_t bytes)
+void streams_add_credit(uint64_t bytes)
 {
-    credit += bytes;
+    credit += (int64_t)bytes;
     for (struct list *link = NULL; credit > 0 && (link = list_shift(&starved));) {
         struct outlet *outlet = container_of(link, struct outlet, starved);
         watch_set(outlet->watch, UV_READABLE);
         on_readable(outlet, UV_READABLE);
+    }
+}
+
+void streams_favour(struct local_rank *rank)
+{
+    if (!rank)
+        return;
+    rank->output_favoured = true;
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        struct outlet *outlet = &rank->outlets[stream];
+        list_remove(&outlet->starved);
+        if (outlet->watch)
+            watch_set(outlet->watch, UV_READABLE);
     }
 }
 
