@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/version.h"
+#include "base/words.h"
 #include "run/kit/install.h"
 #include "run/kit/kit.h"
 
@@ -58,11 +59,6 @@ static const struct {
     [KIT_CXX] = {{"SKIFF_CXX", "OMPI_CXX", "MPICH_CXX"}, "-cxx=", "c++"},
 };
 
-struct words {
-    char **items; /* it owns them, and ends with NULL */
-    size_t count;
-};
-
 struct invocation {
     const char *compiler; /* one or more words */
     struct words arguments;
@@ -71,20 +67,6 @@ struct invocation {
     bool stops_early; /* before linking */
     bool is_static;
 };
-
-static void words_take(struct words *words, char *word)
-{
-    words->items = xreallocarray(words->items, words->count + 2, sizeof *words->items);
-    words->items[words->count++] = word;
-    words->items[words->count] = NULL;
-}
-
-static void words_free(struct words *words)
-{
-    for (size_t i = 0; i < words->count; i++)
-        free(words->items[i]);
-    free(words->items);
-}
 
 bool kit_is_wrapper(const char *program, enum kit_language *language)
 {
@@ -112,7 +94,7 @@ static void note_argument(struct invocation *call, const char *argument)
     call->is_static |= strcmp(argument, "-static") == 0 || strcmp(argument, "-static-pie") == 0;
     call->has_input |= argument[0] != '-' || !argument[1] || argument[1] == 'l' ||
                        strncmp(argument, "-Wl,", strlen("-Wl,")) == 0;
-    words_take(&call->arguments, xstrdup(argument));
+    words_add(&call->arguments, argument);
 }
 
 static const char *chosen_compiler(enum kit_language language)
@@ -140,37 +122,28 @@ static struct invocation read_arguments(enum kit_language language, char **argum
     return call;
 }
 
-static void add_compiler(struct words *line, const char *compiler)
-{
-    while (*(compiler += strspn(compiler, " \t"))) {
-        size_t size = strcspn(compiler, " \t");
-        words_take(line, xstrndup(compiler, size));
-        compiler += size;
-    }
-}
-
 /* A RUNPATH, unlike an RPATH, gives way to the library that a daemon offers. */
 static void add_link_flags(struct words *line, const char *prefix, bool is_static)
 {
     words_take(line, xasprintf("-L%s/lib", prefix));
     if (!is_static) {
         words_take(line, xasprintf("-Wl,-rpath,%s/lib", prefix));
-        words_take(line, xstrdup("-Wl,--enable-new-dtags"));
+        words_add(line, "-Wl,--enable-new-dtags");
     }
-    words_take(line, xstrdup("-lmpi_abi"));
+    words_add(line, "-lmpi_abi");
     if (is_static)
-        words_take(line, xstrdup("-lm"));
+        words_add(line, "-lm");
 }
 
 static struct words compose(const struct invocation *call, unsigned parts, const char *prefix)
 {
     struct words line = {0};
     if (parts & PART_COMPILER)
-        add_compiler(&line, call->compiler);
+        words_split(&line, call->compiler, " \t");
     if (parts & PART_COMPILE)
         words_take(&line, xasprintf("-I%s/include", prefix));
-    for (size_t i = 0; parts & PART_COMPILER && i < call->arguments.count; i++)
-        words_take(&line, xstrdup(call->arguments.items[i]));
+    if (parts & PART_COMPILER)
+        words_add_all(&line, &call->arguments);
     if (parts & PART_LINK && !(parts & PART_COMPILER && call->stops_early))
         add_link_flags(&line, prefix, call->is_static);
     if (parts & PART_INCLUDE_FOLDER)
@@ -178,9 +151,9 @@ static struct words compose(const struct invocation *call, unsigned parts, const
     if (parts & PART_LIBRARY_FOLDER)
         words_take(&line, xasprintf("%s/lib", prefix));
     if (parts & PART_LIBRARY_NAME)
-        words_take(&line, xstrdup("mpi_abi"));
+        words_add(&line, "mpi_abi");
     if (parts & PART_VERSION)
-        add_compiler(&line, "Skiff " SKIFF_VERSION);
+        words_split(&line, "Skiff " SKIFF_VERSION, " ");
     return line;
 }
 
