@@ -30,6 +30,11 @@ done <<-'END'
 	-n 2 --map-by slot:PE=3|0-5 6-11
 	--map-by socket:PE=2|0-3 8-11 4-7 12-15
 	--map-by ppr:1:socket|0-7 8-15
+	--map-by ppr:2:socket --bind-to core|0-1 2-3 8-9 10-11
+	--map-by ppr:1:numa:PE=2|0-3 8-11
+	-npersocket 2 -n 3 --bind-to socket|0-7 0-7 8-15
+	-n 2 --map-by slot:PE=3 --use-hwthread-cpus|0-2 3-5
+	--map-by socket:PE=4:HWTCPUS|0-3 8-11 4-7 12-15
 	-n 10 --bind-to hwthread|0 1 2 3 4 5 6 7 8 9
 END
 is "ranks beyond the stated slots are unbound" "$(bound -H localhost:1 -n 2 --oversubscribe)" "any any"

@@ -79,6 +79,8 @@ void put_order(struct buffer *out, const struct order *order)
     put_u8(out, (uint8_t)order->binding.map);
     put_u8(out, (uint8_t)order->binding.bind);
     put_u32(out, order->binding.width);
+    put_u32(out, order->binding.block);
+    put_u8(out, order->binding.threads_are_cores);
     put_words(out, &order->environment);
     put_u32(out, order->program_count);
     for (uint32_t i = 0; i < order->program_count; i++)
@@ -105,6 +107,8 @@ bool get_order(struct reader *in, struct order *order)
     order->binding.map = get_u8(in);
     order->binding.bind = get_u8(in);
     order->binding.width = get_u32(in);
+    order->binding.block = get_u32(in);
+    order->binding.threads_are_cores = get_u8(in);
     get_words(in, &order->environment);
     order->program_count = get_count(in, 3 * sizeof(uint64_t));
     order->programs = xcalloc(order->program_count, sizeof *order->programs);

@@ -23,6 +23,8 @@ struct binding_policy {
     enum level map;
     enum level bind;
     uint32_t width; /* cores for each rank, or 0 for an equal share */
+    uint32_t block; /* consecutive ranks for each part that is mapped to, or 0 for one in turn */
+    bool threads_are_cores;
 };
 
 struct order_program {

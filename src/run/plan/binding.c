@@ -94,7 +94,8 @@ void binding_count_parts(hwloc_topology_t topology, struct node_facts *facts)
 /* Whether ranks are dealt cores or hardware threads. */
 static enum level unit_of(const struct binding_policy *policy, uint32_t count, uint32_t cores)
 {
-    if (policy->map == LEVEL_THREAD || (policy->bind == LEVEL_THREAD && policy->width))
+    if (policy->threads_are_cores || policy->map == LEVEL_THREAD ||
+        (policy->bind == LEVEL_THREAD && policy->width))
         return LEVEL_THREAD;
     bool short_of_cores = count > cores && policy->bind != LEVEL_DEFAULT && !policy->width;
     return short_of_cores ? LEVEL_THREAD : LEVEL_CORE;
@@ -135,10 +136,15 @@ static bool deal_domains(hwloc_topology_t topology, hwloc_const_cpuset_t availab
     struct parts domains =
         parts_of(topology, available, policy->map >= LEVEL_NUMA ? policy->map : LEVEL_NONE);
     bool enough = domains.count > 0;
-    for (uint32_t i = 0; enough && i < domains.count && i < count; i++) {
+    /* Ranks beyond the quotas make the blocks longer. */
+    uint32_t block =
+        enough ? (uint32_t)max_size(policy->block, (count + domains.count - 1) / domains.count) : 0;
+    for (uint32_t i = 0, first = 0; enough && i < domains.count && first < count; i++) {
         struct parts units = parts_of(topology, domains.sets[i], unit);
-        uint32_t share = (count - i + domains.count - 1) / domains.count;
-        enough = deal_units(&units, policy, share, domains.count, cpus + i);
+        uint32_t stride = policy->block ? 1 : domains.count;
+        uint32_t share = (uint32_t)min_size((count - first + stride - 1) / stride, block);
+        enough = deal_units(&units, policy, share, stride, cpus + first);
+        first += policy->block ? share : 1;
         parts_free(&units);
     }
     parts_free(&domains);

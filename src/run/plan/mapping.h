@@ -20,7 +20,6 @@ struct map_policy {
     enum oversubscription oversubscription;
     uint32_t quota;         /* ranks for each node, or 0 */
     enum level quota_level; /* or for each of these, unless it is LEVEL_DEFAULT */
-    bool threads_are_slots;
     bool no_local;
     struct binding_policy binding;
 };

@@ -32,7 +32,7 @@ static bool apply_modifier(struct map_policy *map, const char *word)
     else if (strcasecmp(word, "NOLOCAL") == 0)
         map->no_local = true;
     else if (strcasecmp(word, "HWTCPUS") == 0)
-        map->threads_are_slots = true;
+        map->binding.threads_are_cores = true;
     else
         return false;
     return true;

@@ -254,7 +254,7 @@ const struct option option_table[] = {
     {"-byslot", NULL, map_by_name, 0, "fill each host before the next"},
     {"-bycore", NULL, map_by_name, 0, "the same, core by core"},
     {"--bind-to", "PART", apply_bind_to, 0, "none, hwthread, core, numa or package"},
-    {"--use-hwthread-cpus", NULL, set_flag, FIELD(map.threads_are_slots),
+    {"--use-hwthread-cpus", NULL, set_flag, FIELD(map.binding.threads_are_cores),
      "count hardware threads as cores"},
     {"--display-map", NULL, set_flag, FIELD(display_map), "say which ranks each host gets"},
     {"--report-bindings", NULL, set_flag, FIELD(report_bindings), "say which CPUs each rank gets"},

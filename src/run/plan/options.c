@@ -223,8 +223,10 @@ static char *conclude(struct parser *parser)
         words_add(&options->agent, "ssh");
     words_add_all(&options->agent, &options->agent_arguments);
     anchor(&options->agent.items[0]);
-    if (options->map.threads_are_slots && options->map.binding.map <= LEVEL_CORE)
-        options->map.binding.map = LEVEL_THREAD;
+    if (options->map.quota_level >= LEVEL_NUMA) {
+        options->map.binding.map = options->map.quota_level;
+        options->map.binding.block = options->map.quota;
+    }
 
     if (options->action == ACTION_CHECK) {
         options->map.binding = (struct binding_policy){.bind = LEVEL_NONE};

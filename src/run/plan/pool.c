@@ -127,7 +127,8 @@ static uint32_t share_of(const struct pool *pool, uint32_t node, enum level leve
 static uint32_t slots_by_cores(const struct pool *pool, uint32_t node,
                                const struct map_policy *policy)
 {
-    uint32_t units = share_of(pool, node, policy->threads_are_slots ? LEVEL_THREAD : LEVEL_CORE);
+    uint32_t units =
+        share_of(pool, node, policy->binding.threads_are_cores ? LEVEL_THREAD : LEVEL_CORE);
     return (uint32_t)max_size(units / max_size(policy->binding.width, 1), 1);
 }
 
