@@ -68,6 +68,7 @@ static void release_all(struct lines *lines)
         if (writer->closed)
             free(writer);
     }
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a closed writer has left the list */
     list_each_safe(writer, &lines->holding, struct writer, link) {
         if (!lines->floor)
             release(writer, true);

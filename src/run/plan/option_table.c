@@ -322,7 +322,7 @@ const struct option option_table[] = {
     {"--allow-run-as-root -genvall -envall -q --quiet", NULL, ignore, 0, "no effect"},
     {"--prefix", "FOLDER", ignore, 0, "no effect"},
 
-    {.help = "In place of a program; what follows each is its own"},
+    {.help = "Instead of a program; what follows each is its own"},
     {"--pingpong", NULL, set_action, ACTION_PINGPONG, "measure latency and bandwidth"},
     {"--check", NULL, set_action, ACTION_CHECK, "test every host and link"},
     {"--cc", NULL, set_action, ACTION_CC, "compile and link C"},
