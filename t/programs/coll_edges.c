@@ -238,6 +238,41 @@ static void large_count(void)
     MPI_Type_free(&repeated);
 }
 
+static int count_network_links(void)
+{
+    MPI_Info info;
+    MPI_Comm_get_info(MPI_COMM_WORLD, &info);
+    int count = 0;
+    for (int peer = 0; peer < size; peer++) {
+        char key[32];
+        char value[sizeof "tcp"] = "";
+        snprintf(key, sizeof key, "skiff_link_%d", peer);
+        MPI_Info_get_string(info, key, &(int){sizeof value}, value, &(int){0});
+        count += strcmp(value, "tcp") == 0;
+    }
+    MPI_Info_free(&info);
+    return count;
+}
+
+/* Each host has three ranks, and the middle one should leave the network to the others. */
+static void spares_network(void)
+{
+    int all[64] = {0};
+    int sum = 0;
+    MPI_Comm world = MPI_COMM_WORLD;
+    MPI_Barrier(world);
+    MPI_Bcast(&sum, 1, MPI_INT, 0, world);
+    MPI_Reduce(&rank, &sum, 1, MPI_INT, MPI_SUM, 0, world);
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, world);
+    MPI_Allgather(&rank, 1, MPI_INT, all, 1, MPI_INT, world);
+    MPI_Reduce_scatter_block(all, &sum, 1, MPI_INT, MPI_SUM, world);
+    MPI_Scan(&rank, &sum, 1, MPI_INT, MPI_SUM, world);
+    MPI_Exscan(&rank, &sum, 1, MPI_INT, MPI_SUM, world);
+    int links = count_network_links();
+    expect((links == 0) == (rank % 3 == 1), "the wrong ranks use the network", links);
+    MPI_Barrier(world);
+}
+
 int main(int argc, char **argv)
 {
     static const struct trial_kind cases[] = {
@@ -250,6 +285,7 @@ int main(int argc, char **argv)
         {.name = "children-killed", children_killed},
         {.name = "wide-arrays", wide_arrays},
         {.name = "large-count", large_count},
+        {.name = "spares-network", spares_network},
         {0},
     };
     const struct trial_kind *chosen = cases;

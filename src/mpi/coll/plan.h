@@ -4,7 +4,7 @@
  * must never look at the data.
  *
  * A rank that meets an error still takes every step, so that nobody waits for it. Empty messages
- * are never sent otherwise, and so can say "my data is spoilt": the error then reaches exactly the
+ * are never sent otherwise, and so can say "my data is spoilt": the error then reaches all the
  * ranks whose results depend on it. */
 #pragma once
 

@@ -276,6 +276,22 @@ void plan_allreduce(struct plan *plan, const struct reduction *reduction)
         reduce_in_segments(plan, reduction, NOT_A_MEMBER);
 }
 
+/* The shares are in rank order, and those of one host cross the network together if they can. */
+static void scatter_from_first(struct plan *plan, const struct division *division)
+{
+    const struct hosts *hosts = plan->teams->hosts;
+    if (!hosts || !hosts->in_rank_order) {
+        division_scatter(plan, &plan->teams->all, division, 0);
+        return;
+    }
+    if (hosts->leaders.rank != NOT_A_MEMBER) {
+        struct division by_host = division_by_host(plan, division);
+        division_scatter(plan, &hosts->leaders, &by_host, 0);
+    }
+    struct division here = division_here(plan, division);
+    division_scatter(plan, &hosts->here, &here, 0);
+}
+
 /* Reduces all of the data at rank 0, and scatters the result from there. */
 static void reduce_then_scatter(struct plan *plan, const struct reduction *reduction,
                                 struct division *work)
@@ -285,7 +301,7 @@ static void reduce_then_scatter(struct plan *plan, const struct reduction *reduc
     work->whole = team->rank == 0 && !plan->across ? sum : plan_like(plan, &work->whole);
     if (plan->across)
         swap_results(plan, &sum, &work->whole);
-    division_scatter(plan, team, work, 0);
+    scatter_from_first(plan, work);
 }
 
 /* Each host sends the others one partial result, not one for each of its ranks. */
