@@ -5,6 +5,12 @@
 run mpirun -n 2 api_errors
 expect "under MPI_ERRORS_RETURN each bad call returns its class" status 0 out ok err ""
 
+if [ -z "$SANITIZE" ]; then
+	run mpirun -n 2 python3 -B "$ROOT/t/programs/api_misuse.py" "$BUILD/lib/libmpi_abi.so.1"
+	expect "every function refuses, and names, each bad argument" status 0 \
+		lines 1 out-like '^[0-9]{4} calls refused$'
+fi
+
 run mpirun -n 2 api_errors rank
 expect "by default it ends the job, in one line" status 6 err-lines 1 err-has "rank 1" \
 	err-has "MPI_Send: dest is 7, but the communicator has ranks 0 to 1 (MPI_ERR_RANK)"

@@ -199,12 +199,14 @@ static int add_programs(struct spawn_order *order, int count, char *const comman
                         char **const arguments[], const int counts[], const struct handles *infos)
 {
     if (count < 1)
-        return failure(MPI_ERR_ARG, "count is %d, and must be positive", count);
+        return failure(MPI_ERR_COUNT, "count is %d, and must be positive", count);
     TRY(check_pointer("array_of_commands", commands));
     TRY(check_pointer("array_of_maxprocs", counts));
     TRY(check_pointer("array_of_info", infos));
     for (int i = 0; i < count; i++) {
         struct info *info;
+        TRY(check_pointer("an element of array_of_commands", commands[i]));
+        TRY(check_natural("an element of array_of_maxprocs", counts[i]));
         TRY(check_hints("array_of_info", face_handle_at(HANDLE_INFO, infos, i), &info));
         TRY(add_program(order, commands[i], arguments ? arguments[i] : NULL, counts[i], info));
     }

@@ -14,7 +14,6 @@ static int measure(const char *name, int64_t count, int64_t element_size, int64_
 static int claim(const char *name, const void *buffer, int64_t buffer_size, int64_t *position,
                  int64_t size, char **bytes)
 {
-    TRY(check_not_negative("the size of the packed buffer", buffer_size, MPI_ERR_COUNT));
     TRY(check_natural("position", *position));
     if (size > 0 && size > buffer_size - *position)
         return failure(MPI_ERR_TRUNCATE, "%s has %lld bytes, too few for %lld at position %lld",
@@ -32,6 +31,7 @@ int api_pack(const struct span *inbuf, void *outbuf, int64_t outsize, int64_t *p
     (void)comm;
     int64_t size = inbuf->count * inbuf->layout->size;
     char *bytes = NULL;
+    TRY(check_count("outsize", outsize));
     TRY(claim("outbuf", outbuf, outsize, position, size, &bytes));
     layout_pack(inbuf->layout, inbuf->base, 0, (size_t)size, bytes);
     return MPI_SUCCESS;
@@ -43,6 +43,7 @@ int api_unpack(const void *inbuf, int64_t insize, int64_t *position, const struc
     (void)comm;
     int64_t size = outbuf->count * outbuf->layout->size;
     char *bytes = NULL;
+    TRY(check_count("insize", insize));
     TRY(claim("inbuf", inbuf, insize, position, size, &bytes));
     layout_unpack(outbuf->layout, outbuf->base, 0, (size_t)size, bytes);
     return MPI_SUCCESS;
@@ -76,6 +77,7 @@ int api_pack_external(const char *datarep, const void *inbuf, int64_t incount,
     char *bytes = NULL;
     TRY(check_span("inbuf", &(struct span){(void *)inbuf, incount, &datatype->layout}));
     TRY(measure_external(datarep, incount, datatype, &size));
+    TRY(check_count("outsize", outsize));
     TRY(claim("outbuf", outbuf, outsize, position, size, &bytes));
     datatype_pack_external(datatype, inbuf, incount, bytes);
     return MPI_SUCCESS;
@@ -88,6 +90,7 @@ int api_unpack_external(const char *datarep, const void *inbuf, int64_t insize, 
     char *bytes = NULL;
     TRY(check_span("outbuf", &(struct span){outbuf, outcount, &datatype->layout}));
     TRY(measure_external(datarep, outcount, datatype, &size));
+    TRY(check_count("insize", insize));
     TRY(claim("inbuf", inbuf, insize, position, size, &bytes));
     datatype_unpack_external(datatype, outbuf, outcount, bytes);
     return MPI_SUCCESS;

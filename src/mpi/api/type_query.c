@@ -157,11 +157,12 @@ int api_type_get_envelope(struct datatype *datatype, int *num_integers, int *num
     return MPI_SUCCESS;
 }
 
+/* The room in array_of_THINGS is given by max_THINGS. */
 static int check_room(const char *name, const void *array, int64_t room, int64_t needed)
 {
     if (room < needed)
-        return failure(MPI_ERR_ARG, "%s has room for %lld, and needs it for %lld", name,
-                       (long long)room, (long long)needed);
+        return failure(MPI_ERR_ARG, "max_%s is %lld, but the datatype has %lld",
+                       name + sizeof "array_of", (long long)room, (long long)needed);
     return check_array(name, array, needed);
 }
 

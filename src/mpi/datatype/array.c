@@ -103,8 +103,8 @@ static int select_subarray(const struct recipe *recipe, int64_t dimension,
     int64_t start = number(recipe, SUBARRAY_STARTS, dimension);
     if (length < 0 || length > size || start < 0 || start > size - length)
         return failure(MPI_ERR_ARG,
-                       "in dimension %" PRId64 ", subsize %" PRId64 " from start %" PRId64
-                       " does not lie within size %" PRId64,
+                       "in dimension %" PRId64 ", %" PRId64 " (array_of_subsizes) from %" PRId64
+                       " (array_of_starts) does not lie within %" PRId64 " (array_of_sizes)",
                        dimension, length, start, size);
     *selection = (struct selection){.size = size, .start = start, .runs = 1, .length = length};
     return MPI_SUCCESS;

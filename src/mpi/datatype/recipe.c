@@ -82,12 +82,17 @@ static int init_contiguous(struct layout *layout, const struct recipe *recipe, i
     return layout_init_strided(layout, 1, 0, block);
 }
 
+static int refuse_blocklength(int64_t length)
+{
+    return failure(MPI_ERR_ARG, "blocklength is %" PRId64 ", which is negative", length);
+}
+
 /* The unit is the number of bytes in one step of a stride or a displacement. */
 static int init_vector(struct layout *layout, const struct recipe *recipe, int64_t unit)
 {
     struct block block = {.length = number(recipe, 1), .layout = &recipe->types[0]->layout};
     if (block.length < 0)
-        return failure(MPI_ERR_ARG, "blocklength is %" PRId64 ", which is negative", block.length);
+        return refuse_blocklength(block.length);
     int64_t stride = 0;
     if (__builtin_mul_overflow(number(recipe, 2), unit, &stride))
         return layout_too_large();
@@ -98,16 +103,21 @@ static int init_vector(struct layout *layout, const struct recipe *recipe, int64
 static int init_indexed(struct layout *layout, const struct recipe *recipe, int64_t unit)
 {
     const struct ingredient *lengths = &recipe->ingredients[1];
+    bool one_length = recipe->combiner == MPI_COMBINER_INDEXED_BLOCK ||
+                      recipe->combiner == MPI_COMBINER_HINDEXED_BLOCK;
+    if (one_length && lengths->numbers[0] < 0)
+        return refuse_blocklength(lengths->numbers[0]);
     for (int64_t i = 0; i < lengths->length; i++)
         if (lengths->numbers[i] < 0)
-            return failure(MPI_ERR_ARG, "blocklength %" PRId64 " is %" PRId64 ", which is negative",
+            return failure(MPI_ERR_ARG,
+                           "array_of_blocklengths[%" PRId64 "] is %" PRId64 ", which is negative",
                            i, lengths->numbers[i]);
 
     int64_t count = number(recipe, 0);
     struct block *blocks = xcalloc((size_t)count, sizeof *blocks);
     bool overflowed = false;
     for (int64_t i = 0; i < count; i++) {
-        blocks[i].length = lengths->numbers[lengths->length > 1 ? i : 0];
+        blocks[i].length = lengths->numbers[one_length ? 0 : i];
         blocks[i].layout = &recipe->types[recipe->type_count > 1 ? i : 0]->layout;
         overflowed |= __builtin_mul_overflow(recipe->ingredients[2].numbers[i], unit,
                                              &blocks[i].displacement);
