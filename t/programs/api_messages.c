@@ -1,6 +1,8 @@
 /* Every way to send, receive, probe and complete, round a ring of any size. */
 #include "api_cases.h"
 
+#include <sys/resource.h>
+
 enum {
     LARGE = 1 << 18, /* ints: too many to be sent eagerly */
     MANY = 100000,
@@ -21,6 +23,37 @@ static void check_from_left(int seed, int count)
 {
     for (int i = 0; i < count; i++)
         CHECK_EQUAL(in[i], left + seed + i);
+}
+
+static long peak_kib(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+/* It comes first, while the peak is what the process has now. */
+static void scattered_data_is_not_copied_whole(void)
+{
+    enum {
+        COUNT = 4 << 20, /* 16 MiB, from the even places to the odd */
+        GROWTH_MAX_KIB = 8 << 10,
+    };
+    static int places[COUNT][2];
+    MPI_Datatype every_other;
+    MPI_Type_vector(COUNT, 1, 2, MPI_INT, &every_other);
+    MPI_Type_commit(&every_other);
+    for (int i = 0; i < COUNT; i++)
+        places[i][0] = rank + i;
+    long before = peak_kib();
+    MPI_Sendrecv(&places[0][0], 1, every_other, right, 0, &places[0][1], 1, every_other, left, 0,
+                 WORLD, MPI_STATUS_IGNORE);
+    CHECK(peak_kib() - before < GROWTH_MAX_KIB);
+    int wrong = 0;
+    for (int i = 0; i < COUNT; i++)
+        wrong += places[i][0] != rank + i || places[i][1] != left + i;
+    CHECK_EQUAL(wrong, 0);
+    MPI_Type_free(&every_other);
 }
 
 static void every_mode_delivers(void)
@@ -268,6 +301,7 @@ static void a_hundred_thousand_requests_keep_their_order(void)
 int main(void)
 {
     cases_begin(MPI_THREAD_SINGLE);
+    CASE(scattered_data_is_not_copied_whole);
     CASE(every_mode_delivers);
     CASE(exchanges_do_not_deadlock);
     CASE(nobody_answers_at_once);

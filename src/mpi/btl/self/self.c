@@ -6,7 +6,9 @@
 #include <string.h>
 
 enum {
-    SELF_FRAME_MAX = 256 << 10
+    SELF_FRAME_MAX = 256 << 10,
+    /* With so much queued the channel is full, or a long message would be copied whole. */
+    SELF_QUEUE_MAX = 1 << 20,
 };
 
 struct queued_frame {
@@ -18,6 +20,7 @@ struct queued_frame {
 struct self_channel {
     struct channel channel;
     struct list frames;
+    size_t queued_size;
     struct list receives;
 };
 
@@ -40,11 +43,15 @@ static struct channel *self_create(struct buffer *reason)
 
 static bool self_send(struct channel *channel, const struct frame *frame, const void *payload)
 {
+    struct self_channel *self = self_of(channel);
+    if (self->queued_size >= SELF_QUEUE_MAX && frame->size > 0)
+        return false;
+    self->queued_size += frame->size;
     struct queued_frame *queued = xmalloc(sizeof *queued + frame->size);
     queued->frame = *frame;
     if (frame->size)
         memcpy(queued->payload, payload, frame->size);
-    list_append(&self_of(channel)->frames, &queued->link);
+    list_append(&self->frames, &queued->link);
     return true;
 }
 
@@ -67,6 +74,7 @@ static bool self_poll(struct channel *channel)
     if (!link)
         return false;
     struct queued_frame *queued = container_of(link, struct queued_frame, link);
+    self_of(channel)->queued_size -= queued->frame.size;
     channel->events->deliver(channel, &queued->frame, queued->payload);
     free(queued);
     return true;
