@@ -51,6 +51,11 @@ SKIFF_VERBS_PKEY=0x12 SKIFF_VERBS_LEVEL=5 meet ib0,pkeys=0xffff+0x12+0x8012 ib0,
 expect "a partition is found wherever it is in the table" status 0 err ""
 is "as a full member, and at the service level asked for" "$(most pkey) $(most service_level)" \
 	"$((0x8012)) 5"
+meet ib0,pkeys=0x7fff+0x800b ib0,lid=2,pkeys=0x7fff+0x800b
+is "with no setting, tenants meet in the partition of which they are full members" \
+	"$status $(most pkey)" "0 $((0x800b))"
+meet ib0,pkeys=0xffff ib0,lid=2,pkeys=0x7fff+0x800b
+expect "and still meet a full member of the default one" status 0 err ""
 meet ib0,pkeys=0x12 ib0,lid=2,pkeys=0x12
 expect "limited members do not meet" status failure err-has "no fabric, partition or kind of address"
 SKIFF_VERBS_PKEY=0x13 meet ib0 ib0,lid=2

@@ -8,8 +8,11 @@ MIB=$((1 << 20))
 # on OPTIONS COMMAND...: every rank's port has these options.
 on() { run_verbs "ib0,lid=1$1" "ib0,lid=2$1" "${@:2}"; }
 
-# limited KIB COMMAND...: the same under a hard limit on locked memory.
-limited() { on "" prlimit --memlock=$(($1 << 10)) "${@:2}"; }
+unexempt=()
+((EUID != 0)) || unexempt=(setpriv --bounding-set -ipc_lock)
+
+# limited KIB COMMAND...: the same under a hard limit on locked memory, which holds for root too.
+limited() { on "" "${unexempt[@]}" prlimit --memlock=$(($1 << 10)) "${@:2}"; }
 
 for options in "" ,ordered ,ordered,slow ,inline=0 ,ordered,inline=48; do
 	RANKS=4 on "$options" traffic 7 10
@@ -59,8 +62,14 @@ limited 64 verbs_trial bounce 8 1
 expect "under 64 KiB the error gives host, limit and need" status failure \
 	err-has "$(hostname) cannot register memory on ib0" \
 	err-has "limited to 64 KiB there, and a rank needs 4096 KiB"
-on "" prlimit --memlock=65536: verbs_trial bounce $MIB 1
+on "" "${unexempt[@]}" prlimit --memlock=65536: verbs_trial bounce $MIB 1
 expect "a low soft limit is raised silently" status 0 err ""
+if setpriv --dump --dump | grep -q '^Effective.*ipc_lock'; then
+	on "" prlimit --memlock=65536 verbs_trial bounce $MIB 20
+	is "a rank that is exempt from the limit is not held to it" "$status $(most registrations)" "0 $once"
+else
+	skip "a rank that is exempt from the limit is not held to it" "it needs CAP_IPC_LOCK"
+fi
 
 run_verbs ib0,lid=7,cut-after=100 ib1,lid=9 verbs_trial endless 8 1
 expect "a link that goes down ends the job, naming both ends" status failure \

@@ -3,11 +3,13 @@
 #include "fake.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -78,15 +80,21 @@ static bool populate(char *address, size_t length, int access)
                    access & IBV_ACCESS_LOCAL_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0;
 }
 
-/* The limit on locked memory holds for root too. */
+static size_t locked_limit(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    struct rlimit limit;
+    REQUIRE(syscall(SYS_capget, &header, sets) == 0 && getrlimit(RLIMIT_MEMLOCK, &limit) == 0);
+    return sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK) ? SIZE_MAX : limit.rlim_cur;
+}
+
 struct ibv_mr *(ibv_reg_mr)(struct ibv_pd *pd, void *address, size_t length, int access)
 {
     REQUIRE(length > 0 && !(access & IBV_ACCESS_RELAXED_ORDERING));
     REQUIRE(!(access & IBV_ACCESS_REMOTE_WRITE) || (access & IBV_ACCESS_LOCAL_WRITE));
     struct counts *counts = &fake_verbs_counts;
-    struct rlimit limit;
-    getrlimit(RLIMIT_MEMLOCK, &limit);
-    if (counts->locked + pinned_size(address, length) > limit.rlim_cur)
+    if (counts->locked + pinned_size(address, length) > locked_limit())
         return refuse(ENOMEM);
     if (!populate(address, length, access))
         return refuse(EFAULT);

@@ -97,13 +97,6 @@ static bool is_lasting(uintptr_t start, uintptr_t end)
     return false;
 }
 
-/* Where fork does not copy registered pages, a child lacks them for as long as they are cached. */
-static bool cache_is_on(void)
-{
-    return verbs_survey.cache == VERBS_ON || (verbs_survey.cache == VERBS_AUTOMATIC &&
-                                              ibv.is_fork_initialized() == IBV_FORK_UNNEEDED);
-}
-
 static struct verbs_region *find(const struct ibv_pd *pd, uintptr_t start, size_t size)
 {
     bool watch_holds = verbs_watch_holds(start, size);
@@ -167,7 +160,7 @@ struct verbs_region *verbs_region_acquire(struct verbs_adapter *adapter, void *d
     size_t span = (offset + size + page - 1) / page * page;
 
     struct verbs_region *region = find(adapter->pd, (uintptr_t)pages, span);
-    if (!region && cache_is_on()) {
+    if (!region && verbs_survey.cache == VERBS_ON) {
         bool watched = verbs_watch((uintptr_t)pages, span, forget_range);
         if (watched || is_lasting((uintptr_t)data, (uintptr_t)data + size))
             region = create_cached(adapter->pd, pages, span, watched);

@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <endian.h>
+#include <linux/capability.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -122,13 +123,22 @@ static bool is_wanted(const struct search *search, const char *device, long port
     return search->wish_count == 0;
 }
 
+/* Containers that are given an adapter often get this, and keep the default limit. */
+static bool is_exempt_from_locked_limit(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    syscall(SYS_capget, &header, sets);
+    return sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK);
+}
+
 static size_t raise_locked_limit(void)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_MEMLOCK, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_MEMLOCK, &limit);
-    return limit.rlim_max;
+    return is_exempt_from_locked_limit() ? SIZE_MAX : limit.rlim_max;
 }
 
 /* Returns the place for one more reason. */
@@ -155,27 +165,11 @@ static void add_address(const struct verbs_address *address)
         all[place] = *address;
 }
 
-/* Finds the wanted partition, or else the port's first, as a full member if the port is one. */
-static bool find_partition(long wanted, int table_size, struct verbs_address *address)
-{
-    bool found = false;
-    for (int i = 0; i < table_size && !(address->partition & VERBS_FULL_MEMBER); i++) {
-        __be16 entry = 0;
-        ibv.query_pkey(address->adapter->context, address->port, i, &entry);
-        uint16_t key = be16toh(entry);
-        long number = key & ~VERBS_FULL_MEMBER;
-        if (number == 0 || (wanted != ANY && number != (wanted & ~VERBS_FULL_MEMBER)))
-            continue;
-        wanted = number;
-        address->partition = key;
-        address->partition_index = (uint16_t)i;
-        found = true;
-    }
-    return found;
-}
+/* The three functions that add a port's addresses return NULL, or what is wrong with it. */
 
 /* Adds the address once for each GID of its port. The table comes without its holes. */
-static bool add_gids(const struct search *search, size_t table_size, struct verbs_address *address)
+static const char *add_gids(const struct search *search, size_t table_size,
+                            struct verbs_address *address)
 {
     struct ibv_gid_entry *table = xcalloc(table_size, sizeof *table);
     ssize_t count =
@@ -195,7 +189,29 @@ static bool add_gids(const struct search *search, size_t table_size, struct verb
             break; /* further GIDs are aliases behind the same LID */
     }
     free(table);
-    return added;
+    return added ? NULL : "has no such GID";
+}
+
+/* Adds the address for the port's first partition that is wanted. A limited member can meet only
+ * full ones, so the first of which the port is a full member is added too. */
+static const char *add_partitions(const struct search *search, int table_size,
+                                  size_t gid_table_size, struct verbs_address *address)
+{
+    for (int i = 0; i < table_size && !(address->partition & VERBS_FULL_MEMBER); i++) {
+        __be16 entry = 0;
+        ibv.query_pkey(address->adapter->context, address->port, i, &entry);
+        uint16_t key = be16toh(entry);
+        long number = key & ~VERBS_FULL_MEMBER;
+        if (number == 0 || (address->partition && !(key & VERBS_FULL_MEMBER)) ||
+            (search->partition != ANY && number != (search->partition & ~VERBS_FULL_MEMBER)))
+            continue;
+        address->partition = key;
+        address->partition_index = (uint16_t)i;
+        const char *fault = add_gids(search, gid_table_size, address);
+        if (fault)
+            return fault;
+    }
+    return address->partition ? NULL : "is not in the partition (see SKIFF_VERBS_PKEY)";
 }
 
 static bool is_near(const struct ibv_device *device)
@@ -205,7 +221,6 @@ static bool is_near(const struct ibv_device *device)
     return verbs_sysfs_number(ANY, "%s/device/numa_node", device->ibdev_path) == node;
 }
 
-/* Returns NULL, or what is wrong with the port. */
 static const char *add_port(const struct search *search, struct verbs_adapter *adapter,
                             uint8_t number, size_t gid_table_size, bool soft)
 {
@@ -230,9 +245,8 @@ static const char *add_port(const struct search *search, struct verbs_adapter *a
         .adapter = adapter,
     };
     memcpy(address.device, device->name, sizeof address.device);
-    if (!ethernet && !find_partition(search->partition, port.pkey_tbl_len, &address))
-        return "is not in the partition (see SKIFF_VERBS_PKEY)";
-    return add_gids(search, gid_table_size, &address) ? NULL : "has no such GID";
+    return ethernet ? add_gids(search, gid_table_size, &address)
+                    : add_partitions(search, port.pkey_tbl_len, gid_table_size, &address);
 }
 
 /* Returns whether any port of the adapter can be used. */
@@ -296,6 +310,10 @@ static void survey(void)
     struct ibv_device **devices = verbs_library_open(&why_not);
     if (!devices)
         return;
+    /* Where fork does not copy registered pages, a child lacks them for as long as they are cached.
+     */
+    if (verbs_survey.cache == VERBS_AUTOMATIC)
+        verbs_survey.cache = ibv.is_fork_initialized() == IBV_FORK_UNNEEDED ? VERBS_ON : VERBS_OFF;
     for (struct ibv_device **device = devices; *device; device++) {
         if (is_wanted(&search, (*device)->name, ANY, ANY))
             add_device(&search, *device);

@@ -12,8 +12,8 @@ enum verbs_switch {
 struct verbs_survey {
     uint8_t service_level;
     enum verbs_switch ring;
-    enum verbs_switch cache;
-    size_t locked_max; /* the limit on locked memory, in bytes */
+    enum verbs_switch cache; /* never automatic, once the survey is open */
+    size_t locked_max;       /* the limit on locked memory, in bytes */
 
     struct verbs_adapter *adapters; /* a chain of those that have an address */
     struct verbs_address addresses[VERBS_ADDRESSES_MAX];
