@@ -24,4 +24,10 @@ run "${other[@]}" -n 1 ports look-up ocean
 expect "a name published on one host is found from another" status 0 out connected
 finish_server "and its publisher is reached" ""
 
+{ eventually test -e waiting && silence node8; } &
+LIMIT=20 run mpirun --agent lab-rsh --dead-after 1 -H node7,node8 -n 1 family stranded node8
+wait $!
+expect "a parent outlives a child whose host falls silent" status 0 \
+	out-has "on node8 was lost with its host" err-has "lost node8"
+
 done_testing

@@ -48,6 +48,13 @@ run script -qec "mpirun --agent lab-rsh -H node4,node5 --check --duration 2" /de
 expect "--duration repeats the tests, and a terminal gets progress and colour" status 0 \
 	out-has "times over" out-has "testing links [" out-has $'\e[30;48;5;'
 
+is_testing() { lab-rsh node6 ss -Htn state established | grep -qF "$(getent hosts node5 | cut -d' ' -f1):"; }
+{ eventually is_testing && silence node6; } &
+run mpirun --agent lab-rsh -H node4,node5,node6 --dead-after 1 --check --duration 1
+wait $!
+expect "a host that dies meanwhile is named, and the rest is tested" status 1 err-has "lost node6" \
+	out-like '^unreachable host: node6 .*lost' out-has "1 over tcp" out-has "FAILED: 1 fault"
+
 run "${few[@]}" --duration soon
 expect "a bad value is refused" status 2 err-has "check: --duration needs a time"
 

@@ -231,18 +231,18 @@ static bool can_run(const struct trial *trial, const struct host *hosts)
     return !*hosts[trial->hosts[0]].trouble && !*hosts[trial->hosts[1]].trouble;
 }
 
+/* If either end is ordered both are, so that whichever lives has exactly one answer to give. */
 static void order_trial(const struct trial *trial, int nth, struct host *hosts, double seconds)
 {
-    for (int end = 1; end >= 0 && can_run(trial, hosts); end--) {
+    for (int end = 1; end >= 0; end--) {
         struct order order = order_for(trial, nth, end, hosts, seconds);
         if (trial->hosts[end] != 0)
             note_trouble(&hosts[trial->hosts[end]], send_order(trial->hosts[end], &order));
     }
 }
 
-static void collect_trial(struct trial *trial, struct host *hosts)
+static void collect_trial(struct trial *trial, bool ran, struct host *hosts)
 {
-    bool ran = can_run(trial, hosts);
     for (int end = 0; end < 2; end++) {
         int rank = trial->hosts[end];
         if (ran && rank != 0)
@@ -255,16 +255,21 @@ static void collect_trial(struct trial *trial, struct host *hosts)
 
 void crew_measure(struct trial **trials, int count, struct host *hosts, double seconds)
 {
-    for (int i = 0; i < count; i++)
-        order_trial(trials[i], i, hosts, seconds);
+    bool *runs = allocate((size_t)count * sizeof *runs);
     for (int i = 0; i < count; i++) {
-        if (trials[i]->hosts[0] == 0 && can_run(trials[i], hosts)) {
+        runs[i] = can_run(trials[i], hosts);
+        if (runs[i])
+            order_trial(trials[i], i, hosts, seconds);
+    }
+    for (int i = 0; i < count; i++) {
+        if (trials[i]->hosts[0] == 0 && runs[i]) {
             struct order own = order_for(trials[i], i, 0, hosts, seconds);
             trials[i]->ends[0] = measure_link(&own);
         }
     }
     for (int i = 0; i < count; i++)
-        collect_trial(trials[i], hosts);
+        collect_trial(trials[i], runs[i], hosts);
+    free(runs);
 }
 
 void crew_dismiss(const struct host *hosts)

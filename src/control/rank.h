@@ -57,6 +57,7 @@ enum rank_state {
     RANK_STATE_LISTENING,  /* alive, and its TCP listener has room */
     RANK_STATE_BACKLOGGED, /* alive, and connections wait for it to accept them */
     RANK_STATE_UNKNOWN,    /* there is no daemon to ask */
+    RANK_STATE_LOST,       /* its host is. The head says so unasked, of a rank of any job */
 };
 
 /* Consecutive ranks on one node. */

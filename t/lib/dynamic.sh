@@ -43,6 +43,9 @@ growth() {
 	expect "children spawn children" status 0 out "15 processes"
 	run "${mpirun[@]}" -n 1 family cousins
 	expect "two broods meet through their parent" status 0 out "6 talked"
+	run "${mpirun[@]}" -n 2 family several
+	expect "two programs are spawned as one job" status 0 \
+		sorted $'0: program 0, first\n1: program 1, b c\n2: program 1, b c'
 	run "${mpirun[@]}" -n 1 family many "$2"
 	expect "$2 communicators exist at once" status 0 out ok
 }

@@ -165,6 +165,13 @@ in_lab() {
 	exit
 }
 
+# silence NODE: in the cluster lab, it stops answering, and closes no connection.
+silence() {
+	local daemon
+	daemon=$(pgrep --ns "$(<"$LAB/$1.pid")" --nslist net -r D,R,S -x skiff-daemon)
+	kill -STOP "$daemon" && ip link set "v${1#node}" down
+}
+
 done_testing() {
 	echo "1..$tap_count"
 	exit $((tap_failures > 0))

@@ -182,6 +182,53 @@ static void cousins(int argc, char **argv)
         printf("%d talked\n", size_of(all));
 }
 
+static int attribute_of_world(int key)
+{
+    int *value = NULL;
+    int found = 0;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, key, &value, &found);
+    REQUIRE(found);
+    return *value;
+}
+
+/* Two programs become one job, and each of its ranks says what it was given. */
+static void several(int argc, char **argv)
+{
+    MPI_Comm inter = parent_comm();
+    REQUIRE(attribute_of_world(MPI_UNIVERSE_SIZE) >= size_of(MPI_COMM_WORLD));
+    if (inter == MPI_COMM_NULL) {
+        char first[] = "first";
+        char second[] = "b c";
+        char **arguments[] = {(char *[]){argv[1], first, NULL}, (char *[]){argv[1], second, NULL}};
+        MPI_Comm_spawn_multiple(2, (char *[]){argv[0], argv[0]}, arguments, (int[]){1, 2},
+                                (MPI_Info[]){MPI_INFO_NULL, MPI_INFO_NULL}, 0, MPI_COMM_WORLD,
+                                &inter, MPI_ERRCODES_IGNORE);
+    } else {
+        REQUIRE(argc == 3 && size_of(MPI_COMM_WORLD) == 3);
+        printf("%d: program %d, %s\n", rank_in(inter), attribute_of_world(MPI_APPNUM), argv[2]);
+    }
+    MPI_Comm_disconnect(&inter);
+}
+
+/* stranded HOST: the parent waits for its child there, and prints why that fails. */
+static void stranded(int argc, char **argv)
+{
+    REQUIRE(argc == 3);
+    MPI_Comm inter = parent_comm();
+    if (inter == MPI_COMM_NULL) {
+        MPI_Info info;
+        MPI_Info_create(&info);
+        MPI_Info_set(info, "host", argv[2]);
+        MPI_Comm_spawn(argv[0], argv + 1, 1, info, 0, MPI_COMM_WORLD, &inter, MPI_ERRCODES_IGNORE);
+        MPI_Info_free(&info);
+        MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);
+    }
+    MPI_Barrier(inter);
+    if (parent_comm() == MPI_COMM_NULL)
+        post_text("waiting", "");
+    print_error(MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, inter, MPI_STATUS_IGNORE));
+}
+
 /* bad COMMAND...: every parent prints why that cannot be spawned, and then a good spawn works. */
 static void bad(int argc, char **argv)
 {
@@ -236,8 +283,9 @@ static void crash(int argc, char **argv)
 int main(int argc, char **argv)
 {
     static const struct named_case cases[] = {
-        {"leave", leave},     {"grow", grow}, {"tree", tree},   {"many", many},
-        {"cousins", cousins}, {"bad", bad},   {"crash", crash}, {NULL, NULL},
+        {"leave", leave},       {"grow", grow}, {"tree", tree},   {"many", many},
+        {"cousins", cousins},   {"bad", bad},   {"crash", crash}, {"several", several},
+        {"stranded", stranded}, {NULL, NULL},
     };
     return run_case(cases, argc, argv);
 }

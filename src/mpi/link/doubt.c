@@ -79,7 +79,11 @@ void doubt_hear_state(struct name name, enum rank_state state)
     struct peer *peer = peer_find(name);
     if (!peer)
         return;
-    if (peer->doubt)
+    if (state == RANK_STATE_LOST && peer->state != PEER_GONE) {
+        rte_note_loss();
+        peer_depart(peer, true, "was lost with its host");
+    } else if (peer->doubt) {
         judge(peer, state);
+    }
     peer_release(peer);
 }

@@ -325,6 +325,32 @@ void job_on_message(uint32_t node, uint8_t type, struct reader *body)
     }
 }
 
+/* A host that falls silent closes no connection, so those who go on would wait for it. */
+static void announce_loss(const struct job *audience, struct name lost)
+{
+    struct buffer state = {0};
+    put_name(&state, lost);
+    put_u8(&state, RANK_STATE_LOST);
+    for (uint32_t i = 0; audience && i < audience->size; i++) {
+        if (!audience->ranks[i].exited && !this_run.pool.nodes[audience->ranks[i].node].dead)
+            job_tell((struct name){audience->id, i}, DAEMON_STATE, &state);
+    }
+    buffer_free(&state);
+}
+
+/* --check reports a lost host itself, unless that was the host of its report. */
+static void lose_rank(struct job *job, uint32_t rank, uint32_t lost_node)
+{
+    if (this_run.options->action == ACTION_CHECK && !job->spawner.job && rank > 0) {
+        say("lost %s: %s", this_run.pool.nodes[lost_node].name, cluster_reason(lost_node));
+        announce_loss(job, (struct name){job->id, rank});
+        return;
+    }
+    failure_on_lost_host(job, rank, lost_node);
+    if (job->tolerated)
+        announce_loss(job_lookup(job->spawner.job), (struct name){job->id, rank});
+}
+
 /* Returns whether the job had ranks there. */
 static bool lose_ranks(struct job *job, uint32_t lost_node)
 {
@@ -332,7 +358,7 @@ static bool lose_ranks(struct job *job, uint32_t lost_node)
     for (uint32_t i = 0; i < job->size; i++) {
         if (job->ranks[i].drained || !this_run.pool.nodes[job->ranks[i].node].dead)
             continue;
-        failure_on_lost_host(job, i, lost_node);
+        lose_rank(job, i, lost_node);
         mark_drained(job, i);
         any = true;
     }
