@@ -7,7 +7,15 @@
 
 PROGRAMS := $(patsubst t/programs/%.c,$(BUILD)/t/%,$(wildcard t/programs/*.c))
 UNITS := $(patsubst t/unit/%.c,$(BUILD)/t/unit/%,$(wildcard t/unit/*.c))
-TESTS := $(if $(filter tsan,$(VARIANT)),$(wildcard t/*thread*.t),$(UNITS) $(sort $(wildcard t/*.t)))
+
+# The longest start first, and those that run alone come last, so that no core waits.
+LONGEST := t/730-verbs-lab.t t/820-check-ports.t t/310-limits.t
+ALONE := $(shell grep -l '^\# Runs alone' t/*.t)
+TESTS := $(LONGEST) $(UNITS) $(filter-out $(LONGEST) $(ALONE),$(sort $(wildcard t/*.t))) $(ALONE)
+ifeq ($(VARIANT),tsan)
+TESTS := $(wildcard t/*thread*.t)
+UNITS :=
+endif
 JOBS := 2
 
 programs: $(BUILD)/mpirun $(BUILD)/prefix/bin/mpirun $(PROGRAMS) $(UNITS)

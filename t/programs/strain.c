@@ -3,6 +3,7 @@
  * The edges of the transports and of flow control. A case prints "ok" when it has checked all. */
 #include "witness.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 static bool is_sender(void)
@@ -25,8 +26,13 @@ static int receive_int(int from, int tag)
 /* One message of that many MiB, and three bytes more. */
 static void huge(int argc, char **argv)
 {
+    enum {
+        HUGE_PAGE = 2 << 20
+    };
     size_t size = ((size_t)number_or(argc, argv, 2, 2049) << 20) + 3;
-    char *bytes = allocate(size);
+    char *bytes = aligned_alloc(HUGE_PAGE, size + HUGE_PAGE - size % HUGE_PAGE);
+    REQUIRE(bytes);
+    madvise(bytes, size, MADV_HUGEPAGE); /* or page faults take most of the time */
     if (is_sender()) {
         stamp(bytes, size, 7);
         MPI_Send_c(bytes, (MPI_Count)size, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
