@@ -141,6 +141,9 @@ void flow_freed(struct peer *peer);
 bool send_next_frame(struct flow *flow, struct request *request);
 void send_hear_answer(struct flow *flow, uint8_t kind, const struct terms *terms);
 
+/* receive.c: finishes a pending request if it is a receive, and its message is next in line. */
+bool receive_try_finish(struct request *request);
+
 /* deliver.c */
 void deliver_frame(struct channel *channel, const struct frame *frame, const void *payload);
 

@@ -48,16 +48,20 @@ static bool is_settled(void *argument)
     return request->done || request_is_hopeless(request);
 }
 
-int request_wait(struct request *request)
+static OUT_OF_LINE void wait_long(struct request *request)
 {
-    if (!request->done) {
-        pml_awaited = request;
-        progress_wait(is_settled, request);
-        pml_awaited = NULL;
-    }
+    pml_awaited = request;
+    progress_wait(is_settled, request);
+    pml_awaited = NULL;
     if (unlikely(!request->done)) {
         list_remove(&request->link);
         request_complete(request, departure_check(request->context, request->rank, true));
     }
+}
+
+int request_wait(struct request *request)
+{
+    if (!request->done && !receive_try_finish(request))
+        wait_long(request);
     return request_result(request);
 }
