@@ -37,6 +37,10 @@ static int sharing_count;
 static uint64_t last_loop;
 static uint64_t last_cooling;
 
+/* The interval for ranks that share CPUs. It grows while the loop has nothing to say, since every
+ * system call of theirs delays another rank. */
+static uint64_t crowded_loop_ns = IDLE_LOOP_NS;
+
 static uv_async_t alarm_clock;
 static unsigned waiters; /* one of them drives, and the rest follow */
 static bool driven;
@@ -153,6 +157,8 @@ static void run_loop(uint64_t now)
 {
     last_loop = now;
     uv_run(rte_loop, UV_RUN_NOWAIT);
+    bool stirred = progress_has_news || !list_empty(&tasks);
+    crowded_loop_ns = stirred ? IDLE_LOOP_NS : min_size(2 * crowded_loop_ns, BUSY_LOOP_NS);
 }
 
 /* Follows a turn. With nothing to poll, whatever is awaited can only come through the loop. */
@@ -251,7 +257,7 @@ static OUT_OF_LINE void linger(bool (*ready)(void *argument), void *argument)
         } else if (!rte_self.crowded && !list_empty(&polled) && ++idle_turns % TURNS_PER_CHORE) {
             progress_relax();
         } else {
-            uint64_t now = do_chores(rte_self.crowded ? BUSY_LOOP_NS / 10 : IDLE_LOOP_NS);
+            uint64_t now = do_chores(rte_self.crowded ? crowded_loop_ns : IDLE_LOOP_NS);
             idle_since = idle_since ? idle_since : now;
             if (progress_has_news || !list_empty(&tasks))
                 continue;

@@ -12,7 +12,7 @@
 
 enum {
     /* A rank's rings share this budget, so they shrink as its neighbours grow many. */
-    RING_BUDGET = 4 << 20,
+    RING_BUDGET = 1 << 20,
     RING_SIZE_MAX = 256 << 10,
     RING_SIZE_MIN = 16 << 10,
     PIECES_PER_RING = 8,
