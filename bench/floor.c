@@ -162,6 +162,7 @@ static void open_link(const char *host, const char *port)
     int first = socket(AF_INET, SOCK_STREAM, 0);
     setsockopt(first, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     setsockopt(first, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    setsockopt(first, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno")); /* it does not pace */
     leads = host;
     if (!host && bind(first, &address, sizeof address) == 0 && listen(first, 1) == 0)
         link_socket = accept(first, NULL, NULL);

@@ -15,7 +15,8 @@
 struct frame {
     uint32_t size;
     uint8_t kind;
-    uint8_t spare[3];
+    uint8_t spare[2];
+    bool continued; /* the next frame will be offered at once, so this one may wait for it */
     uint64_t context;
     union {
         struct {

@@ -40,6 +40,16 @@ static void set_option(int socket, int level, int option, int value)
     setsockopt(socket, level, option, &value, sizeof value);
 }
 
+/* BBR paces packets at the rate that it has lately seen, which for bursts of messages is far below
+ * the link's. Reno is the one other choice that every user may make. */
+static void avoid_pacing(int socket)
+{
+    char name[sizeof "bbr"] = "";
+    getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name, &(socklen_t){sizeof name - 1});
+    if (strcmp(name, "bbr") == 0)
+        setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+}
+
 /* Accepted sockets inherit these options from their listener. */
 int wire_socket(int family)
 {
@@ -51,6 +61,7 @@ int wire_socket(int family)
         set_option(made, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_S);
         set_option(made, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S);
         set_option(made, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
+        avoid_pacing(made);
     }
     if (made >= 0 && family == AF_INET6)
         set_option(made, IPPROTO_IPV6, IPV6_V6ONLY, 0);

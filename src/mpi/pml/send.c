@@ -70,6 +70,7 @@ static bool send_data(struct flow *flow, struct request *request, uint8_t kind)
         data = staging;
     }
     struct frame frame = envelope(request->context, kind, request->tag, size);
+    frame.continued = request->moved + size < request->length;
     if (!flow->channel->btl->send(flow->channel, &frame, data))
         return false;
     request->moved += size;
@@ -86,6 +87,7 @@ static bool send_terms(struct flow *flow, struct request *request, uint8_t kind)
         .bulk = !request->layout && request->size > flow->channel->eager_max,
     };
     struct frame frame = envelope(request->context, kind, request->tag, sizeof terms);
+    frame.continued = kind == FRAME_PUSH;
     if (!flow->channel->btl->send(flow->channel, &frame, &terms))
         return false;
     request->stage = kind == FRAME_PUSH ? STAGE_MORE : STAGE_MOVING;

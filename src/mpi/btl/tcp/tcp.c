@@ -99,12 +99,13 @@ static void set_gathering(struct tcp_channel *tcp, bool gathering)
 
 static ssize_t send_parts(int socket, const struct frame *frame, const char *payload, size_t skip)
 {
+    int flags = MSG_NOSIGNAL | (frame->continued ? MSG_MORE : 0);
     if (frame->size <= JOINED_MAX) {
         char joined[sizeof *frame + JOINED_MAX];
         memcpy(joined, frame, sizeof *frame);
         if (frame->size)
             memcpy(joined + sizeof *frame, payload, frame->size);
-        return send(socket, joined + skip, sizeof *frame + frame->size - skip, MSG_NOSIGNAL);
+        return send(socket, joined + skip, sizeof *frame + frame->size - skip, flags);
     }
     size_t header_skip = min_size(skip, sizeof *frame);
     size_t payload_skip = skip - header_skip;
@@ -112,7 +113,7 @@ static ssize_t send_parts(int socket, const struct frame *frame, const char *pay
         {(char *)frame + header_skip, sizeof *frame - header_skip},
         {(char *)payload + payload_skip, frame->size - payload_skip},
     };
-    return sendmsg(socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
+    return sendmsg(socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, flags);
 }
 
 /* Writes what is left of a frame, and returns whether it has all gone. An error is kept for later,
