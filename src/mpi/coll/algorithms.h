@@ -39,6 +39,11 @@ void division_allgather(struct plan *plan, const struct team *team, const struct
 void division_reduce(struct plan *plan, const struct team *team, const struct reducer *reducer,
                      const void *mine, const struct division *work);
 
+/* Leaves all of the result in work, whose shares are near to equal. The operator must commute. */
+void division_allreduce_by_ring(struct plan *plan, const struct team *team,
+                                const struct reducer *reducer, const void *mine,
+                                const struct division *work);
+
 /* The teams for a collective whose root stands in for its host's leader. */
 struct rooted_teams {
     struct team leaders;

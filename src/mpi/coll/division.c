@@ -204,3 +204,34 @@ void division_reduce(struct plan *plan, const struct team *team, const struct re
     for (int held = team->size; held > 1; held = (held + 1) / 2)
         halve(plan, team, reducer, held == team->size ? &source : work, work, held);
 }
+
+/* Each share goes once round the ring to be reduced, and once more to be handed out. Partial
+ * results stay in two buffers, which stay in the cache. */
+void division_allreduce_by_ring(struct plan *plan, const struct team *team,
+                                const struct reducer *reducer, const void *mine,
+                                const struct division *work)
+{
+    struct division source = division_at(work, mine);
+    int next = team_step(team, team->rank, 1);
+    int previous = team_step(team, team->rank, -1);
+    struct span largest = division_share(work, team, 0);
+    struct span buffers[] = {plan_like(plan, &largest), plan_like(plan, &largest)};
+    struct span partial = division_share(&source, team, previous);
+    for (int step = 2; step <= team->size; step++) {
+        int member = team_step(team, team->rank, -step);
+        struct span own = division_share(&source, team, member);
+        struct span incoming = span_part(&buffers[step % 2], 0, own.count);
+        plan_receive(plan, team, previous, &incoming);
+        plan_send(plan, team, next, &partial);
+        plan_wait(plan);
+        partial = member == team->rank ? division_share(work, team, member) : incoming;
+        plan_reduce_locally(plan, reducer, own.base, incoming.base, &partial);
+    }
+    for (int step = 1; step < team->size; step++) {
+        struct span incoming = division_share(work, team, team_step(team, team->rank, -step));
+        plan_receive(plan, team, previous, &incoming);
+        plan_send(plan, team, next, &partial);
+        plan_wait(plan);
+        partial = incoming;
+    }
+}

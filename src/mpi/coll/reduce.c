@@ -7,8 +7,11 @@
 
 enum {
     /* Within a host, data is reduced in segments that stay in the cache from one use to the next.
-     * This much is for each rank, except that crowded ranks share it, as they share the caches. */
+     * This much is for each rank. Crowded ranks have what they can send with no rendezvous. */
     SEGMENT_SIZE = 256 * 1024,
+    CROWDED_SEGMENT_SIZE = 64 * 1024,
+    /* Shares from this size up are worth the many rounds of a ring, in a crowded team. */
+    RING_SHARE_MIN = 16 * 1024,
     /* Between hosts, segments only bound the scratch memory. */
     NETWORK_SEGMENT_SIZE = 1024 * 1024,
 };
@@ -126,13 +129,25 @@ static void allreduce_by_doubling(struct plan *plan, const struct team *team,
         plan_copy(plan, partial, &result);
 }
 
+/* In a ring each member has one source, so few channels compete for a crowded team's caches. */
+static void allreduce_in_shares(struct plan *plan, const struct team *team,
+                                const struct reduction *reduction)
+{
+    struct division work = {.whole = reduction_span(reduction, reduction->result)};
+    if (team->crowded && team->size > 2 && reduction->reducer.op->commutative &&
+        span_size(&work.whole) >= (size_t)team->size * RING_SHARE_MIN) {
+        division_allreduce_by_ring(plan, team, &reduction->reducer, reduction->mine, &work);
+    } else {
+        division_reduce(plan, team, &reduction->reducer, reduction->mine, &work);
+        division_allgather(plan, team, &work, NOT_A_MEMBER);
+    }
+}
+
 static void team_allreduce(struct plan *plan, const struct team *team,
                            const struct reduction *reduction)
 {
     if (suits_shares(team, reduction)) {
-        struct division work = {.whole = reduction_span(reduction, reduction->result)};
-        division_reduce(plan, team, &reduction->reducer, reduction->mine, &work);
-        division_allgather(plan, team, &work, NOT_A_MEMBER);
+        allreduce_in_shares(plan, team, reduction);
     } else {
         allreduce_by_doubling(plan, team, reduction);
     }
@@ -191,7 +206,8 @@ static void reduce_in_segments(struct plan *plan, const struct reduction *reduct
     const struct team *team = &plan->teams->all;
     const struct layout *layout = &reduction->reducer.type->layout;
     int64_t size = team->one_host ? SEGMENT_SIZE : NETWORK_SEGMENT_SIZE;
-    int64_t length = (size * (team->crowded ? 1 : team->size) - 1) / layout->size + 1;
+    size = team->crowded ? CROWDED_SEGMENT_SIZE : size;
+    int64_t length = (size * team->size - 1) / layout->size + 1;
     for (int64_t done = 0; done < reduction->count; done += length) {
         struct reduction segment = {
             .reducer = reduction->reducer,

@@ -11,7 +11,7 @@ enum {
     TURNS_PER_CHORE = 256,
     /* How long a wait polls before it sleeps, with a CPU of its own and without. */
     PATIENCE_NS = 10000000,
-    CROWDED_PATIENCE_NS = 300000,
+    CROWDED_PATIENCE_NS = 1000000,
     /* How often the loop runs, when channels are busy and when they are idle. */
     BUSY_LOOP_NS = 500000,
     IDLE_LOOP_NS = 20000,

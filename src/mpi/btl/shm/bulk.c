@@ -4,6 +4,7 @@
  * ask for the winner. If the kernel refuses a direct copy, the data goes in pieces after all. */
 #include "base/host.h"
 #include "mpi/btl/shm/shm.h"
+#include "mpi/rte/rte.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -15,6 +16,8 @@ enum {
     CONTEST_PERIOD = 1024,
     CONTEST_LENGTH = 12,
     SIZE_CLASSES = 64,
+    /* A smaller ring costs ranks that share CPUs too many changes of process. */
+    CROWDED_RING_MIN = 128 << 10,
     /* Far less than the kernel takes to go round all process ids. */
     ALIVE_FOR_NS = 1000000,
 };
@@ -51,8 +54,11 @@ static bool may_go_direct(const struct shm_channel *shm)
     return !shm->direct_refused && !is_under_valgrind();
 }
 
+/* Ranks that share CPUs would only be timing the scheduler, so they go by the size of the ring. */
 static bool pieces_have_won(const struct shm_channel *shm, const struct contest *contest)
 {
+    if (rte_self.crowded && shm->in.mask + 1 >= CROWDED_RING_MIN)
+        return true;
     return !may_go_direct(shm) || (contest->transfers >= CONTEST_LENGTH &&
                                    contest->best_pace[false] <= contest->best_pace[true]);
 }

@@ -2,7 +2,11 @@
  *
  * Positions count bytes from the ring's creation. A slot starts on a cache line, with a stamp that
  * is its position plus one, so the reader polls the very line that brings it a small message. A
- * slot is never split: one that starts near the end runs on into a spare area after it. */
+ * slot is never split: one that starts near the end runs on into a spare area after it.
+ *
+ * While the reader keeps up, the writer keeps jumping back to the start, so light traffic touches
+ * few pages and stays in the cache. That costs no room: if the writer then meets the frames that it
+ * left unread, it jumps over them. */
 #pragma once
 
 #include "base/copy.h"
@@ -15,6 +19,8 @@ enum {
     RING_LINE = 64,
     /* Processors fetch lines in pairs, so words with different writers lie two lines apart. */
     RING_APART = 2 * RING_LINE,
+    /* The next slot is at the position that this frame has as its context. */
+    FRAME_JUMP = FRAME_BTL_FIRST,
 };
 
 struct slot {
@@ -43,7 +49,12 @@ struct ring {
     struct ring_control *control;
     uint64_t mask;
     uint64_t position;
-    uint64_t limit; /* the writer's: up to where it knows the ring to be free */
+
+    /* The writer's. */
+    uint64_t limit;   /* up to where it need not look at the reader's position */
+    uint64_t stride;  /* it looks at least so often, for a chance to jump back */
+    uint64_t rewound; /* where it last jumped back to */
+    uint64_t resumed; /* where it would have gone on instead, a lap later */
 };
 
 static inline uint64_t slot_size(uint32_t payload_size)
@@ -64,15 +75,17 @@ static ALWAYS_INLINE bool ring_fits(const struct ring *ring, uint32_t payload_si
     return ring->position + slot_size(payload_size) < ring->limit;
 }
 
-/* The same, but it looks at how far the reader has got if need be. */
-static inline bool ring_has_room(struct ring *ring, uint32_t payload_size)
+/* ring.c: the same, having looked at how far the reader has got. It may write a jump. */
+bool ring_make_room(struct ring *ring, uint32_t payload_size);
+
+/* Payload from an earlier lap lies where a stamp will, and might look like it. Reading the line is
+ * free, whereas always clearing it would take it from the reader's cache. */
+static ALWAYS_INLINE void ring_move_to(struct ring *ring, uint64_t position)
 {
-    if (likely(ring_fits(ring, payload_size)))
-        return true;
-    /* Pairs with the release in ring_consume: the reader has finished with those bytes. */
-    ring->limit = atomic_load_explicit(&ring->control->consumed, memory_order_acquire);
-    ring->limit += ring->mask + 1;
-    return ring_fits(ring, payload_size);
+    _Atomic uint64_t *stamp = &ring_slot(ring, position)->stamp;
+    ring->position = position;
+    if (unlikely(atomic_load_explicit(stamp, memory_order_relaxed) == position + 1))
+        atomic_store_explicit(stamp, 0, memory_order_relaxed);
 }
 
 /* The size is the frame's, given apart so that the compiler can use what the caller knows of it. */
@@ -80,15 +93,8 @@ static ALWAYS_INLINE void ring_write(struct ring *ring, const struct frame *fram
                                      const void *payload, uint32_t size)
 {
     uint64_t position = ring->position;
-    uint64_t next = position + slot_size(size);
     struct slot *slot = ring_slot(ring, position);
-    _Atomic uint64_t *next_stamp = &ring_slot(ring, next)->stamp;
-    ring->position = next;
-
-    /* Payload from an earlier lap lies where the next stamp will, and might look like it. Reading
-     * the line is free, whereas always clearing it would take it from the reader's cache. */
-    if (unlikely(atomic_load_explicit(next_stamp, memory_order_relaxed) == next + 1))
-        atomic_store_explicit(next_stamp, 0, memory_order_relaxed);
+    ring_move_to(ring, position + slot_size(size));
 
     /* The reader keeps taking the first line back, so that is written last, in one burst. */
     if (size <= RING_FIRST_PAYLOAD) {
@@ -109,13 +115,19 @@ static ALWAYS_INLINE bool ring_peek(const struct ring *ring, const struct slot *
     uint64_t position = ring->position;
     struct slot *slot = ring_slot(ring, position);
     *next = slot;
-    /* Pairs with the release in ring_write. */
+    /* Pairs with the releases in ring_write and in ring.c. */
     return atomic_load_explicit(&slot->stamp, memory_order_acquire) == position + 1;
 }
 
+static ALWAYS_INLINE void ring_consume_to(struct ring *ring, uint64_t position)
+{
+    ring->position = position;
+    /* Pairs with the acquire in ring_make_room. */
+    atomic_store_explicit(&ring->control->consumed, position, memory_order_release);
+}
+
+/* For any frame but a jump. */
 static ALWAYS_INLINE void ring_consume(struct ring *ring, uint32_t payload_size)
 {
-    ring->position += slot_size(payload_size);
-    /* Pairs with the acquire in ring_has_room. */
-    atomic_store_explicit(&ring->control->consumed, ring->position, memory_order_release);
+    ring_consume_to(ring, ring->position + slot_size(payload_size));
 }

@@ -12,7 +12,10 @@
 
 enum {
     /* A rank's rings share this budget, so they shrink as its neighbours grow many. */
-    RING_BUDGET = 1 << 20,
+    RING_BUDGET = 4 << 20,
+    /* The same for the part of them that light traffic keeps to. */
+    STRIDE_BUDGET = 128 << 10,
+    STRIDE_MIN = 2 << 10,
     RING_SIZE_MAX = 256 << 10,
     RING_SIZE_MIN = 16 << 10,
     PIECES_PER_RING = 8,
@@ -56,13 +59,18 @@ static size_t half_size(size_t ring_size)
     return sizeof(struct ring_control) + ring_size + shm_piece_size(ring_size) + RING_APART;
 }
 
+static size_t count_neighbours(void)
+{
+    return max_size((size_t)rte_self.local_size, channel_count);
+}
+
 static struct ring ring_at(char *half, size_t ring_size)
 {
     return (struct ring){
         .control = (struct ring_control *)half,
         .slots = half + sizeof(struct ring_control),
         .mask = ring_size - 1,
-        .limit = ring_size,
+        .stride = max_size(STRIDE_BUDGET / count_neighbours(), STRIDE_MIN),
     };
 }
 
@@ -90,9 +98,8 @@ static void shm_begin(struct channel *channel)
 {
     if (!channel->leads)
         return;
-    size_t neighbours = max_size((size_t)rte_self.local_size, channel_count);
     size_t ring_size = RING_SIZE_MAX;
-    while (ring_size > RING_SIZE_MIN && ring_size * neighbours > RING_BUDGET)
+    while (ring_size > RING_SIZE_MIN && ring_size * count_neighbours() > RING_BUDGET)
         ring_size /= 2;
 
     int file = (int)syscall(SYS_memfd_create, "skiff", MFD_CLOEXEC);
@@ -163,7 +170,8 @@ static ALWAYS_INLINE bool publish(struct shm_channel *shm, const struct frame *f
 static OUT_OF_LINE bool send_any_frame(struct shm_channel *shm, const struct frame *frame,
                                        const void *payload)
 {
-    if (!ring_has_room(&shm->out, frame->size) && frame->kind != FRAME_GOODBYE)
+    if (!ring_fits(&shm->out, frame->size) && !ring_make_room(&shm->out, frame->size) &&
+        frame->kind != FRAME_GOODBYE)
         return false;
     return publish(shm, frame, payload, frame->size);
 }
@@ -185,6 +193,15 @@ static ALWAYS_INLINE long consume(struct shm_channel *shm, uint32_t size)
     return is_set(&control->writer_asleep) ? wake_writer(shm, size) : size;
 }
 
+/* Returns that nothing has been taken yet. */
+static OUT_OF_LINE long follow_jump(struct shm_channel *shm, const struct slot *slot)
+{
+    ring_consume_to(&shm->in, slot->frame.context);
+    if (is_set(&shm->in.control->writer_asleep))
+        wake_writer(shm, 0);
+    return BTL_TAKE_EMPTY;
+}
+
 static OUT_OF_LINE long take_long_frame(struct shm_channel *shm, const struct slot *slot,
                                         void *buffer)
 {
@@ -202,7 +219,7 @@ static long shm_take(struct channel *channel, uint64_t context, uint64_t label, 
     uint32_t size = slot->frame.size;
     if (unlikely(slot->frame.kind != FRAME_EAGER || slot->frame.context != context ||
                  slot->frame.label != label || size > room))
-        return BTL_TAKE_OTHER;
+        return slot->frame.kind == FRAME_JUMP ? follow_jump(shm, slot) : BTL_TAKE_OTHER;
     if (unlikely(size > RING_FIRST_PAYLOAD))
         return take_long_frame(shm, slot, buffer);
     copy_few_bytes(buffer, slot->payload, size);
@@ -215,7 +232,9 @@ static bool shm_poll(struct channel *channel)
     struct shm_channel *shm = shm_of(channel);
     const struct slot *slot;
     bool arrived = ring_peek(&shm->in, &slot);
-    if (arrived) {
+    if (arrived && unlikely(slot->frame.kind == FRAME_JUMP)) {
+        follow_jump(shm, slot);
+    } else if (arrived) {
         if (likely(slot->frame.kind < FRAME_BTL_FIRST))
             channel->events->deliver(channel, &slot->frame, slot->payload);
         else

@@ -7,7 +7,7 @@
 
 /* All but a piece carry one value, as their context; their tag says if the data's sender speaks. */
 enum shm_frame {
-    FRAME_PIECE = FRAME_BTL_FIRST,
+    FRAME_PIECE = FRAME_JUMP + 1,
     FRAME_PIECES,  /* the receiver wants the next transfer in pieces; true if eager would do */
     FRAME_ADDRESS, /* it wants a direct copy, to this address; or the sender's answer */
     FRAME_OUTCOME, /* whether one side has copied its half */
