@@ -9,6 +9,7 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define SLOW_PATH __attribute__((noinline, cold))
 #define OUT_OF_LINE __attribute__((noinline))
+#define FLATTEN __attribute__((flatten)) /* inlines all that it calls, and that may be inlined */
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

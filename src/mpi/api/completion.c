@@ -72,12 +72,14 @@ static enum state state_of(MPI_Request handle)
     return operation_pending(operation) ? PENDING : DONE;
 }
 
-static void await(MPI_Request handle)
+/* Returns the operation, or NULL if the handle names none that is active. */
+static struct operation *await(MPI_Request handle)
 {
-    struct operation *operation = active(handle);
+    struct operation *operation = handle == REQUEST_SENT ? NULL : active(handle);
     struct request *request;
     while (operation && (request = operation_pending(operation)))
         request_wait(request);
+    return operation;
 }
 
 static int conclude_operation(struct operation *operation, MPI_Request *handle, enum effect effect,
@@ -98,10 +100,11 @@ static int conclude_operation(struct operation *operation, MPI_Request *handle, 
     return error ? error : release_error;
 }
 
-/* Gives the result and status of a request that is not pending. */
-static int conclude(MPI_Request *handle, enum effect effect, struct statuses *statuses, int index)
+/* Gives the result and status of a request that is not pending, and whose active operation, or
+ * NULL, has been looked up. */
+static int conclude_found(struct operation *operation, MPI_Request *handle, enum effect effect,
+                          struct statuses *statuses, int index)
 {
-    struct operation *operation = *handle == REQUEST_SENT ? NULL : active(*handle);
     if (operation)
         return conclude_operation(operation, handle, effect, statuses, index);
     if (statuses) {
@@ -112,6 +115,12 @@ static int conclude(MPI_Request *handle, enum effect effect, struct statuses *st
     if (*handle == REQUEST_SENT && effect == COMPLETE)
         *handle = MPI_REQUEST_NULL;
     return MPI_SUCCESS;
+}
+
+static OUT_OF_LINE int conclude(MPI_Request *handle, enum effect effect, struct statuses *statuses,
+                                int index)
+{
+    return conclude_found(active(*handle), handle, effect, statuses, index);
 }
 
 static int conclude_element(const struct batch *batch, int element, struct statuses *statuses,
@@ -192,11 +201,10 @@ static void await_any(struct batch *batch)
 
 /* One request */
 
-int api_wait(MPI_Request *request, struct statuses *status)
+FLATTEN int api_wait(MPI_Request *request, struct statuses *status)
 {
     TRY(check_request("request", *request));
-    await(*request);
-    return conclude(request, COMPLETE, status, 0);
+    return conclude_found(await(*request), request, COMPLETE, status, 0);
 }
 
 static int test_one(MPI_Request *request, enum effect effect, int *flag, struct statuses *status)
@@ -220,13 +228,13 @@ int api_request_get_status(MPI_Request request, int *flag, struct statuses *stat
 
 /* All */
 
-static bool is_sure_to_succeed(MPI_Request handle)
+static bool is_sure_to_succeed(const struct operation *operation)
 {
-    const struct operation *operation = active(handle);
     return !operation || (!operation->kind->result && !operation->request.status.error);
 }
 
-int api_waitall(int count, struct handles *array_of_requests, struct statuses *array_of_statuses)
+FLATTEN int api_waitall(int count, struct handles *array_of_requests,
+                        struct statuses *array_of_statuses)
 {
     struct batch batch = {count, array_of_requests, COMPLETE};
     TRY(check_batch(&batch));
@@ -235,9 +243,11 @@ int api_waitall(int count, struct handles *array_of_requests, struct statuses *a
     int concluded = 0;
     for (int i = 0; i < count; i++) {
         MPI_Request handle = request_at(&batch, i);
-        await(handle);
-        if (concluded == i && is_sure_to_succeed(handle))
-            conclude_element(&batch, concluded++, array_of_statuses, i);
+        struct operation *operation = await(handle);
+        if (likely(concluded == i && is_sure_to_succeed(operation))) {
+            conclude_found(operation, &handle, COMPLETE, array_of_statuses, i);
+            face_handle_put(HANDLE_REQUEST, array_of_requests, concluded++, handle);
+        }
     }
     return conclude_many(&batch, concluded, count, NULL, array_of_statuses);
 }

@@ -19,7 +19,8 @@ enum {
     RING_SIZE_MAX = 256 << 10,
     RING_SIZE_MIN = 16 << 10,
     PIECES_PER_RING = 8,
-    SHM_FRAME_MAX = 4 << 10,
+    PIECE_MIN = 4 << 10,
+    SHM_FRAME_MAX = 16 << 10,
 };
 
 static size_t channel_count;
@@ -29,7 +30,6 @@ static struct channel *shm_create(struct buffer *reason)
     (void)reason;
     struct shm_channel *shm = xcalloc(1, sizeof *shm);
     shm->channel.btl = &btl_shm;
-    shm->channel.frame_max = SHM_FRAME_MAX;
     /* Ranks that share CPUs would pay for a rendezvous with two changes of process. */
     shm->channel.eager_max = rte_self.crowded ? SHM_EAGER_MAX_IN_PIECES : SHM_EAGER_MAX;
     list_init(&shm->sends.queue);
@@ -50,7 +50,7 @@ static void shm_destroy(struct channel *channel)
 
 size_t shm_piece_size(size_t ring_size)
 {
-    return max_size(ring_size / PIECES_PER_RING, SHM_FRAME_MAX);
+    return max_size(ring_size / PIECES_PER_RING, PIECE_MIN);
 }
 
 /* The memory has two halves, each a ring's control, its slots and its spare area. */
@@ -80,6 +80,7 @@ static bool map_rings(struct shm_channel *shm, int file, size_t ring_size)
     char *memory = mmap(NULL, 2 * half, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (memory == MAP_FAILED)
         return false;
+    shm->channel.frame_max = (uint32_t)min_size(shm_piece_size(ring_size), SHM_FRAME_MAX);
     shm->memory = memory;
     shm->memory_size = 2 * half;
     shm->out = ring_at(shm->channel.leads ? memory : memory + half, ring_size);
