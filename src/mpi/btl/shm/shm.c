@@ -16,7 +16,7 @@ enum {
     /* The same for the part of them that light traffic keeps to. */
     STRIDE_BUDGET = 128 << 10,
     STRIDE_MIN = 2 << 10,
-    RING_SIZE_MAX = 256 << 10,
+    RING_SIZE_MAX = 512 << 10,
     RING_SIZE_MIN = 16 << 10,
     PIECES_PER_RING = 8,
     PIECE_MIN = 4 << 10,
