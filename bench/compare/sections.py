@@ -202,13 +202,16 @@ def manners(scene: Scene) -> None:
 
 
 def own_instructions(profile: str) -> int:
-    """A callgrind profile's total, less the calls into the Soft-RoCE provider."""
+    """A callgrind profile's total, less the calls into the Soft-RoCE provider, and less what the
+    program's own two functions do."""
     caller = callee = ""
     in_call = False
     total = 0
     for line in profile.splitlines():
         key, _, value = line.partition("=")
         if in_call and callee.startswith("rxe_") and not caller.startswith("rxe_"):
+            total -= sum(map(int, line.split()[1:2]))
+        if not in_call and caller.startswith("counted_") and line[:1].isdigit():
             total -= sum(map(int, line.split()[1:2]))
         in_call = key == "calls"
         caller = value if key == "fn" else caller

@@ -58,6 +58,12 @@ int api_send(const struct span *buf, int dest, int tag, struct comm *comm)
     return pml_send(comm->context, buf, dest, tag, SEND_STANDARD);
 }
 
+int api_send_at_once(const struct span *buf, int dest, int tag, struct comm *comm)
+{
+    bool sent = is_peer(dest, comm) && pml_try_send(comm->context, buf, dest, tag);
+    return sent ? MPI_SUCCESS : MPI_ERR_PENDING;
+}
+
 int api_ssend(const struct span *buf, int dest, int tag, struct comm *comm)
 {
     if (dest == MPI_PROC_NULL)
@@ -104,6 +110,16 @@ int api_recv(const struct span *buf, int source, int tag, struct comm *comm,
     return receive(comm, buf, source, tag, status, &received);
 }
 
+int api_recv_at_once(const struct span *buf, int source, int tag, struct comm *comm,
+                     struct statuses *status)
+{
+    struct status received;
+    if (!is_peer(source, comm) || !pml_try_recv(comm->context, buf, source, tag, &received))
+        return MPI_ERR_PENDING;
+    report(status, &received);
+    return MPI_SUCCESS;
+}
+
 int api_sendrecv(const struct span *sendbuf, int dest, int sendtag, const struct span *recvbuf,
                  int source, int recvtag, struct comm *comm, struct statuses *status)
 {
@@ -144,6 +160,13 @@ int api_isend(const struct span *buf, int dest, int tag, struct comm *comm, MPI_
     else
         *request = send_later(comm, buf, dest, tag, SEND_STANDARD);
     return MPI_SUCCESS;
+}
+
+int api_isend_at_once(const struct span *buf, int dest, int tag, struct comm *comm,
+                      MPI_Request *request)
+{
+    *request = REQUEST_SENT;
+    return api_send_at_once(buf, dest, tag, comm);
 }
 
 int api_issend(const struct span *buf, int dest, int tag, struct comm *comm, MPI_Request *request)

@@ -1,6 +1,11 @@
 #include "base/alloc.h"
 #include "mpi/pml/fill.h"
 
+enum {
+    /* Frames sent between polls. A long backlog must hear of credit, or it turns into offers. */
+    RESUME_BURST = 256
+};
+
 size_t flow_unfinished;
 
 /* Brings what the fast paths read into line with the link and the backlog. */
@@ -20,6 +25,7 @@ struct flow *flow_create(struct peer *peer)
     struct flow *flow = xcalloc(1, sizeof *flow);
     flow->peer = peer;
     flow->credit = CREDIT_LIMIT;
+    flow->until_repaying = CREDIT_BATCH;
     list_init(&flow->backlog);
     list_init(&flow->offers);
     list_init(&flow->streams);
@@ -78,7 +84,8 @@ bool flow_resume(struct peer *peer)
 {
     struct flow *flow = peer->flow;
     bool moved = false;
-    while (flow->channel && !list_empty(&flow->backlog)) {
+    for (int sent = 0; sent < RESUME_BURST && flow->channel && !list_empty(&flow->backlog);
+         sent++) {
         struct request *request = list_first(&flow->backlog, struct request, link);
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a letter is unlinked before it is freed */
         if (!(request->sending ? send_next_frame(flow, request) : send_answer(flow, request)))
@@ -114,8 +121,8 @@ void flow_post_letter(struct flow *flow, enum stage stage, uint32_t ticket, size
 
 void flow_return_credit(struct flow *flow)
 {
-    size_t owed = (size_t)flow->owed;
-    flow->owed = 0;
+    size_t owed = (size_t)(CREDIT_BATCH - flow->until_repaying);
+    flow->until_repaying = CREDIT_BATCH;
     flow_post_letter(flow, STAGE_CREDIT, 0, owed);
 }
 
@@ -181,7 +188,7 @@ void flow_changed(struct peer *peer)
         flow->filling = NULL;
         flow->push_left = 0;
         flow->credit = CREDIT_LIMIT;
-        flow->owed = 0;
+        flow->until_repaying = CREDIT_BATCH;
         departure_fail_receives(flow);
     }
     refresh(flow);

@@ -57,7 +57,7 @@ struct flow {
     size_t direct_limit;
     btl_take *take; /* the channel's, if it has one */
     int64_t credit;
-    int64_t owed;
+    int64_t until_repaying; /* CREDIT_BATCH, less what is owed */
     struct peer *peer;
 
     struct list backlog;   /* requests that wait for room, in order */
@@ -115,8 +115,8 @@ SLOW_PATH void flow_return_credit(struct flow *flow);
 /* Says that an eager or pushed message of this length is no longer held. */
 static inline void flow_repay(struct flow *flow, size_t length)
 {
-    flow->owed += (int64_t)length + CREDIT_OVERHEAD;
-    if (unlikely(flow->owed >= CREDIT_BATCH))
+    flow->until_repaying -= (int64_t)length + CREDIT_OVERHEAD;
+    if (unlikely(flow->until_repaying < 0))
         flow_return_credit(flow);
 }
 

@@ -52,14 +52,6 @@ static ALWAYS_INLINE struct flow *short_cut(const struct context *context, const
     return lane->flow;
 }
 
-/* A wildcard tag makes a label that no frame has. */
-static ALWAYS_INLINE long take_next(struct flow *flow, const struct context *context,
-                                    const struct span *span, int source, int tag)
-{
-    return flow->take(flow->channel, context->id, label_of(source, tag), first_byte(span),
-                      packed_size(span));
-}
-
 static ALWAYS_INLINE int report_taken(struct flow *flow, int source, int tag, long size,
                                       struct status *status)
 {
@@ -100,13 +92,26 @@ static OUT_OF_LINE int receive_later(struct context *context, void *base, int64_
     return error;
 }
 
-int pml_recv(struct context *context, const struct span *span, int source, int tag,
-             struct status *status)
+/* A wildcard tag makes a label that no frame has. */
+bool pml_try_recv(struct context *context, const struct span *span, int source, int tag,
+                  struct status *status)
 {
     struct flow *flow = short_cut(context, span, source);
-    long size = flow ? take_next(flow, context, span, source, tag) : BTL_TAKE_OTHER;
-    if (likely(size >= 0))
-        return report_taken(flow, source, tag, size, status);
+    if (unlikely(!flow))
+        return false;
+    long size = flow->take(flow->channel, context->id, label_of(source, tag), first_byte(span),
+                           packed_size(span));
+    if (unlikely(size < 0))
+        return false;
+    report_taken(flow, source, tag, size, status);
+    return true;
+}
+
+FLATTEN int pml_recv(struct context *context, const struct span *span, int source, int tag,
+                     struct status *status)
+{
+    if (likely(pml_try_recv(context, span, source, tag, status)))
+        return MPI_SUCCESS;
     struct status later;
     int error = receive_later(context, span->base, span->count, span->layout, source, tag, &later);
     *status = later;

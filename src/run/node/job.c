@@ -9,7 +9,7 @@
 
 /* Starting many ranks takes long, and those already started must be served meanwhile. */
 enum {
-    START_BURST_NANOSECONDS = 20 * 1000 * 1000
+    START_BURST_NANOSECONDS = 1000 * 1000
 };
 
 static struct map jobs; /* by id */
@@ -124,9 +124,8 @@ static char *bind_ranks(struct local_job *job)
     return error;
 }
 
-static void advance(void *context)
+static void advance(struct local_job *job)
 {
-    struct local_job *job = context;
     bool ready = job->next_to_start < job->rank_count;
     for (uint32_t i = 0; i < job->order.program_count && job->next_to_start == 0; i++) {
         if (job->programs[i].wanted && !program_prepare(&job->order, i, &job->programs[i]))
@@ -135,7 +134,7 @@ static void advance(void *context)
     uint64_t deadline = host_now() + START_BURST_NANOSECONDS;
     while (ready && job->next_to_start < job->rank_count) {
         if (host_now() > deadline) {
-            timer_start(job->resume, 1);
+            loop_call_soon(job_advance_all);
             return;
         }
         rank_start(&job->ranks[job->next_to_start++]);
@@ -156,7 +155,6 @@ static void end_unstarted(struct local_job *job, enum exit_kind kind, const char
 
 static void enlist(struct local_job *job)
 {
-    job->resume = timer_make(advance, job);
     list_append(&this_node.jobs, &job->link);
     map_put(&jobs, &job->order.job, sizeof job->order.job, job);
 }
@@ -221,7 +219,6 @@ void job_forget(struct local_job *job)
         program_free(&job->programs[i]);
     list_remove(&job->link);
     map_remove(&jobs, &job->order.job, sizeof job->order.job);
-    timer_destroy(job->resume);
     map_clear(&job->pmi_values, free);
     buffer_free(&job->pmi_news);
     order_free(&job->order);

@@ -82,7 +82,6 @@ struct local_job {
     bool adopted; /* its one rank is not our child */
     bool ending;
     bool killed;
-    struct timer *resume; /* starts the next few ranks */
 
     struct map pmi_values;
     struct buffer pmi_news; /* pairs put since the last barrier */

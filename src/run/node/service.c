@@ -13,6 +13,7 @@ enum {
     HELLO_SIZE_MAX = 1 << 10,
     /* A rank says who it is as soon as it connects, so few are ever unnamed. */
     STRANGERS_MAX = 128,
+    ACCEPT_BATCH = 64,
     ACCEPT_RETRY_TIME = 100,
 };
 
@@ -214,12 +215,13 @@ static void evict_oldest_stranger(void)
         drop(oldest);
 }
 
-static void on_connection(void *context, int events)
+/* Returns whether there was a connection. */
+static bool accept_one(void)
 {
-    (void)context;
-    (void)events;
     int socket = accept4(watch_descriptor(listener), NULL, NULL, SOCK_CLOEXEC);
     bool short_of_descriptors = socket < 0 && errno == EMFILE;
+    if (socket < 0 && !short_of_descriptors)
+        return false;
     if (stranger_count >= (short_of_descriptors ? 1 : STRANGERS_MAX)) {
         evict_oldest_stranger();
     } else if (short_of_descriptors) {
@@ -227,15 +229,25 @@ static void on_connection(void *context, int events)
         timer_start(listen_again, ACCEPT_RETRY_TIME);
     }
     if (socket < 0)
-        return;
+        return false;
     if (!host_socket_is_ours(socket)) {
         close(socket);
-        return;
+        return true;
     }
     struct connection *connection = add_connection(socket);
     list_append(&strangers, &connection->link);
     stranger_count++;
     channel_read_now(connection->channel);
+    return true;
+}
+
+/* Several at a time, or ranks would be started faster than they are let in. */
+static void on_connection(void *context, int events)
+{
+    (void)context;
+    (void)events;
+    for (int count = 0; count < ACCEPT_BATCH && accept_one(); count++)
+        continue;
 }
 
 static void resume_listening(void *context)

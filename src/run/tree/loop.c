@@ -23,6 +23,7 @@ struct timer {
 
 static struct watch *signal_watch;
 static void (*signal_listener)(int signal, bool typed);
+static void (*soon_called)(void);
 
 static uv_loop_t *the_loop(void)
 {
@@ -111,6 +112,21 @@ void timer_destroy(struct timer *timer)
 {
     if (timer)
         uv_close((uv_handle_t *)&timer->handle, free_handle);
+}
+
+static void on_idle(uv_idle_t *idle)
+{
+    uv_idle_stop(idle);
+    soon_called();
+}
+
+void loop_call_soon(void (*function)(void))
+{
+    static uv_idle_t idle;
+    if (!soon_called)
+        uv_idle_init(the_loop(), &idle);
+    soon_called = function;
+    uv_idle_start(&idle, on_idle);
 }
 
 static void on_signal(void *context, int events)

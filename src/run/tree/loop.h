@@ -28,6 +28,9 @@ void timer_start(struct timer *timer, uint64_t milliseconds);
 void timer_stop(struct timer *timer);
 void timer_destroy(struct timer *timer);
 
+/* Calls the function once, after serving whatever is ready now. It is the same in every call. */
+void loop_call_soon(void (*function)(void));
+
 /* Blocks these signals and delivers them from the loop. No handler is ever installed, so a child
  * that shares our memory until its exec can run none. SIGCHLD is added, and goes to process.h.
  * SIGPIPE and SIGTTIN are blocked too, which turns them into errors. A typed signal

@@ -49,7 +49,7 @@ int verbs_adapter_replenish(struct verbs_adapter *adapter)
     struct ibv_recv_wr *refused = NULL;
     int error = ibv_post_srq_recv(adapter->srq, adapter->spent, &refused);
     adapter->spent = NULL;
-    adapter->spent_count = 0;
+    adapter->until_batch = VERBS_RECEIVE_BATCH;
     return -abs(error); /* providers differ on the sign */
 }
 

@@ -83,7 +83,7 @@ struct verbs_adapter {
     uint32_t recent_number; /* 0, which no reliable pair has, if there is none */
 
     struct ibv_recv_wr *spent; /* a chain of receives to be posted again */
-    unsigned spent_count;
+    unsigned until_batch;      /* so many more make it long enough */
     struct list send_buffers;
     unsigned signals;
     unsigned rings_taken; /* a bit each */

@@ -98,6 +98,7 @@ struct verbs_channel {
     struct ibv_qp *qp;
     uint32_t number; /* of the queue pair */
     struct verbs_adapter *adapter;
+    struct ibv_cq *cq; /* the adapter's */
     enum verbs_stage stage;
 
     /* Frames. */

@@ -129,6 +129,7 @@ bool verbs_pair_create(struct verbs_channel *channel, struct verbs_endpoint *our
         return false;
     }
     channel->adapter = adapter;
+    channel->cq = adapter->cq;
     channel->number = channel->qp->qp_num;
     map_put(&adapter->channels, &channel->number, sizeof channel->number, channel);
 

@@ -132,7 +132,7 @@ static ALWAYS_INLINE bool recycle(struct verbs_adapter *adapter, struct verbs_re
 {
     receive->request.next = adapter->spent;
     adapter->spent = &receive->request;
-    return unlikely(++adapter->spent_count == VERBS_RECEIVE_BATCH);
+    return unlikely(--adapter->until_batch == 0);
 }
 
 static OUT_OF_LINE void replenish(struct verbs_adapter *adapter)
@@ -299,13 +299,13 @@ static OUT_OF_LINE long finish_take(struct verbs_channel *channel, const void *p
                                     void *buffer)
 {
     copy_bytes(buffer, payload, (size_t)size);
-    if (channel->adapter->spent_count == VERBS_RECEIVE_BATCH)
+    if (channel->adapter->until_batch == 0)
         replenish(channel->adapter);
     if (channel->received % REVIEW_PERIOD != 0)
         return size;
     review(channel);
     /* While frames come through the ring, nothing else would look at the completion queue. */
-    while (channel->ring.slots && !holder && ibv_poll_cq(channel->adapter->cq, 1, &held) > 0) {
+    while (channel->ring.slots && !holder && ibv_poll_cq(channel->cq, 1, &held) > 0) {
         if (!settle_send(channel))
             hold(channel);
     }
@@ -322,6 +322,13 @@ static ALWAYS_INLINE long take_frame(struct verbs_channel *channel, const struct
     return (long)size;
 }
 
+static SLOW_PATH long take_past_send(struct verbs_channel *channel, uint64_t context,
+                                     uint64_t label, void *buffer, size_t room)
+{
+    return settle_send(channel) ? verbs_take(&channel->base, context, label, buffer, room)
+                                : hold(channel);
+}
+
 static OUT_OF_LINE long take_from_queue(struct verbs_channel *channel, uint64_t context,
                                         uint64_t label, void *buffer, size_t room)
 {
@@ -331,13 +338,11 @@ static OUT_OF_LINE long take_from_queue(struct verbs_channel *channel, uint64_t 
     void *volatile kept_buffer = buffer;
     volatile size_t kept_room = room;
 
-    do {
-        if (ibv_poll_cq(channel->adapter->cq, 1, &held) <= 0)
-            return BTL_TAKE_EMPTY;
-    } while (unlikely(held.opcode != IBV_WC_RECV) && settle_send(channel));
+    if (ibv_poll_cq(channel->cq, 1, &held) <= 0)
+        return BTL_TAKE_EMPTY;
     if (unlikely(held.status != IBV_WC_SUCCESS || held.opcode != IBV_WC_RECV ||
                  held.qp_num != channel->number))
-        return hold(channel);
+        return take_past_send(channel, kept_context, kept_label, kept_buffer, kept_room);
     struct verbs_receive *receive = receive_of(&held);
     const struct verbs_packet *packet = receive->packet;
     if (unlikely(!is_next(channel, &packet->frame)) ||
