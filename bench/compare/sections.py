@@ -185,7 +185,7 @@ def scaling(scene: Scene) -> None:
     def take() -> Figures:
         queues = measures("posted", [1000, 10000]) + measures("unexpected", [1000, 10000])
         return (program(12, "idle:0") | program(102, "idle:0") | program(3, *queues)
-                | program(2, *measures("waitall", [10000, 100000]))
+                | program(2, *measures("waitall", [10000, 100000, 1000000]))
                 | program(50, "init:0", "memory:0") | program(500, "init:0", "memory:0"))
 
     skiff_alone(scene, take, 25)

@@ -82,6 +82,7 @@ GROWTH = [
     ("µs one way, with 1,000 and 10,000 unexpected messages",
      "3-unexpected:1000", "3-unexpected:10000"),
     ("µs a request, Waitall on 10,000 and 100,000", "2-waitall:10000", "2-waitall:100000"),
+    ("The same on 100,000 and 1,000,000", "2-waitall:100000", "2-waitall:1000000"),
     ("ms in MPI_Init, at 50 and 500 ranks", "50-init:0", "500-init:0"),
     ("Private KiB a rank, at 50 and 500 ranks", "50-memory:0", "500-memory:0"),
 ]

@@ -25,6 +25,12 @@ static void check_from_left(int seed, int count)
         CHECK_EQUAL(in[i], left + seed + i);
 }
 
+#ifdef __SANITIZE_ADDRESS__
+#define FREED_MEMORY_IS_HELD true
+#else
+#define FREED_MEMORY_IS_HELD false
+#endif
+
 static long peak_kib(void)
 {
     struct rusage usage;
@@ -48,7 +54,7 @@ static void scattered_data_is_not_copied_whole(void)
     long before = peak_kib();
     MPI_Sendrecv(&places[0][0], 1, every_other, right, 0, &places[0][1], 1, every_other, left, 0,
                  WORLD, MPI_STATUS_IGNORE);
-    CHECK(peak_kib() - before < GROWTH_MAX_KIB);
+    CHECK(FREED_MEMORY_IS_HELD || peak_kib() - before < GROWTH_MAX_KIB);
     int wrong = 0;
     for (int i = 0; i < COUNT; i++)
         wrong += places[i][0] != rank + i || places[i][1] != left + i;

@@ -3,7 +3,6 @@
  * The edges of the transports and of flow control. A case prints "ok" when it has checked all. */
 #include "witness.h"
 
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 static bool is_sender(void)
@@ -24,24 +23,30 @@ static int receive_int(int from, int tag)
 }
 
 /* One message of that many MiB, and three bytes more. */
+/* The data is a stamp now and then, among zeros, so that the sender's pages are mostly not real. */
 static void huge(int argc, char **argv)
 {
     enum {
-        HUGE_PAGE = 2 << 20
+        STAMP = 100,
+        PERIOD = 100003,
     };
-    size_t size = ((size_t)number_or(argc, argv, 2, 2049) << 20) + 3;
-    char *bytes = aligned_alloc(HUGE_PAGE, size + HUGE_PAGE - size % HUGE_PAGE);
-    REQUIRE(bytes);
-    madvise(bytes, size, MADV_HUGEPAGE); /* or page faults take most of the time */
+    static const char zeros[PERIOD];
+    size_t size = ((size_t)number_or(argc, argv, 2, 2049) << 20) / PERIOD * PERIOD + STAMP;
+    char *bytes = allocate(size);
     if (is_sender()) {
-        stamp(bytes, size, 7);
+        for (size_t at = 0; at < size; at += PERIOD)
+            stamp(bytes + at, STAMP, at);
         MPI_Send_c(bytes, (MPI_Count)size, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
     } else {
         MPI_Status status;
         MPI_Count count = 0;
         MPI_Recv_c(bytes, (MPI_Count)size, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &status);
         MPI_Get_count_c(&status, MPI_BYTE, &count);
-        REQUIRE(count == (MPI_Count)size && has_stamp(bytes, size, 7));
+        REQUIRE(count == (MPI_Count)size);
+        for (size_t at = 0; at < size; at += PERIOD) {
+            REQUIRE(has_stamp(bytes + at, STAMP, at));
+            REQUIRE(at + STAMP == size || memcmp(bytes + at + STAMP, zeros, PERIOD - STAMP) == 0);
+        }
         puts("ok");
     }
     free(bytes);
