@@ -195,7 +195,7 @@ static int attribute_of_world(int key)
 static void several(int argc, char **argv)
 {
     MPI_Comm inter = parent_comm();
-    REQUIRE(attribute_of_world(MPI_UNIVERSE_SIZE) >= size_of(MPI_COMM_WORLD));
+    REQUIRE(attribute_of_world(MPI_UNIVERSE_SIZE) >= (inter == MPI_COMM_NULL ? 2 : 5));
     if (inter == MPI_COMM_NULL) {
         char first[] = "first";
         char second[] = "b c";

@@ -226,13 +226,11 @@ static char *launch(struct job *job)
 
     host_random(order->key, sizeof order->key);
     order->terminal = isatty(STDOUT_FILENO);
-    order->universe_size =
-        this_run.options->universe_size
-            ? this_run.options->universe_size
-            : (uint32_t)max_size(pool_universe(pool, &job->plan.policy), order->size);
     if (order->programs[0].built_in)
         brief_built_in(order);
     plan_occupy(&job->plan, pool);
+    order->universe_size = this_run.options->universe_size ? this_run.options->universe_size
+                                                           : pool_universe(pool, &job->plan.policy);
     mention_oversubscription(&job->plan);
     job_begin(job);
     if (this_run.options->display_map)

@@ -153,7 +153,10 @@ uint32_t pool_universe(const struct pool *pool, const struct map_policy *policy)
         if (is_usable(pool, pool->offer[i], policy))
             slots += entry->slots ? entry->slots : slots_by_cores(pool, example, policy);
     }
-    return (uint32_t)min_size(slots, INT_MAX);
+    size_t ranks = 0;
+    for (uint32_t i = 0; i < pool->hosts.count; i++)
+        ranks += pool->nodes[i].used;
+    return (uint32_t)min_size(max_size(slots, ranks), INT_MAX);
 }
 
 static struct room room_of(const struct pool *pool, struct claim claim,

@@ -67,7 +67,8 @@ void pool_use(struct pool *pool, uint32_t node, int change);
 /* A node's slots. Until its cores are known, a bare name counts as one. */
 uint32_t pool_slots(const struct pool *pool, uint32_t node, const struct map_policy *policy);
 
-/* All offered slots. A host that has not been asked is taken to be like one that has. */
+/* All offered slots, or all placed ranks if those are more. A host that has not been asked is taken
+ * to be like one that has. */
 uint32_t pool_universe(const struct pool *pool, const struct map_policy *policy);
 
 /* Describes the living hosts among the claims, or among all offered if there are no claims. The
