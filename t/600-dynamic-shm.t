@@ -6,14 +6,6 @@
 mpirun=(mpirun --oversubscribe)
 other=("${mpirun[@]}")
 
-spawn_loops "$([ -z "$SANITIZE" ] && echo 1000 || echo 30)"
-for sizes in "1 1 1" "3 3 3" "7 7 7" "15 15 15" "4 4 16"; do
-	read -r a b c <<<"$sizes"
-	three_jobs_join "$a" "$b" "$c" shm
-done
-lopsided_endings
-growth 64 100000
-failing_children
-failing_ports
+every_case shm
 
 done_testing

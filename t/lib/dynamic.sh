@@ -110,3 +110,17 @@ failing_ports() {
 		finish_server "a server outlives a killed client that was $state" survived
 	done
 }
+
+# every_case TRANSPORT: all of the above, at full size.
+every_case() {
+	local sizes a b c
+	spawn_loops "$([ -z "$SANITIZE" ] && echo 1000 || echo 30)"
+	for sizes in "1 1 1" "3 3 3" "7 7 7" "15 15 15" "4 4 16"; do
+		read -r a b c <<<"$sizes"
+		three_jobs_join "$a" "$b" "$c" "$1"
+	done
+	lopsided_endings
+	growth 64 100000
+	failing_children
+	failing_ports
+}

@@ -1,9 +1,7 @@
-/* Sends, receives and probes: the PML, with MPI_PROC_NULL and the user's requests added. */
+/* Sends and receives: the PML, with MPI_PROC_NULL and the user's requests added. */
 #include "base/alloc.h"
 #include "gen/bodies.h"
 #include "mpi/api/buffered.h"
-
-static const struct status from_nobody = {.source = MPI_PROC_NULL, .tag = MPI_ANY_TAG};
 
 static int cancel(struct operation *operation)
 {
@@ -12,7 +10,7 @@ static int cancel(struct operation *operation)
     return MPI_SUCCESS;
 }
 
-static const struct operation_kind transfer = {.cancel = cancel};
+const struct operation_kind operation_transfer = {.cancel = cancel};
 
 static void report(struct statuses *out, const struct status *status)
 {
@@ -33,7 +31,7 @@ static void start_receive(struct comm *comm, const struct span *span, int source
                           struct request *request)
 {
     if (unlikely(source == MPI_PROC_NULL))
-        request_finish_as(request, &from_nobody);
+        request_finish_as(request, &status_from_nobody);
     else
         pml_irecv(comm->context, span, source, tag, request);
 }
@@ -101,7 +99,7 @@ int api_recv(const struct span *buf, int source, int tag, struct comm *comm,
              struct statuses *status)
 {
     if (unlikely(source == MPI_PROC_NULL)) {
-        report(status, &from_nobody);
+        report(status, &status_from_nobody);
         return MPI_SUCCESS;
     }
     if (unlikely(!buf->layout->dense))
@@ -148,7 +146,7 @@ int api_sendrecv_replace(const struct span *buf, int dest, int sendtag, int sour
 static OUT_OF_LINE MPI_Request send_later(struct comm *comm, const struct span *span,
                                           int destination, int tag, enum send_mode mode)
 {
-    struct operation *operation = operation_create(&transfer, comm, NULL);
+    struct operation *operation = operation_create(&operation_transfer, comm, NULL);
     start_send(comm, span, destination, tag, mode, &operation->request);
     return operation->handle;
 }
@@ -206,7 +204,7 @@ int api_irecv(const struct span *buf, int source, int tag, struct comm *comm, MP
     if (unlikely(!dense))
         layout_hold(buf->layout);
     struct operation *operation =
-        operation_create(dense ? &transfer : &scattered, comm, buf->layout);
+        operation_create(dense ? &operation_transfer : &scattered, comm, buf->layout);
     start_receive(comm, buf, source, tag, &operation->request);
     *request = operation->handle;
     return MPI_SUCCESS;
@@ -335,90 +333,4 @@ int api_recv_init(const struct span *buf, int source, int tag, struct comm *comm
                   MPI_Request *request)
 {
     return persist((struct plan){RECEIVE, *buf, source, tag}, comm, request);
-}
-
-/* Probes */
-
-/* What an MPI_Message names. */
-struct probed {
-    struct arrival *arrival;
-    struct comm *comm; /* held */
-};
-
-/* With no flag it waits. With a message it takes what it finds. */
-static int probe(int source, int tag, struct comm *comm, int *flag, MPI_Message *message,
-                 struct statuses *status)
-{
-    bool found = true;
-    struct status seen = from_nobody;
-    struct probed probed = {0};
-    if (source != MPI_PROC_NULL)
-        TRY(pml_probe(comm->context, source, tag, !flag, &found, &seen,
-                      message ? &probed.arrival : NULL));
-    if (flag)
-        *flag = found;
-    if (!found)
-        return MPI_SUCCESS;
-    report(status, &seen);
-    if (message && source == MPI_PROC_NULL) {
-        *message = MPI_MESSAGE_NO_PROC;
-    } else if (message) {
-        probed.comm = comm_hold(comm);
-        *message = handle_add(HANDLE_MESSAGE, xmemdup(&probed, sizeof probed));
-    }
-    return MPI_SUCCESS;
-}
-
-int api_probe(int source, int tag, struct comm *comm, struct statuses *status)
-{
-    return probe(source, tag, comm, NULL, NULL, status);
-}
-
-int api_iprobe(int source, int tag, struct comm *comm, int *flag, struct statuses *status)
-{
-    return probe(source, tag, comm, flag, NULL, status);
-}
-
-int api_mprobe(int source, int tag, struct comm *comm, MPI_Message *message,
-               struct statuses *status)
-{
-    /* Another thread may free the communicator meanwhile. */
-    int error = probe(source, tag, comm_hold(comm), NULL, message, status);
-    comm_release(comm);
-    return error;
-}
-
-int api_improbe(int source, int tag, struct comm *comm, int *flag, MPI_Message *message,
-                struct statuses *status)
-{
-    return probe(source, tag, comm, flag, message, status);
-}
-
-int api_imrecv(const struct span *buf, MPI_Message *message, MPI_Request *request)
-{
-    struct probed *probed = handle_find(HANDLE_MESSAGE, *message);
-    if (!probed && *message != MPI_MESSAGE_NO_PROC) {
-        describe_bad_handle("message", HANDLE_MESSAGE, *message);
-        return MPI_ERR_REQUEST;
-    }
-    TRY(check_initialized());
-    struct operation *operation = operation_create(&transfer, probed ? probed->comm : NULL, NULL);
-    if (probed) {
-        pml_irecv_taken(probed->arrival, buf, &operation->request);
-        handle_remove(*message);
-        comm_release(probed->comm);
-        free(probed);
-    } else {
-        request_finish_as(&operation->request, &from_nobody);
-    }
-    *message = MPI_MESSAGE_NULL;
-    *request = operation->handle;
-    return MPI_SUCCESS;
-}
-
-int api_mrecv(const struct span *buf, MPI_Message *message, struct statuses *status)
-{
-    MPI_Request request;
-    TRY(api_imrecv(buf, message, &request));
-    return api_wait(&request, status);
 }

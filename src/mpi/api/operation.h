@@ -33,6 +33,9 @@ struct operation_kind {
     int (*release)(struct operation *operation);
 };
 
+/* A plain send or receive. */
+extern const struct operation_kind operation_transfer;
+
 struct operation {
     struct request request;
     const struct operation_kind *kind;
@@ -80,3 +83,4 @@ int check_operation(const char *name, MPI_Request handle, struct operation **ope
 void operations_close(void);
 
 static const struct status status_empty = {.source = MPI_ANY_SOURCE, .tag = MPI_ANY_TAG};
+static const struct status status_from_nobody = {.source = MPI_PROC_NULL, .tag = MPI_ANY_TAG};

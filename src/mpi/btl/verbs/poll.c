@@ -354,17 +354,24 @@ static OUT_OF_LINE long take_from_queue(struct verbs_channel *channel, uint64_t 
     return finish_take(channel, packet->payload, packet->frame.size, kept_buffer);
 }
 
-long verbs_take(struct channel *base, uint64_t context, uint64_t label, void *buffer, size_t room)
+static OUT_OF_LINE long take_from_ring(struct verbs_channel *channel, uint64_t context,
+                                       uint64_t label, void *buffer, size_t room)
 {
-    struct verbs_channel *channel = verbs_channel_of(base);
-    if (unlikely(needs_poll))
-        return BTL_TAKE_OTHER;
-    const struct frame *frame = channel->ring.slots ? peek_ring(channel) : NULL;
+    const struct frame *frame = peek_ring(channel);
     if (!frame)
         return take_from_queue(channel, context, label, buffer, room);
     if (!is_wanted(frame, context, label, room))
         return BTL_TAKE_OTHER;
     return take_frame(channel, frame, (const char *)frame - frame->size, buffer);
+}
+
+long verbs_take(struct channel *base, uint64_t context, uint64_t label, void *buffer, size_t room)
+{
+    struct verbs_channel *channel = verbs_channel_of(base);
+    if (unlikely(needs_poll))
+        return BTL_TAKE_OTHER;
+    return channel->ring.slots ? take_from_ring(channel, context, label, buffer, room)
+                               : take_from_queue(channel, context, label, buffer, room);
 }
 
 int verbs_arm(void)
