@@ -89,11 +89,14 @@ expect "a firewall that refuses is not taken for a rank that exited" status fail
 	err-has "Connection refused" err-has --tcp-ports
 block
 
-(eventually test -e flowing && block 'meta l4proto tcp tcp flags != rst reject with tcp reset') &
+(eventually test -e flowing && on node1 ss -Htin state established >sockets &&
+	block 'meta l4proto tcp tcp flags != rst reject with tcp reset') &
 run "${mpirun[@]}" -H node1,node2 strain endless
 expect "a reset in mid-message ends the job, and no damaged message is seen" status 1 \
 	err-has "lost its link" err-has node1 err-has node2 err-lacks has_stamp
 wait $!
+run cat sockets
+expect "its link was not paced by BBR" out-has bytes_acked out-lacks bbr
 block
 
 on_both "ip -4 address flush scope global && echo 0 >/proc/sys/net/ipv6/conf/default/disable_ipv6"

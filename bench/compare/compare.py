@@ -27,7 +27,7 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("sections", nargs="*", help=f"of: {' '.join(SECTIONS)}; or none")
     parser.add_argument("--hosts", help="two real hosts that see this folder, in place of the labs")
     parser.add_argument("--peers", default="", help="only those whose name matches this pattern")
-    parser.add_argument("--turns", type=int, default=5, help="the most runs of each contestant")
+    parser.add_argument("--turns", type=int, default=9, help="the most runs of each contestant")
     parser.add_argument("--record", action="store_true",
                         help="write all the kept figures into bench/README.md and bench/plot.svg")
     parser.add_argument("--in-lab", action="store_true", help=argparse.SUPPRESS)

@@ -79,8 +79,8 @@ def local_floors() -> Figures:
 def shm(scene: Scene) -> None:
     every = ["p2p", "0.04", *measures("latency", SIZES), "stream:8"]
     threaded = ["p2p", "--threads", "0.05", "latency:8"]
-    scene.compete(scene.measuring(Place(), 2, every, 30) + floor(local_floors), 40)
-    scene.compete(scene.measuring(Place(), 2, threaded, 30, "threads-"), 10)
+    scene.compete(scene.measuring(Place(), 2, every, 30) + floor(local_floors), 75)
+    scene.compete(scene.measuring(Place(), 2, threaded, 30, "threads-"), 20)
 
 
 def tcp(scene: Scene) -> None:
@@ -91,7 +91,7 @@ def tcp(scene: Scene) -> None:
         return read_figures(run_against(server, scene.on_host(0, dial), 30))
 
     every = ["p2p", "0.05", *measures("latency", SIZES), "stream:8"]
-    scene.compete(scene.measuring(scene.place, 2, every, 30) + floor(socket_floors), 45)
+    scene.compete(scene.measuring(scene.place, 2, every, 30) + floor(socket_floors), 70)
 
 
 def perftest(scene: Scene, tool: str, size: int, iterations: int) -> list[float]:
@@ -119,7 +119,7 @@ def verbs(scene: Scene) -> None:
 
     sizes = [8, MIB] if scene.place.soft_roce else SIZES
     every = ["p2p", "0.4", *measures("latency", sizes), f"stream:{MIB}"]
-    scene.compete(scene.measuring(scene.place, 2, every, 45) + floor(perftest_floors), 130)
+    scene.compete(scene.measuring(scene.place, 2, every, 45) + floor(perftest_floors), 240)
 
 
 def collectives(scene: Scene, ranks: int, seconds: float, budget: float) -> None:
@@ -251,8 +251,8 @@ SECTIONS = {
     "shm": Section(shm),
     "tcp": Section(tcp, "tcp", takes_real_hosts=True),
     "verbs": Section(verbs, "verbs", takes_real_hosts=True),
-    "collectives": Section(partial(collectives, ranks=2, seconds=0.05, budget=20)),
-    "crowded": Section(partial(collectives, ranks=16, seconds=0.15, budget=55)),
+    "collectives": Section(partial(collectives, ranks=2, seconds=0.05, budget=35)),
+    "crowded": Section(partial(collectives, ranks=16, seconds=0.15, budget=85)),
     "start": Section(start),
     "launch-64": Section(partial(launch, hosts=64, seconds=35), "tcp", 64),
     "launch-499": Section(partial(launch, hosts=499, seconds=70), "tcp", 499),

@@ -100,13 +100,13 @@ static double unexpected(int count, double seconds)
 
 static double waitall(int count, double seconds)
 {
+    (void)seconds;
     MPI_Request *requests = allocate((size_t)count * sizeof(MPI_Request));
     double *values = allocate((size_t)count * sizeof *values);
     struct pair pair = world_pair();
     double times[WAITALL_TURNS];
-    double end = MPI_Wtime() + seconds;
     int turns = 0;
-    while (world_rank() < 2 && pair_agree(&pair, turns < WAITALL_TURNS && MPI_Wtime() < end)) {
+    while (world_rank() < 2 && pair_agree(&pair, turns < WAITALL_TURNS)) {
         double start = MPI_Wtime();
         for (int i = 0; i < count; i++) {
             if (pair.leads)
