@@ -14,7 +14,7 @@ expect "a healthy cluster passes" status 0 err "" out-like '^Cluster check of 8 
 	out-has "28 over tcp" out-has "% of link's rate" out-like '^ +3 node3( +[0-9]+){2} +\.( +[0-9]+){5}$' \
 	out-has "PASSED"
 
-tc qdisc add dev v3 root tbf rate 400mbit burst 64kb limit 8mb
+tc qdisc add dev v3 root tbf rate 1200mbit burst 256kb limit 8mb
 run "${check[@]}" --json
 expect "a throttled host fails it" status 1 err ""
 json "and is singled out" '[(f["kind"], f["hosts"]) for f in it["faults"]] == [("slow host", ["node3"])]'

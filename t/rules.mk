@@ -8,8 +8,8 @@
 PROGRAMS := $(patsubst t/programs/%.c,$(BUILD)/t/%,$(wildcard t/programs/*.c))
 UNITS := $(patsubst t/unit/%.c,$(BUILD)/t/unit/%,$(wildcard t/unit/*.c))
 
-# The longest start first, and those that run alone come last, so that no core waits.
-LONGEST := t/730-verbs-lab.t t/820-check-ports.t t/310-limits.t
+# The longest starts first, and those that run alone come last, so that no core waits.
+LONGEST := t/730-verbs-lab.t
 ALONE := $(shell grep -l '^\# Runs alone' t/*.t)
 TESTS := $(LONGEST) $(UNITS) $(filter-out $(LONGEST) $(ALONE),$(sort $(wildcard t/*.t))) $(ALONE)
 ifeq ($(VARIANT),tsan)
