@@ -113,7 +113,10 @@ def is_hopeless(results: Results, label: str) -> bool:
 
 
 def compete(results: Results, contestants: list[Contestant], turns: int, seconds: float) -> None:
-    """Everyone gets a first turn. A further one goes to those whose last fits in the time left."""
+    """Everyone gets a first turn. A further one goes to those whose last fits in the time left.
+
+    The time that a failed run took is given back, so a peer that hangs costs the rest no turns.
+    """
     deadline = time.monotonic() + seconds
     costs = [0.0] * len(contestants)
     for turn in range(turns):
@@ -134,4 +137,5 @@ def compete(results: Results, contestants: list[Contestant], turns: int, seconds
             except RunFailed as failure:
                 results.failures[contestant.label] = str(failure)
                 costs[index] = float("inf")
+                deadline += time.monotonic() - begun
                 print(f"  {contestant.label}: {failure}", file=sys.stderr)
