@@ -28,6 +28,7 @@ done <<-'END'
 	-hostfile bare --map-by ppr:3:node|1 1 1 2 2 2
 	-hostfile bare --map-by slot:PE=2|1 1 2 2
 	-hostfile slotted|1 1 2 2 2
+	-hostfile slotted -n 6 --map-by ppr:1:core --oversubscribe|1 1 1 1 2 2
 	-hostfile slotted -n 3|1 1 2
 	-hostfile slotted --map-by node|1 2 1 2 2
 	-hostfile slotted -n 7 --oversubscribe|1 1 1 2 2 2 2
@@ -48,6 +49,28 @@ printf 'node1\nnode1.rack.example\n' >twice
 run mpirun --agent "$SCRATCH/four-cores" -hostfile twice --report-bindings sh -c 'echo $MPI_LOCALNRANKS'
 expect "two names for one machine share its cores" out $'4\n4\n4\n4' \
 	err-has "node1: rank 1 is bound to core 1" err-has "node1.rack.example: rank 2 is bound to core 2"
+run mpirun --agent "$SCRATCH/four-cores" -H node1:2,node2 --report-bindings true
+expect "hosts with stated slots bind too" \
+	err-has "node1: rank 1 is bound to cores 2-3" err-has "node2: rank 2 is bound to cores 0-3"
+printf 'node1 slots=1\nnode2\n' >mixed
+run mpirun --agent "$SCRATCH/four-cores" -hostfile mixed -n 1 printenv OMPI_UNIVERSE_SIZE
+expect "a host that is not contacted is taken to be like one that is" out 5
+
+# Here hwloc says so in a file when it reads the machine.
+printf '#!/bin/sh\nexec lab-rsh "$1" "export HWLOC_COMPONENTS_VERBOSE=1; exec 2>>%s; $2"\n' \
+	"$SCRATCH/hwloc.log" | install /dev/stdin telling
+while IFS='|' read -r options hosts; do
+	: >hwloc.log
+	# shellcheck disable=SC2086
+	run mpirun --agent "$SCRATCH/telling" $options true </dev/null
+	is "$options reads $hosts topologies" "$status $(grep -o 'Final list' hwloc.log | wc -l)" "0 $hosts"
+done <<-'END'
+	-H node1,node2|0
+	-H node1:2,node2:2 --bind-to none|0
+	-H node1:2,node2|1
+	-H node1,node2 --bind-to core|2
+	-hostfile bare -n 2|2
+END
 
 for fanout in 1 2 32; do
 	run mpirun -v --fanout $fanout -H 'node[1-7]' fate

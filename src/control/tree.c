@@ -25,6 +25,7 @@ void put_branch_target(struct buffer *out, const struct branch_target *target)
     put_u16(out, target->port);
     put_u8(out, target->by_srun);
     put_u32(out, target->patience);
+    put_u8(out, target->survey);
 }
 
 void get_branch_target(struct reader *in, struct branch_target *target)
@@ -35,6 +36,7 @@ void get_branch_target(struct reader *in, struct branch_target *target)
     target->port = get_u16(in);
     target->by_srun = get_u8(in);
     target->patience = get_u32(in);
+    target->survey = get_u8(in);
 }
 
 void put_node_facts(struct buffer *out, const struct node_facts *facts)

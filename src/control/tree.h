@@ -10,7 +10,7 @@
 
 enum tree_message {
     /* Between neighbours. */
-    LINK_SETUP = 1, /* down: u32 node, string host, a struct tree_settings */
+    LINK_SETUP = 1, /* down: u32 node, string host, u8 survey, a struct tree_settings */
     LINK_BEAT,      /* nothing */
     LINK_PAUSE,     /* down: nothing. The head is about to stop, and its silence means no harm */
     LINK_CARD,      /* name, blob card */
@@ -81,13 +81,14 @@ struct branch_target {
     uint16_t port;    /* likewise 0 */
     bool by_srun;
     uint32_t patience; /* the seconds left of the launch's time limit */
+    bool survey;       /* it is to count its cores, NUMA nodes and packages */
 };
 
 struct node_facts {
     uint64_t identity; /* host_identity() */
     uint64_t kernel;   /* equal for containers that share one machine's CPUs */
     uint32_t threads;  /* these four count what the daemon is allowed to use */
-    uint32_t cores;
+    uint32_t cores;    /* these three are 0 without a survey */
     uint32_t numas;
     uint32_t packages;
     uint32_t kernel_threads; /* allowed or not */

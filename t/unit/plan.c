@@ -176,6 +176,30 @@ static void default_shares_are_equal_whole_cores_that_never_overlap(void)
     hwloc_topology_destroy(topology);
 }
 
+static void a_policy_that_does_not_restrict_leaves_every_cpu(void)
+{
+    setenv("HWLOC_SYNTHETIC", "package:2 [numa] core:3 pu:2", 1);
+    hwloc_topology_t topology = binding_load_topology();
+    hwloc_const_cpuset_t all = hwloc_topology_get_topology_cpuset(topology);
+    for (int trial = 0; trial < TRIALS; trial++) {
+        struct binding_policy policy = {.map = (enum level)tap_random(LEVEL_PACKAGE + 1),
+                                        .bind = (enum level)tap_random(LEVEL_PACKAGE + 1),
+                                        .width = (uint32_t)tap_random(2),
+                                        .block = (uint32_t)tap_random(2),
+                                        .threads_are_cores = tap_random(2)};
+        uint32_t count = 1 + (uint32_t)tap_random(2);
+        if (binding_restricts(&policy, count == 1))
+            continue;
+        hwloc_cpuset_t cpus[] = {hwloc_bitmap_alloc(), hwloc_bitmap_alloc()};
+        CHECK(!binding_assign(topology, all, &policy, count, cpus));
+        for (size_t i = 0; i < COUNT_OF(cpus); i++) {
+            CHECK(hwloc_bitmap_iszero(cpus[i]) || hwloc_bitmap_isequal(cpus[i], all));
+            hwloc_bitmap_free(cpus[i]);
+        }
+    }
+    hwloc_topology_destroy(topology);
+}
+
 static void soft_counts_follow_the_standard(void)
 {
     CHECK_EQUAL(plan_soft_count("2:10:2,7", 7, 100), 7);
@@ -197,6 +221,7 @@ int main(void)
     TEST(slurm_describes_its_allocation);
     TEST(mapping_keeps_to_limits_and_uses_slots_first);
     TEST(default_shares_are_equal_whole_cores_that_never_overlap);
+    TEST(a_policy_that_does_not_restrict_leaves_every_cpu);
     TEST(soft_counts_follow_the_standard);
     return tap_done();
 }

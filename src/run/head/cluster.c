@@ -119,8 +119,13 @@ static uint32_t patience(void)
 static void start(struct member *member, uint32_t parent)
 {
     const struct pool_node *entry = &pool->nodes[member->node];
-    struct branch_target target = {member->node,      entry->host->name, entry->host->user,
-                                   entry->host->port, entry->by_srun,    patience()};
+    struct branch_target target = {.node = member->node,
+                                   .host = entry->host->name,
+                                   .user = entry->host->user,
+                                   .port = entry->host->port,
+                                   .by_srun = entry->by_srun,
+                                   .patience = patience(),
+                                   .survey = pool_needs_survey(pool, &options->map)};
     member->parent = parent;
     set_state(member, STATE_STARTING);
     trace("%s is starting a daemon on %s", name_of(parent), entry->name);
@@ -287,7 +292,7 @@ void cluster_on_ready(uint32_t node, struct reader *body)
     if (node >= pool->hosts.count || member_of(node)->state != STATE_STARTING)
         return;
     struct member *member = member_of(node);
-    trace("the daemon on %s is up, with %u cores", name_of(node), facts.cores);
+    trace("the daemon on %s is up, with %u CPUs", name_of(node), facts.threads);
     pool_learn(pool, node, &facts);
     set_state(member, STATE_UP);
     member->children = 0;

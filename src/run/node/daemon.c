@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "run/node/keeper.h"
 #include "run/node/node.h"
-#include "run/plan/binding.h"
 #include "run/tree/agent.h"
 #include "run/tree/files.h"
 #include "run/tree/process.h"
@@ -61,14 +60,14 @@ static uint64_t kernel_identity(void)
     return hash_bytes(boot, got > 0 ? (size_t)got : 0);
 }
 
-static void on_ready(const char *host, const struct tree_settings *settings)
+static void on_ready(const char *host, bool survey, const struct tree_settings *settings)
 {
     this_node.host = xstrdup(host);
     log_set_prefix("mpirun: %s", host);
     streams_add_credit(settings->credit);
 
     struct node_facts facts = {.identity = host_identity(), .kernel = kernel_identity()};
-    binding_count_parts(this_node.topology, &facts);
+    cpus_count(survey, &facts);
     put_node_facts(router_to_head(HEAD_READY), &facts);
     if (adopted_socket >= 0)
         service_adopt(adopted_socket);
@@ -147,11 +146,9 @@ static _Noreturn void serve(int in, int out)
     sigaddset(&signals, SIGINT);
     loop_take_signals(&signals, on_signal);
 
-    this_node.topology = binding_load_topology();
-    int error = this_node.topology ? service_listen() : 0;
-    if (!this_node.topology || error) {
-        log_say("%s: %s", error ? "cannot listen for ranks" : "hwloc cannot describe this host",
-                strerror(error ? -error : errno));
+    int error = service_listen();
+    if (error) {
+        log_say("cannot listen for ranks: %s", strerror(-error));
         _exit(EXIT_FAILURE);
     }
     files_init(keeper_folder, job_advance_all);

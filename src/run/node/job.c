@@ -2,10 +2,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "run/node/node.h"
-#include "run/plan/binding.h"
 #include "run/tree/router.h"
-
-#include <inttypes.h>
 
 /* Starting many ranks takes long, and those already started must be served meanwhile. */
 enum {
@@ -76,54 +73,6 @@ static void find_own_ranks(struct local_job *job)
     }
 }
 
-/* An unbound rank may run anywhere, so it leaves nothing free. */
-static hwloc_cpuset_t free_cpus(void)
-{
-    hwloc_cpuset_t cpus = hwloc_bitmap_dup(hwloc_topology_get_topology_cpuset(this_node.topology));
-    list_each(job, &this_node.jobs, struct local_job, link) {
-        for (uint32_t i = 0; i < job->rank_count && !hwloc_bitmap_iszero(cpus); i++) {
-            const struct local_rank *rank = &job->ranks[i];
-            if (rank->phase <= PHASE_RUNNING)
-                hwloc_bitmap_andnot(cpus, cpus, rank->cpus ? rank->cpus : cpus);
-        }
-    }
-    return cpus;
-}
-
-static void report_binding(const struct local_rank *rank)
-{
-    char *place = rank->cpus ? binding_describe(this_node.topology, rank->cpus) : NULL;
-    node_say("", "%s: %srank %" PRIu64 " is %s%s", this_node.host,
-             *rank->job->order.parent_port ? "spawned " : "", rank->name.rank,
-             place ? "bound to " : "not bound", place ? place : "");
-    free(place);
-}
-
-/* Returns NULL, or why the policy cannot be met. */
-static char *bind_ranks(struct local_job *job)
-{
-    hwloc_cpuset_t available = free_cpus();
-    hwloc_cpuset_t *sets = xcalloc(job->machine_size, sizeof(hwloc_cpuset_t));
-    for (uint32_t i = 0; i < job->machine_size; i++)
-        sets[i] = hwloc_bitmap_alloc();
-    char *error = job->oversubscribed || hwloc_bitmap_iszero(available)
-                      ? NULL
-                      : binding_assign(this_node.topology, available, &job->order.binding,
-                                       job->machine_size, sets);
-    for (uint32_t i = 0; i < job->rank_count; i++) {
-        struct local_rank *rank = &job->ranks[i];
-        if (!hwloc_bitmap_iszero(sets[rank->machine_rank]))
-            rank->cpus = hwloc_bitmap_dup(sets[rank->machine_rank]);
-        if (job->order.report_bindings && !error)
-            report_binding(rank);
-    }
-    for (uint32_t i = 0; i < job->machine_size; i++)
-        hwloc_bitmap_free(sets[i]);
-    free(sets);
-    hwloc_bitmap_free(available);
-    return error;
-}
-
 static void advance(struct local_job *job)
 {
     bool ready = job->next_to_start < job->rank_count;
@@ -170,7 +119,7 @@ void job_accept(uint64_t id, struct reader *order)
     job->order.job = id;
     job->programs = xcalloc(job->order.program_count, sizeof *job->programs);
     find_own_ranks(job);
-    char *error = bind_ranks(job);
+    char *error = cpus_assign(job);
     enlist(job);
     /* Children take what is left, and run unbound if that is too little. */
     if (error && !*job->order.parent_port)

@@ -92,7 +92,6 @@ struct local_job {
 
 struct node {
     char *host; /* as the user named it */
-    hwloc_topology_t topology;
     char socket_name[32];
     struct list jobs;
 };
@@ -110,6 +109,12 @@ struct local_rank *job_adopt(struct name name, pid_t pid);
 void job_advance_all(void);
 void job_signal(struct local_job *job, int signal, bool ending);
 void job_forget(struct local_job *job);
+
+/* cpus.c. A job is assigned its CPUs before it is among the node's jobs; that returns NULL, or why
+ * its policy cannot be met. An unbound rank's mask is NULL. The caller frees both results. */
+void cpus_count(bool survey, struct node_facts *facts);
+char *cpus_assign(struct local_job *job);
+cpu_set_t *cpus_mask(const struct local_rank *rank, size_t *size);
 
 /* program.c. It returns false while files are on their way; call it again when one has come. */
 bool program_prepare(const struct order *order, uint32_t index, struct program *program);

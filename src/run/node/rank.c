@@ -146,18 +146,6 @@ static void describe_rank(const struct local_rank *rank, struct words *variables
     add_number(variables, "MPI_LOCALNRANKS", job->machine_size);
 }
 
-/* A made-up topology is for showing what would be done. The caller frees the result. */
-static cpu_set_t *cpu_mask(const struct local_rank *rank, size_t *size)
-{
-    if (!rank->cpus || !hwloc_topology_is_thissystem(this_node.topology))
-        return NULL;
-    unsigned count = (unsigned)hwloc_bitmap_nr_ulongs(rank->cpus);
-    unsigned long *mask = xcalloc(count, sizeof *mask);
-    hwloc_bitmap_to_ulongs(rank->cpus, count, mask);
-    *size = count * sizeof *mask;
-    return (cpu_set_t *)mask;
-}
-
 static pid_t start_process(const struct local_rank *rank, struct process_spec *spec)
 {
     const struct program *program = &rank->job->programs[rank->program];
@@ -166,7 +154,7 @@ static pid_t start_process(const struct local_rank *rank, struct process_spec *s
     char **environment = xcalloc(program->environment.count + own.count + 1, sizeof(char *));
     memcpy(environment, program->environment.items, program->environment.count * sizeof(char *));
     memcpy(environment + program->environment.count, own.items, own.count * sizeof(char *));
-    cpu_set_t *cpus = cpu_mask(rank, &spec->cpus_size);
+    cpu_set_t *cpus = cpus_mask(rank, &spec->cpus_size);
 
     spec->path = program->path;
     spec->arguments = rank->job->order.programs[rank->program].arguments.items;

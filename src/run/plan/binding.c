@@ -2,8 +2,6 @@
 
 #include "base/alloc.h"
 
-#include <unistd.h>
-
 /* Disjoint sets of CPUs, in the machine's own order. */
 struct parts {
     hwloc_cpuset_t *sets;
@@ -88,7 +86,6 @@ void binding_count_parts(hwloc_topology_t topology, struct node_facts *facts)
     facts->cores = count_parts(topology, all, LEVEL_CORE);
     facts->numas = count_parts(topology, all, LEVEL_NUMA);
     facts->packages = count_parts(topology, all, LEVEL_PACKAGE);
-    facts->kernel_threads = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 /* Whether ranks are dealt cores or hardware threads. */
@@ -149,6 +146,12 @@ static bool deal_domains(hwloc_topology_t topology, hwloc_const_cpuset_t availab
     }
     parts_free(&domains);
     return enough;
+}
+
+bool binding_restricts(const struct binding_policy *policy, bool alone)
+{
+    bool equal_shares = policy->bind == LEVEL_DEFAULT && !policy->width && policy->map < LEVEL_NUMA;
+    return policy->bind != LEVEL_NONE && !(alone && equal_shares);
 }
 
 char *binding_assign(hwloc_topology_t topology, hwloc_const_cpuset_t available,

@@ -59,6 +59,7 @@ char *pool_offer(struct pool *pool, const struct host *host, bool add_up, uint32
         entry->offered = true;
         entry->slots = host->slots;
         entry->max_slots = host->max_slots;
+        pool->has_unstated_slots = pool->has_unstated_slots || !host->slots;
         free(entry->name);
         entry->name = xstrdup(host->name);
         pool->offer[pool->offer_count++] = *node;
@@ -81,6 +82,11 @@ void claims_add(struct claims *claims, uint32_t node, uint32_t slots)
     if ((claims->count & (claims->count - 1)) == 0)
         claims->items = xreallocarray(claims->items, 2 * claims->count + 1, sizeof *claims->items);
     claims->items[claims->count++] = (struct claim){node, slots};
+}
+
+bool pool_needs_survey(const struct pool *pool, const struct map_policy *policy)
+{
+    return pool->has_unstated_slots || policy->quota_level != LEVEL_DEFAULT;
 }
 
 static uint32_t first_with(struct pool *pool, uint64_t identity, uint32_t node)
@@ -149,7 +155,7 @@ uint32_t pool_universe(const struct pool *pool, const struct map_policy *policy)
     uint32_t example = LOCAL_NODE;
     for (uint32_t i = 0; i < pool->offer_count; i++) {
         const struct pool_node *entry = &pool->nodes[pool->offer[i]];
-        example = entry->known ? pool->offer[i] : example;
+        example = entry->facts.cores ? pool->offer[i] : example;
         if (is_usable(pool, pool->offer[i], policy))
             slots += entry->slots ? entry->slots : slots_by_cores(pool, example, policy);
     }

@@ -34,6 +34,7 @@ struct pool {
     struct pool_node *nodes; /* as many as hosts; they move when the pool grows */
     uint32_t *offer;         /* the offered nodes, in the order in which they were given */
     uint32_t offer_count;
+    bool has_unstated_slots;
     struct map first_by_identity;
     struct host_list for_srun; /* these are started with srun, whenever they join */
     bool all_by_srun;
@@ -57,6 +58,9 @@ void pool_free(struct pool *pool);
 char *pool_offer(struct pool *pool, const struct host *host, bool add_up, uint32_t *node);
 
 void claims_add(struct claims *claims, uint32_t node, uint32_t slots);
+
+/* Whether mapping needs to know the hosts' cores, NUMA nodes or packages. */
+bool pool_needs_survey(const struct pool *pool, const struct map_policy *policy);
 
 /* Records a daemon's report. */
 void pool_learn(struct pool *pool, uint32_t node, const struct node_facts *facts);

@@ -220,6 +220,7 @@ static void come_up(struct branch *branch)
     struct buffer *out = channel_message(branch->channel, LINK_SETUP);
     put_u32(out, branch->target.node);
     put_string(out, branch->host);
+    put_u8(out, branch->target.survey);
     put_tree_settings(out, tree);
 }
 
@@ -346,7 +347,7 @@ void branch_start(const struct branch_target *target)
 void branch_attach(uint32_t child, const char *host, int socket, pid_t pid)
 {
     struct branch *branch =
-        create(&(struct branch_target){.node = child, .host = host, .user = ""});
+        create(&(struct branch_target){.node = child, .host = host, .user = "", .survey = true});
     branch->forked = true;
     branch->pid = pid;
     branch->channel = channel_create(socket, socket, &script_callbacks, branch);

@@ -184,9 +184,10 @@ static void set_up(struct reader *body)
 {
     self = get_u32(body);
     const char *host = get_string(body);
+    bool survey = get_u8(body);
     get_tree_settings(body, &tree);
     begin();
-    owner->ready(host, &tree);
+    owner->ready(host, survey, &tree);
 }
 
 static void for_self(uint8_t type, struct reader *body)

@@ -15,7 +15,7 @@ struct router_listener {
 
     /* In a daemon: its name has arrived; a NODE_ or JOB_ message, after its address; the parent has
      * gone or fallen silent. */
-    void (*ready)(const char *host, const struct tree_settings *settings);
+    void (*ready)(const char *host, bool survey, const struct tree_settings *settings);
     void (*for_node)(uint8_t type, struct reader *body);
     void (*for_job)(uint64_t job, uint8_t type, struct reader *body);
     void (*orphaned)(void);
