@@ -44,12 +44,27 @@ expect "so is one of the right size that does not run" status 0 out node1 err ""
 
 plant="printf '#!/bin/sh\ntouch /mnt/planted\n' >$cached; truncate -s $(stat -c %s "$BUILD/mpirun") $cached"
 for change in "chmod 777 /mnt/.cache/skiff/$build" "chmod 1777 /mnt/.cache/skiff" \
-	"chown nobody /mnt/.cache/skiff" "chmod 777 /mnt/.cache"; do
+	"chown nobody /mnt/.cache/skiff" "chmod 777 /mnt/.cache" "chown nobody /mnt/.cache"; do
 	fresh node1
-	on node1 "mkdir -p ${cached%/*}; $plant; chmod +x $cached; $change"
+	on node1 "mkdir -p ${cached%/*}; $plant; chmod 700 $cached; $change"
 	run mpirun -H node1 sh -c 'test ! -e /mnt/planted && ls /tmp/skiff-0/*/mpirun'
 	expect "the cache is not used after ${change%/"$build"}" status 0 lines 1
 done
+
+for change in "chmod g+w" "chown nobody"; do
+	fresh node1
+	on node1 "mkdir -p ${cached%/*}; $plant; chmod 700 $cached; $change $cached"
+	run mpirun -H node1 test ! -e /mnt/planted
+	expect "nor is the copy after $change" status 0
+done
+fresh node1
+on node1 'mkdir -m 777 /mnt/.cache; chmod 700 /mnt'
+run mpirun -H node1 true
+is "but an open folder in a private home does no harm" "$status $(copies node1)" "0 $cached"
+
+printf '#!/bin/sh\nexec %s "$@" </dev/null\n' "$SKIFF_AGENT" | install /dev/stdin deaf
+run mpirun --agent "$SCRATCH/deaf" -H node1 true
+expect "an agent that closes stdin is told so" status 1 err-has "node1: the agent passes no input on"
 
 fresh node2
 on node2 'mount -o remount,ro /mnt; mount -o remount,noexec /tmp'

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "run/kit/ancestor.h"
 #include "run/kit/kit.h"
 #include "run/kit/payload.h"
 
@@ -10,11 +11,6 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-
-enum {
-    OTHERS_WRITE = S_IWGRP | S_IWOTH,
-    OTHERS_ENTER = S_IXGRP | S_IXOTH,
-};
 
 /* Returns NULL unless the variable holds an absolute path that a library path can hold. */
 static const char *folder_variable(const char *name)
@@ -52,25 +48,22 @@ static const char *vet_own(const char *path)
         return "not a folder";
     if (status.st_uid != geteuid())
         return "another user owns it";
-    return status.st_mode & OTHERS_WRITE ? "other users can write to it" : NULL;
+    return status.st_mode & (S_IWGRP | S_IWOTH) ? "other users can write to it" : NULL;
 }
 
-/* Whoever can rename a folder above ours can put their own in its place. But below a folder that
- * others cannot enter, such as a private home, modes give them nothing. */
 static const char *vet_ancestors(const char *real_path)
 {
-    bool safe = true;
-    bool closed = false;
-    for (const char *slash = strchr(real_path + 1, '/'); slash && safe && !closed;
+    enum ancestor verdict = ANCESTOR_SAFE;
+    for (const char *slash = strchr(real_path + 1, '/'); slash && verdict == ANCESTOR_SAFE;
          slash = strchr(slash + 1, '/')) {
         char *path = xstrndup(real_path, (size_t)(slash - real_path));
         struct stat status;
-        safe = stat(path, &status) == 0 && (status.st_uid == 0 || status.st_uid == geteuid()) &&
-               (!(status.st_mode & OTHERS_WRITE) || status.st_mode & S_ISVTX);
-        closed = safe && !(status.st_mode & OTHERS_ENTER);
+        verdict = stat(path, &status) < 0
+                      ? ANCESTOR_UNSAFE
+                      : ancestor_judge(status.st_mode, status.st_uid, geteuid());
         free(path);
     }
-    return safe ? NULL : "other users can change a folder above it";
+    return verdict == ANCESTOR_UNSAFE ? "other users can change a folder above it" : NULL;
 }
 
 static const char *vet_mount(const char *path)

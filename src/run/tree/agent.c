@@ -8,52 +8,40 @@
 #include <sys/utsname.h>
 
 /* The script passes through a login shell of any family inside single quotes, so it is one line
- * with no single quote, exclamation mark or backslash. It is given $mark, $build, $size, $cpu and
- * $trust. The places and what makes one safe are those of run/kit/kit.h. */
+ * with no single quote, exclamation mark or backslash. It is given $mark, $build, $size and $cpu.
+ * The places and what makes one safe are those of run/kit/kit.h. */
 static const char script[] =
     "set -f; login=$PWD; newline=${IFS#??}; "
 
-    /* Enters BASE/BUILD. It returns 2 if that is not safe, and 1 if it has no whole copy. A shell
-     * cannot see modes, so one ls lists every folder from the root down, and then the copy. The
-     * last two folders are ours, and are held to a stricter rule than those above. */
-    "vet() { [ -O \"$1\" ] && [ -O \"$1/$build\" ] || return 2; "
-    "[ -h \"$1\" ] || [ -h \"$1/$build\" ] && return 2; "
-    "cd -P \"$1/$build\" || return 2; p=$PWD; set --; "
+    "say() { echo \"$newline$mark $*\"; }; "
+    "fail() { say fail \"$1\"; exit 1; }; "
+    "run() { p=$PWD; cd \"$login\"; say run; exec \"$p/mpirun\" --daemon; }; "
+
+    /* Enters BASE/BUILD. It returns 2 if that is not safe, and 1 if it has no whole copy. */
+    "vet() { [ -h \"$1\" ] || [ -h \"$1/$build\" ] && return 2; "
+    "[ -O \"$1/$build\" ] && cd -P \"$1/$build\" && [ -O . ] || return 2; p=$PWD; set --; "
     "case $p in *$newline*) return 2;; esac; "
     "while [ -n \"$p\" ]; do set -- \"$p\" \"$@\"; p=${p%/*}; done; "
-    "left=$#; user=; closed=false; IFS=$newline; "
-    "set -- $(LC_ALL=C ls -ldn \"$@\" \"$PWD/mpirun\" 2>/dev/null); IFS=\" \"; "
-    "for row; do set -- $row; left=$((left - 1)); case $left:$1 in "
-    "-1:-rwx------*) [ $5 = $size ] && [ -O mpirun ] && [ -x mpirun ]; return;; "
-    "-1:*) return 1;; "
-    "[01]:d????[-]??[-]*) [ $3 = ${user:-$3} ] || return 2; continue;; "
-    "[01]:*) return 2;; "
-    "*:d????[-]??[-]*|*:d????????[tT]*) ;; "
-    "*) $closed || return 2;; esac; "
-    "$closed || [ $3 = 0 ] || [ $3 = ${user:=$3} ] || return 2; "
-    "case $1 in d?????[-S]??[-T]*) closed=true;; esac; done; "
-    "[ $left = 0 ] && return 1; return 2; }; "
-
-    "run() { p=$PWD; cd \"$login\"; echo; echo $mark run; exec \"$p/mpirun\" --daemon; }; "
-    "fail() { echo; echo $mark fail \"$1\"; exit 1; }; "
+    "say list; LC_ALL=C ls -ldn . \"$@\" \"$PWD/mpirun\" 2>/dev/null; say judge $#; "
+    "read -r p || { rm -f $mark; fail \"the agent passes no input on, as with ssh -n\"; }; "
+    "case $p in whole) [ -x mpirun ];; vacant) return 1;; *) return 2;; esac; }; "
 
     /* The second cat takes what a full disk leaves, so that the next place can ask again. */
     "copy() { (umask 077; true >$mark) && chmod 700 $mark && [ -x $mark ] || return; "
-    "echo; echo $mark send; "
-    "head -c $size | { cat >$mark; cat >/dev/null; }; [ $(wc -c <$mark) = $size ]; }; "
+    "say send; head -c $size | { cat >$mark; cat >/dev/null; }; [ $(wc -c <$mark) = $size ]; }; "
 
     /* Another host may be running a copy in a shared folder, so a good one is never replaced. */
-    "keep() { ln $mark mpirun || { $trust && vet \"$base\"; } || mv -f $mark mpirun; }; "
+    "keep() { ln $mark mpirun || vet \"$base\" || mv -f $mark mpirun; }; "
 
     "tried=; for base in \"${XDG_CACHE_HOME:-${HOME:-.}/.cache}/skiff\" \"$TMPDIR\" /tmp /var/tmp "
     "/dev/shm; do "
     "case $base in /*/skiff) ;; /*) base=$base/skiff-$(id -u);; *) continue;; esac; "
-    "$trust && vet \"$base\" && run; "
+    "vet \"$base\" && run; "
     "p=$(uname -m); [ \"$p\" = $cpu ] || fail \"its CPU architecture is $p, but this mpirun is "
     "built for $cpu\"; "
     "tried=\"$tried $base\"; [ -h \"$base\" ] || (umask 077; mkdir -p \"$base/$build\") "
     "2>/dev/null; "
-    "vet \"$base\"; [ $? = 2 ] && continue; "
+    "vet \"$base\"; case $? in 0) run;; 2) continue;; esac; "
     "trap \"rm -f $mark; exit 1\" HUP TERM PIPE; "
     "{ copy && keep; } 2>/dev/null; p=$?; rm -f $mark 2>/dev/null; [ $p = 0 ] && run; done; "
     "fail \"no folder can hold mpirun: each of$tried is read-only, full, noexec or open to other "
@@ -97,9 +85,8 @@ void agent_command(const struct agent_request *request, struct words *command)
 {
     struct utsname system;
     uname(&system);
-    char *text = xasprintf("mark=%s; build=%s; size=%" PRIu64 "; cpu=%s; trust=%s; %s",
-                           request->mark, kit_build_id(), request->binary_size, system.machine,
-                           request->distrust_cache ? "false" : "true", script);
+    char *text = xasprintf("mark=%s; build=%s; size=%" PRIu64 "; cpu=%s; %s", request->mark,
+                           kit_build_id(), request->binary_size, system.machine, script);
     if (request->target->by_srun) {
         add_srun(request->target, command);
         words_add(command, text);

@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "base/map.h"
 #include "run/tree/agent.h"
+#include "run/tree/listing.h"
 #include "run/tree/loop.h"
 #include "run/tree/process.h"
 
@@ -28,6 +29,7 @@ enum {
 
 enum stage {
     STAGE_REACHING,
+    STAGE_LISTING,  /* between the script's "list" and "judge" */
     STAGE_STARTING, /* the script has said "run" */
     STAGE_UP,
 };
@@ -39,7 +41,7 @@ struct branch {
     char mark[24];
     enum stage stage;
     bool forked;
-    bool distrust_cache;
+    bool distrust_cache; /* the copy there has failed to start */
     bool closing;
     bool copying;
     uint64_t copied;
@@ -48,6 +50,7 @@ struct branch {
     int status;
     struct channel *channel; /* NULL once it has closed */
     struct watch *errors;
+    struct buffer listing;
     struct buffer complaint; /* the end of what the agent has printed */
     char *reason;            /* overrides the complaint */
     bool hopeless;
@@ -60,6 +63,7 @@ static const struct branch_listener *owner;
 static struct list branches = LIST_INIT(branches);
 static struct map by_node;
 static int binary = -1;
+static uint64_t binary_size;
 
 static void launch(struct branch *branch);
 
@@ -137,6 +141,7 @@ static void release(struct branch *branch)
     }
     channel_destroy(branch->channel);
     watch_destroy(branch->errors);
+    buffer_free(&branch->listing);
     buffer_free(&branch->complaint);
     timer_stop(branch->timer);
     branch->pid = 0;
@@ -236,12 +241,28 @@ static void copy_more(void *context)
     out->size += branch->copying ? (size_t)got : 0;
 }
 
+static void judge_cache(struct branch *branch, size_t folder_count)
+{
+    enum listing_verdict verdict = listing_judge(&branch->listing, folder_count, binary_size);
+    bool usable = verdict == LISTING_WHOLE && !branch->distrust_cache;
+    buffer_printf(channel_bytes(branch->channel), "%s\n",
+                  usable                      ? "whole"
+                  : verdict == LISTING_UNSAFE ? "unsafe"
+                                              : "vacant");
+    buffer_free(&branch->listing);
+    branch->stage = STAGE_REACHING;
+}
+
 static void on_line(void *context, char *line)
 {
     struct branch *branch = context;
     size_t mark_size = strlen(branch->mark);
     const char *order = strncmp(line, branch->mark, mark_size) == 0 ? line + mark_size : "";
-    if (strcmp(order, " send") == 0) {
+    if (strcmp(order, " list") == 0) {
+        branch->stage = STAGE_LISTING;
+    } else if (strncmp(order, " judge ", strlen(" judge ")) == 0) {
+        judge_cache(branch, strtoul(order + strlen(" judge "), NULL, 10));
+    } else if (strcmp(order, " send") == 0) {
         branch->copying = true;
         branch->copied = 0;
         copy_more(branch);
@@ -252,6 +273,8 @@ static void on_line(void *context, char *line)
         give_up(branch, xstrdup(order + strlen(" fail ")));
     } else if (branch->stage == STAGE_STARTING && strcmp(line, AGENT_GREETING) == 0) {
         come_up(branch);
+    } else if (branch->stage == STAGE_LISTING) {
+        listing_add(&branch->listing, line);
     } else {
         /* A login that is refused, as by nologin, says so here. */
         keep_complaint(branch, line, strlen(line));
@@ -307,9 +330,10 @@ static void launch(struct branch *branch)
     if (binary < 0 || fstat(binary, &status) < 0) {
         branch->reason = xasprintf("mpirun cannot read its own file: %m");
     } else {
-        agent_command(&(struct agent_request){&branch->target, &tree->agent, branch->mark,
-                                              (uint64_t)status.st_size, branch->distrust_cache},
-                      &command);
+        binary_size = (uint64_t)status.st_size;
+        agent_command(
+            &(struct agent_request){&branch->target, &tree->agent, branch->mark, binary_size},
+            &command);
         int error = run_agent(branch, &command);
         if (error)
             branch->reason = xasprintf("cannot run %s: %s", command.items[0], strerror(-error));
