@@ -143,10 +143,10 @@ def launch(scene: Scene, hosts: int, seconds: float) -> None:
     """Open MPI is tried on the smaller cluster only, where Hydra is well ahead of it."""
     peers = [peer for peer in scene.peers if hosts < 100 or isinstance(peer, Mpich)]
     place = replace(scene.place, crowded=True)
-    for program, share in (("hostname", 0.3), ("hello", 0.7)):
+    for program, share, factor in (("hostname", 0.5, 5), ("hello", 0.5, 1)):
         contestants = replace(scene, peers=peers).launching(place, hosts, program, 10 + hosts / 5)
         contestants = [one for one in contestants if not re.match("Open MPI.*ucx", one.label)]
-        scene.compete(contestants, seconds * share)
+        scene.compete(contestants, seconds * share, factor)
 
 
 def skiff_alone(scene: Scene, take: Callable[[], Figures], seconds: float) -> None:
@@ -254,8 +254,8 @@ SECTIONS = {
     "collectives": Section(partial(collectives, ranks=2, seconds=0.05, budget=35)),
     "crowded": Section(partial(collectives, ranks=16, seconds=0.15, budget=85)),
     "start": Section(start),
-    "launch-64": Section(partial(launch, hosts=64, seconds=35), "tcp", 64),
-    "launch-499": Section(partial(launch, hosts=499, seconds=70), "tcp", 499),
+    "launch-64": Section(partial(launch, hosts=64, seconds=120), "tcp", 64),
+    "launch-499": Section(partial(launch, hosts=499, seconds=160), "tcp", 499),
     "hops": Section(hops, "tcp", HOP_HOSTS, real_ssh=True),
     "spawn": Section(spawn),
     "scaling": Section(scaling),
