@@ -143,10 +143,10 @@ def launch(scene: Scene, hosts: int, seconds: float) -> None:
     """Open MPI is tried on the smaller cluster only, where Hydra is well ahead of it."""
     peers = [peer for peer in scene.peers if hosts < 100 or isinstance(peer, Mpich)]
     place = replace(scene.place, crowded=True)
-    for program, share, factor in (("hostname", 0.5, 5), ("hello", 0.5, 1)):
+    for program, factor in (("hostname", 5), ("hello", 1)):
         contestants = replace(scene, peers=peers).launching(place, hosts, program, 10 + hosts / 5)
         contestants = [one for one in contestants if not re.match("Open MPI.*ucx", one.label)]
-        scene.compete(contestants, seconds * share, factor)
+        scene.compete(contestants, seconds / 2, factor)
 
 
 def skiff_alone(scene: Scene, take: Callable[[], Figures], seconds: float) -> None:

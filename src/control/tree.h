@@ -87,8 +87,8 @@ struct branch_target {
 struct node_facts {
     uint64_t identity; /* host_identity() */
     uint64_t kernel;   /* equal for containers that share one machine's CPUs */
-    uint32_t threads;  /* these four count what the daemon is allowed to use */
-    uint32_t cores;    /* these three are 0 without a survey */
+    uint32_t threads;  /* that the daemon is allowed to use */
+    uint32_t cores;    /* these three likewise, or 0 without a survey */
     uint32_t numas;
     uint32_t packages;
     uint32_t kernel_threads; /* allowed or not */

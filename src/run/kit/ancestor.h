@@ -4,6 +4,11 @@
 
 #include <sys/stat.h>
 
+enum {
+    OTHERS_WRITE = S_IWGRP | S_IWOTH,
+    OTHERS_ENTER = S_IXGRP | S_IXOTH,
+};
+
 enum ancestor {
     ANCESTOR_UNSAFE,
     ANCESTOR_SAFE,   /* so the next one down decides */
@@ -14,7 +19,7 @@ static inline enum ancestor ancestor_judge(mode_t mode, uid_t owner, uid_t user)
 {
     if (!S_ISDIR(mode) || (owner != 0 && owner != user))
         return ANCESTOR_UNSAFE;
-    if (mode & (S_IWGRP | S_IWOTH) && !(mode & S_ISVTX))
+    if (mode & OTHERS_WRITE && !(mode & S_ISVTX))
         return ANCESTOR_UNSAFE;
-    return mode & (S_IXGRP | S_IXOTH) ? ANCESTOR_SAFE : ANCESTOR_CLOSED;
+    return mode & OTHERS_ENTER ? ANCESTOR_SAFE : ANCESTOR_CLOSED;
 }

@@ -48,7 +48,7 @@ static const char *vet_own(const char *path)
         return "not a folder";
     if (status.st_uid != geteuid())
         return "another user owns it";
-    return status.st_mode & (S_IWGRP | S_IWOTH) ? "other users can write to it" : NULL;
+    return status.st_mode & OTHERS_WRITE ? "other users can write to it" : NULL;
 }
 
 static const char *vet_ancestors(const char *real_path)

@@ -243,12 +243,12 @@ static void copy_more(void *context)
 
 static void judge_cache(struct branch *branch, size_t folder_count)
 {
+    static const char *const answers[] = {
+        [LISTING_UNSAFE] = "unsafe", [LISTING_VACANT] = "vacant", [LISTING_WHOLE] = "whole"};
     enum listing_verdict verdict = listing_judge(&branch->listing, folder_count, binary_size);
-    bool usable = verdict == LISTING_WHOLE && !branch->distrust_cache;
-    buffer_printf(channel_bytes(branch->channel), "%s\n",
-                  usable                      ? "whole"
-                  : verdict == LISTING_UNSAFE ? "unsafe"
-                                              : "vacant");
+    if (verdict == LISTING_WHOLE && branch->distrust_cache)
+        verdict = LISTING_VACANT;
+    buffer_printf(channel_bytes(branch->channel), "%s\n", answers[verdict]);
     buffer_free(&branch->listing);
     branch->stage = STAGE_REACHING;
 }

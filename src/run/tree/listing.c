@@ -2,6 +2,7 @@
 
 #include "base/words.h"
 #include "run/kit/ancestor.h"
+#include "run/plan/text.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -39,21 +40,17 @@ static mode_t mode_of(const char *letters)
     return strchr("tT", letters[MODE_LETTERS - 1]) ? mode | S_ISVTX : mode;
 }
 
-static bool is_number(const char *word)
-{
-    return word[strspn(word, "0123456789")] == '\0';
-}
-
 void listing_add(struct buffer *listing, const char *line)
 {
     struct words words = {0};
     words_split(&words, line, " ");
     char **column = words.items;
+    struct row row = {0};
     if (words.count >= COLUMN_COUNT && strlen(column[COLUMN_MODE]) >= MODE_LETTERS &&
-        is_number(column[COLUMN_OWNER]) && listing->size < ROWS_MAX * sizeof(struct row)) {
-        struct row row = {mode_of(column[COLUMN_MODE]),
-                          (uid_t)strtoul(column[COLUMN_OWNER], NULL, 10),
-                          strtoull(column[COLUMN_SIZE], NULL, 10)};
+        text_to_number(column[COLUMN_OWNER], 0, UINT32_MAX, &row.owner) &&
+        listing->size < ROWS_MAX * sizeof row) {
+        row.mode = mode_of(column[COLUMN_MODE]);
+        row.size = strtoull(column[COLUMN_SIZE], NULL, 10);
         buffer_append(listing, &row, sizeof row);
     }
     words_free(&words);
@@ -65,7 +62,7 @@ static bool are_safe(const struct row *folders, size_t count, uid_t user)
     for (size_t i = 0; i < count - OWN_FOLDERS && above == ANCESTOR_SAFE; i++)
         above = ancestor_judge(folders[i].mode, folders[i].owner, user);
     for (const struct row *own = folders + count - OWN_FOLDERS; own < folders + count; own++) {
-        if (!S_ISDIR(own->mode) || own->owner != user || own->mode & (S_IWGRP | S_IWOTH))
+        if (!S_ISDIR(own->mode) || own->owner != user || own->mode & OTHERS_WRITE)
             return false;
     }
     return above != ANCESTOR_UNSAFE;
