@@ -16,7 +16,7 @@ MAKEFLAGS += --no-builtin-rules
 
 CC := gcc
 CFLAGS := -O2 -g
-LTO := -flto=auto -ffat-lto-objects
+LTO := -flto=auto
 PREFIX := /usr/local
 -include local.mk
 
@@ -100,7 +100,9 @@ clean:
 $(BUILD)/flags: FORCE
 	@mkdir -p $(@D); echo '$(COMPILE) $(LTO)' | cmp -s - $@ || echo '$(COMPILE) $(LTO)' >$@
 
-$(COMMON) $(CORE) $(STANDARD_FACE) $(MPICH_FACE): private OBJECT_FLAGS = $(LTO)
+# Unit tests link the fat objects without link-time optimisation.
+$(COMMON) $(CORE): private OBJECT_FLAGS = $(LTO) -ffat-lto-objects
+$(STANDARD_FACE) $(MPICH_FACE): private OBJECT_FLAGS = $(LTO)
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags | $(API_HEADERS)
 	$(call step,CC) $(COMPILE) $(OBJECT_FLAGS) -c $< -o $@

@@ -38,7 +38,7 @@ $(BUILD)/t/%: t/programs/%.c $(wildcard t/lib/*.h t/programs/*.h) $(API_HEADERS)
 	$(call step,MPICC) $(BUILD_PROGRAM)
 
 # A unit test links only the objects that it needs, so it can define a neighbour's functions itself.
-INTERNALS := $(COMMON) $(CORE) $(STANDARD_FACE) $(filter-out $(BUILD)/obj/src/run/kit/%,$(LAUNCHER))
+INTERNALS := $(COMMON) $(CORE) $(filter-out $(BUILD)/obj/src/run/kit/%,$(LAUNCHER))
 
 $(BUILD)/obj/internals.a: $(INTERNALS)
 	$(call step,AR) rm -f $@ && $(AR) rcsT $@ $^
@@ -48,7 +48,8 @@ $(BUILD)/obj/t/%.o: private OBJECT_FLAGS = -It
 $(UNITS): $(BUILD)/t/unit/%: $(BUILD)/obj/t/unit/%.o $(BUILD)/obj/internals.a $(STATIC_INPUTS)
 	$(call step,LD) $(LINK) $(filter %.o,$^) $(filter %.a,$^) $(STATIC_LIBS) -lm -o $@
 
-$(BUILD)/t/unit/cluster_check: $(call objects_of,$(addprefix bench/check/,rounds judge survey))
+$(BUILD)/t/unit/cluster_check: $(call objects_of,$(addprefix bench/check/,rounds judge survey)) \
+	$(BUILD)/obj/library.o
 
 # Fuzzing needs clang's instrumentation, so it has objects of its own.
 
@@ -63,7 +64,7 @@ build/fuzz/obj/%.o: %.c | $(API_HEADERS)
 -include $(shell find build/fuzz/obj -name '*.d' 2>/dev/null)
 
 # These have no parser, and are the slowest to compile.
-UNFUZZED := $(STANDARD_FACE) $(addprefix $(BUILD)/obj/src/mpi/,api/% coll/% comm/% datatype/%)
+UNFUZZED := $(addprefix $(BUILD)/obj/src/mpi/,api/% coll/% comm/% datatype/%)
 
 build/fuzz/internals.a: $(patsubst $(BUILD)/%,build/fuzz/%,$(filter-out $(UNFUZZED),$(INTERNALS)))
 	$(call step,AR) rm -f $@ && $(AR) rcsT $@ $^

@@ -67,22 +67,26 @@ static inline uint64_t mix(uint64_t value)
     return value ^ value >> 31;
 }
 
+/* These two take the last few bytes apart, so that a whole word needs no call. */
+
 static inline void stamp(void *bytes, size_t size, uint64_t key)
 {
-    for (size_t at = 0; at < size; at += sizeof key) {
-        uint64_t word = mix(key + at);
-        memcpy((char *)bytes + at, &word, size - at < sizeof word ? size - at : sizeof word);
-    }
+    size_t at = 0;
+    for (; at + sizeof key <= size; at += sizeof key)
+        memcpy((char *)bytes + at, &(uint64_t){mix(key + at)}, sizeof key);
+    memcpy((char *)bytes + at, &(uint64_t){mix(key + at)}, size - at);
 }
 
 static inline bool has_stamp(const void *bytes, size_t size, uint64_t key)
 {
-    for (size_t at = 0; at < size; at += sizeof key) {
-        uint64_t word = mix(key + at);
-        if (memcmp((char *)bytes + at, &word, size - at < sizeof word ? size - at : sizeof word))
+    size_t at = 0;
+    for (; at + sizeof key <= size; at += sizeof key) {
+        uint64_t word;
+        memcpy(&word, (const char *)bytes + at, sizeof word);
+        if (word != mix(key + at))
             return false;
     }
-    return true;
+    return memcmp((const char *)bytes + at, &(uint64_t){mix(key + at)}, size - at) == 0;
 }
 
 /* Every rank sends to every rank, and checks what it gets. */
