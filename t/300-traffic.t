@@ -25,11 +25,11 @@ for btl in shm tcp; do
 	expect "$btl: noise, replays and idle calls neither get in nor disturb" status 0 out undisturbed
 done
 
-run mpirun -n 2 traffic 2 200
+run mpirun -n 2 traffic 2 "$(scaled 200 40)"
 expect "ranks on one host choose shared memory" status 0 out "verified: shm"
 
 for refused in read write both; do
-	run mpirun -n 2 no_attach $refused traffic 4 100
+	run mpirun -n 2 no_attach $refused traffic 4 "$(scaled 100 20)"
 	expect "with cross-memory attach refused ($refused), data goes through the ring" status 0 \
 		out "verified: shm"
 done

@@ -114,13 +114,13 @@ failing_ports() {
 # every_case TRANSPORT: all of the above, at full size.
 every_case() {
 	local sizes a b c
-	spawn_loops "$([ -z "$SANITIZE" ] && echo 1000 || echo 30)"
+	spawn_loops "$(scaled 1000 30)"
 	for sizes in "1 1 1" "3 3 3" "7 7 7" "15 15 15" "4 4 16"; do
 		read -r a b c <<<"$sizes"
 		three_jobs_join "$a" "$b" "$c" "$1"
 	done
 	lopsided_endings
-	growth 64 100000
+	growth "$(scaled 64 16)" "$(scaled 100000 20000)"
 	failing_children
 	failing_ports
 }

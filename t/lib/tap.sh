@@ -144,6 +144,9 @@ plain_build_only() {
 	[ -z "$SANITIZE" ] || CI='' skip_all "this is a sanitized build"
 }
 
+# scaled FULL SMALL: prints the first, or the second for a sanitized build, which is slower.
+scaled() { if [ -z "$SANITIZE" ]; then echo "$1"; else echo "$2"; fi; }
+
 # need PROGRAM-OR-PATH...: skips the whole test unless all are there.
 need() {
 	local thing
