@@ -30,7 +30,8 @@ endif
 
 ifdef VARIANT
 BUILD := build/$(VARIANT)
-CFLAGS := -Og -g
+# A sanitizer's reports need only line numbers, which are quicker to make.
+CFLAGS := -Og $(if $(SANITIZE),-g1,-g)
 LTO :=
 STRIP := cp
 else

@@ -10,7 +10,8 @@ SCRIPTS = $(sort $(filter %.sh %.bash,$(LINTED)) \
 	$(shell awk 'FNR == 1 && /^#!.*sh$$/ { print FILENAME } { nextfile }' $(LINTED)))
 PYTHON_FILES := $(filter %.py,$(LINTED))
 
-lint: lint-format lint-tidy lint-shell lint-python lint-manuals
+# The shell's is one long job, so it starts early.
+lint: lint-format lint-shell lint-tidy lint-python lint-manuals
 
 format:
 	clang-format -i $(C_FILES)

@@ -55,7 +55,7 @@ $(BUILD)/t/unit/cluster_check: $(call objects_of,$(addprefix bench/check/,rounds
 
 FUZZERS := $(patsubst t/fuzz/%.c,build/fuzz/%,$(wildcard t/fuzz/*.c))
 FUZZ_SECONDS := 10
-FUZZ_CC := clang -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_CC := clang -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
 build/fuzz/obj/%.o: %.c | $(API_HEADERS)
 	$(call step,CLANG) $(FUZZ_CC) -fsanitize=fuzzer-no-link $(LANGUAGE) -It -ffunction-sections \
