@@ -8,7 +8,7 @@ export FAKE_VERBS_PORTS=ib0,ordered
 mpirun=(mpirun --oversubscribe --btl verbs)
 other=("${mpirun[@]}")
 
-spawn_loops "$([ -z "$SANITIZE" ] && echo 150 || echo 30)"
+spawn_loops "$(scaled 150 30)"
 ok "queue pairs do not pile up" test "$(most pairs_peak)" -lt 20
 three_jobs_join 1 1 1 verbs
 three_jobs_join 3 3 3 verbs

@@ -111,7 +111,7 @@ failing_ports() {
 	done
 }
 
-# every_case TRANSPORT: all of the above, at full size.
+# every_case TRANSPORT: all of the above, at full size unless the build is sanitized.
 every_case() {
 	local sizes a b c
 	spawn_loops "$(scaled 1000 30)"
