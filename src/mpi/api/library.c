@@ -3,7 +3,7 @@
 #include "gen/bodies.h"
 #include "mpi/api/buffered.h"
 #include "mpi/comm/attribute.h"
-#include "mpi/rte/lock.h"
+#include "mpi/progress/lock.h"
 #include "mpi/rte/rte.h"
 
 #include <pthread.h>
@@ -56,14 +56,19 @@ int thread_level_named(const char *name)
     return MPI_UNDEFINED;
 }
 
+static bool has_closed(void *unused)
+{
+    (void)unused;
+    return !closing;
+}
+
 int library_open(int thread_level)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (thread_level == MPI_THREAD_MULTIPLE)
-        pthread_once(&once, lock_enable);
+        pthread_once(&once, lock_allow_multiple);
     lock_enter();
-    while (closing)
-        lock_await();
+    progress_wait(has_closed, NULL);
     int error = users == 0 ? pml_open() : MPI_SUCCESS;
     if (error) {
         lock_leave();
@@ -100,8 +105,7 @@ void library_close(void)
     operations_close();
     users = 0;
     closing = false;
-    if (lock_enabled)
-        lock_notify_all();
+    progress_announce();
 }
 
 bool library_is_open(void)
@@ -194,7 +198,7 @@ int api_finalized(int *flag)
 
 int api_query_thread(int *provided)
 {
-    *provided = world == WORLD_AWAITED && lock_enabled ? MPI_THREAD_MULTIPLE : world_thread_level;
+    *provided = world == WORLD_AWAITED && lock_multiple ? MPI_THREAD_MULTIPLE : world_thread_level;
     return MPI_SUCCESS;
 }
 

@@ -5,7 +5,7 @@
 #include "mpi/api/codes.h"
 #include "mpi/api/library.h"
 #include "mpi/api/session.h"
-#include "mpi/rte/lock.h"
+#include "mpi/progress/lock.h"
 #include "mpi/rte/rte.h"
 
 #include <stdio.h>

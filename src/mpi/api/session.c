@@ -5,7 +5,7 @@
 #include "mpi/api/buffered.h"
 #include "mpi/api/library.h"
 #include "mpi/api/text.h"
-#include "mpi/rte/lock.h"
+#include "mpi/progress/lock.h"
 
 #include <strings.h>
 
@@ -14,7 +14,7 @@ static int requested_level(const struct info *info, int *level)
     const char *name = info_get(info, "thread_level");
     if (!name) {
         /* The highest level that costs nothing more. */
-        *level = lock_enabled ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED;
+        *level = lock_multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED;
         return MPI_SUCCESS;
     }
     *level = thread_level_named(name);

@@ -7,7 +7,7 @@
 #include "mpi/link/dial.h"
 #include "mpi/link/link.h"
 #include "mpi/link/listener.h"
-#include "mpi/link/progress.h"
+#include "mpi/progress/progress.h"
 #include "mpi/rte/rte.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/settings.h"
-#include "mpi/link/progress.h"
+#include "mpi/progress/progress.h"
 #include "mpi/rte/rte.h"
 
 #include <errno.h>

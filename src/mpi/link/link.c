@@ -1,7 +1,7 @@
 #include "mpi/link/link.h"
 
 #include "mpi/link/private.h"
-#include "mpi/rte/lock.h"
+#include "mpi/progress/lock.h"
 #include "mpi/rte/rte.h"
 
 #include <sodium.h>
@@ -124,7 +124,7 @@ static bool all_flushed(void *argument)
     const struct roster *roster = argument;
     bool done = true;
     for (int rank = 0; rank < roster->size; rank++) {
-        struct peer *peer = roster->peers[rank];
+        struct peer *peer = roster_known_peer(roster, rank);
         if (peer && peer->channel && !peer->channel->btl->flushed(peer->channel))
             done = false;
     }

@@ -4,7 +4,7 @@
 
 #include "mpi/btl/btl.h"
 #include "mpi/link/card.h"
-#include "mpi/link/progress.h"
+#include "mpi/progress/progress.h"
 
 enum peer_state {
     PEER_IDLE,

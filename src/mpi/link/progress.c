@@ -1,6 +1,6 @@
 #include "base/host.h"
 #include "mpi/link/private.h"
-#include "mpi/rte/lock.h"
+#include "mpi/progress/lock.h"
 #include "mpi/rte/rte.h"
 
 #include <poll.h>
@@ -247,7 +247,7 @@ static OUT_OF_LINE void linger(bool (*ready)(void *argument), void *argument)
     while (!ready(argument)) {
         bool news = progress_has_news;
         progress_has_news = false;
-        if (unlikely(lock_enabled))
+        if (unlikely(lock_multiple))
             make_way(news && waiters > 1);
         if (turn() || news) {
             idle_since = 0;
@@ -288,7 +288,7 @@ static OUT_OF_LINE void wait_among_threads(bool (*ready)(void *argument), void *
 static ALWAYS_INLINE void wait_until(bool (*ready)(void *argument), void *argument)
 {
     waiters++;
-    if (unlikely(lock_enabled)) {
+    if (unlikely(lock_multiple)) {
         wait_among_threads(ready, argument);
     } else if (!turn() || !ready(argument)) {
         linger(ready, argument);
@@ -331,6 +331,6 @@ void progress_poll(void)
         run_tasks();
     if (!turns && rte_self.crowded)
         sched_yield();
-    if (unlikely(lock_enabled))
+    if (unlikely(lock_multiple))
         lock_share(false);
 }

@@ -63,6 +63,11 @@ struct name roster_name(const struct roster *roster, int rank)
     return peer ? peer->name : (struct name){rte_self.name.job, (uint64_t)rank};
 }
 
+struct peer *roster_known_peer(const struct roster *roster, int rank)
+{
+    return roster->peers[rank];
+}
+
 struct peer *roster_peer(struct roster *roster, int rank)
 {
     if (!roster->peers[rank])

@@ -24,6 +24,9 @@ void roster_release(struct roster *roster);
 /* A process has one peer, so the pointers can be compared and hashed. It lasts with the roster. */
 struct peer *roster_peer(struct roster *roster, int rank);
 
+/* The same, but NULL if this process has had no reason to make the peer yet. */
+struct peer *roster_known_peer(const struct roster *roster, int rank);
+
 struct name roster_name(const struct roster *roster, int rank);
 
 /* A number that is equal for ranks of one job on one node. Every process computes the same one,

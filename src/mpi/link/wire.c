@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "mpi/link/handshake.h"
-#include "mpi/link/progress.h"
+#include "mpi/progress/progress.h"
 #include "mpi/rte/rte.h"
 
 #include <errno.h>

@@ -4,7 +4,7 @@
  * can cancel the receive, or be waiting for any of several. So it fails only once something blocks
  * on it alone, or at once if it is part of a collective. */
 #include "mpi/pml/match.h"
-#include "mpi/rte/lock.h"
+#include "mpi/progress/lock.h"
 
 static bool is_collective(const struct context *context)
 {
@@ -19,20 +19,21 @@ static void survey(struct context *context)
     context->departures_seen = peer_departures;
     context->dead = NULL;
     for (int rank = 0; rank < roster->size; rank++) {
-        struct peer *peer = roster->peers[rank];
+        struct peer *peer = roster_known_peer(roster, rank);
         gone += peer && peer->state == PEER_GONE;
         if (peer && peer->state == PEER_GONE && peer->died)
             context->dead = peer;
     }
     /* Another thread of this process could still send. */
-    context->deserted = gone > 0 && gone == others && (others == roster->size || !lock_enabled);
+    context->deserted = gone > 0 && gone == others && (others == roster->size || !lock_multiple);
 }
 
 /* A message to this very process may be on its way. */
 static bool has_mail_from_self(const struct context *context)
 {
     const struct roster *roster = context->roster;
-    const struct peer *self = roster->rank == MPI_UNDEFINED ? NULL : roster->peers[roster->rank];
+    const struct peer *self =
+        roster->rank == MPI_UNDEFINED ? NULL : roster_known_peer(roster, roster->rank);
     return self && self->channel && !self->channel->btl->flushed(self->channel);
 }
 
@@ -61,8 +62,9 @@ int departure_expect(struct context *context, int source)
         /* The launcher watches this job's ranks, which spares a link to each of them. */
         context->watched = true;
         for (int rank = 0; rank < roster->size; rank++) {
-            if (roster->peers[rank] && peer_is_foreign(roster->peers[rank]))
-                peer_watch(roster->peers[rank]);
+            struct peer *peer = roster_known_peer(roster, rank);
+            if (peer && peer_is_foreign(peer))
+                peer_watch(peer);
         }
     }
     return departure_check(context, source, false);

@@ -5,8 +5,8 @@
  * gone fails with MPI_ERR_PROC_ABORTED; none waits for it for ever. */
 #pragma once
 
-#include "mpi/link/progress.h"
 #include "mpi/pml/request.h"
+#include "mpi/progress/progress.h"
 #include "mpi/rte/failure.h"
 
 /* Open the run-time environment, the links and the PML; and close them, once every send has been

@@ -4,8 +4,8 @@
 
 #include "mpi/btl/btl.h"
 #include "mpi/datatype/layout.h"
-#include "mpi/link/progress.h"
 #include "mpi/pml/context.h"
+#include "mpi/progress/progress.h"
 
 struct status {
     int source;

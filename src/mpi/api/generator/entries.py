@@ -128,7 +128,7 @@ def hot_call(function: Function, general: str) -> list[str]:
     plain = f"is_plain(abi_buffer_in({buffer}), {handle_in('datatype', datatype)})"
     rest = (quick_call(function, general) if "quick" in function.flags
             else [*raising_call(function), "return outcome;"])
-    return [f"if (unlikely(lock_enabled || !{plain}))",
+    return [f"if (unlikely(lock_multiple || !{plain}))",
             f"    return {forward(function, general)};", *rest]
 
 

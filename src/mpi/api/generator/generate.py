@@ -49,7 +49,7 @@ def face(families: constants.Families, functions: list[Function], mpich: bool) -
     return "\n\n".join([
         NOTICE,
         f'#include "mpi/api/{"mpich" if mpich else "standard"}/abi.h"',
-        '#include "mpi/api/raise.h"\n#include "mpi/rte/lock.h"',
+        '#include "mpi/api/raise.h"\n#include "mpi/progress/lock.h"',
         '#pragma GCC diagnostic ignored "-Wunused-parameter"',
         constants.translators(families, mpich),
         *(entries.entry_point(each, is_supported(each, bodies), mpich) for each in functions

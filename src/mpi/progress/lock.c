@@ -1,10 +1,10 @@
-#include "mpi/rte/lock.h"
+#include "mpi/progress/lock.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 
-bool lock_enabled;
+bool lock_multiple;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t news = PTHREAD_COND_INITIALIZER;
@@ -13,10 +13,10 @@ static unsigned depth;         /* of the holder's nesting */
 static _Thread_local bool held;
 static void (*wake_sleeper)(void);
 
-void lock_enable(void)
+void lock_allow_multiple(void)
 {
-    if (!lock_enabled)
-        lock_enabled = true;
+    if (!lock_multiple)
+        lock_multiple = true;
 }
 
 static void take(void)

@@ -6,23 +6,23 @@
 
 #include <stdbool.h>
 
-extern bool lock_enabled;
+extern bool lock_multiple;
 
 /* Turns the lock on, for good. The caller must not be between lock_enter and lock_leave. */
-void lock_enable(void);
+void lock_allow_multiple(void);
 
 void lock_acquire(void);
 void lock_release(void);
 
 static inline void lock_enter(void)
 {
-    if (unlikely(lock_enabled))
+    if (unlikely(lock_multiple))
         lock_acquire();
 }
 
 static inline void lock_leave(void)
 {
-    if (unlikely(lock_enabled))
+    if (unlikely(lock_multiple))
         lock_release();
 }
 
