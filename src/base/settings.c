@@ -6,9 +6,12 @@
 
 const struct setting_entry settings[SETTING_COUNT] = {
     [SETTING_BTL] = {"SKIFF_BTL", "[^]shm,verbs,tcp", "the transports that may be used"},
+    [SETTING_PROGRESS] = {"SKIFF_PROGRESS", "on|off", "move messages while the program computes"},
+    [SETTING_CROWDED] = {"SKIFF_CROWDED", "on|off", "act as if ranks did, or did not, share CPUs"},
     [SETTING_TCP_INCLUDE] = {"SKIFF_TCP_INCLUDE", "NAME|CIDR,...", "use only these interfaces"},
     [SETTING_TCP_EXCLUDE] = {"SKIFF_TCP_EXCLUDE", "NAME|CIDR,...", "never use these interfaces"},
     [SETTING_TCP_PORTS] = {"SKIFF_TCP_PORTS", "FIRST-LAST", "the ports on which ranks listen"},
+    [SETTING_TCP_RENO] = {"SKIFF_TCP_RENO", "on|off", "use Reno where the host's default is BBR"},
     [SETTING_VERBS_DEVICE] = {"SKIFF_VERBS_DEVICE", "DEVICE[:PORT[:GID]],...",
                               "use only these adapters"},
     [SETTING_VERBS_LEVEL] = {"SKIFF_VERBS_LEVEL", "0-15", "the service level"},
@@ -27,6 +30,14 @@ const char *setting_get(enum setting setting)
 {
     const char *value = getenv(settings[setting].variable);
     return value && *value ? value : NULL;
+}
+
+bool setting_is_on(enum setting setting, bool by_default)
+{
+    const char *value = setting_get(setting);
+    if (value && strcmp(value, by_default ? "off" : "on") == 0)
+        return !by_default;
+    return by_default;
 }
 
 static bool add_transport(const char *word, size_t size, unsigned *set)

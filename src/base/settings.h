@@ -5,9 +5,12 @@
 
 enum setting {
     SETTING_BTL,
+    SETTING_PROGRESS,
+    SETTING_CROWDED,
     SETTING_TCP_INCLUDE,
     SETTING_TCP_EXCLUDE,
     SETTING_TCP_PORTS,
+    SETTING_TCP_RENO,
     SETTING_VERBS_DEVICE,
     SETTING_VERBS_LEVEL,
     SETTING_VERBS_PKEY,
@@ -29,6 +32,9 @@ extern const struct setting_entry settings[SETTING_COUNT];
 
 /* Returns the variable's value, or NULL if it is unset or empty. */
 const char *setting_get(enum setting setting);
+
+/* Returns an on|off setting, or the default if it is neither. */
+bool setting_is_on(enum setting setting, bool by_default);
 
 /* The parsers that mpirun and the library share, so that a bad value fails before any launch.
  * Each returns false if the text is not of the setting's form. */

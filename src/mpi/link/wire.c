@@ -1,6 +1,7 @@
 #include "mpi/link/wire.h"
 
 #include "base/alloc.h"
+#include "base/settings.h"
 #include "mpi/link/handshake.h"
 #include "mpi/progress/progress.h"
 #include "mpi/rte/rte.h"
@@ -61,7 +62,8 @@ int wire_socket(int family)
         set_option(made, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_S);
         set_option(made, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_S);
         set_option(made, IPPROTO_TCP, TCP_KEEPCNT, KEEPALIVE_PROBES);
-        avoid_pacing(made);
+        if (setting_is_on(SETTING_TCP_RENO, true))
+            avoid_pacing(made);
     }
     if (made >= 0 && family == AF_INET6)
         set_option(made, IPPROTO_IPV6, IPV6_V6ONLY, 0);

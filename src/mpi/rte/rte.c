@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/map.h"
+#include "base/settings.h"
 #include "mpi/rte/source.h"
 
 #include <limits.h>
@@ -121,6 +122,7 @@ static int open_source(void)
     if (source == SOURCE_PMI)
         atexit(finalize_pmi);
 
+    rte_self.crowded = setting_is_on(SETTING_CROWDED, rte_self.crowded);
     rte_self.host_id = host_identity();
     if (!rte_self.host) {
         char host[HOST_NAME_MAX + 1] = "";

@@ -110,6 +110,9 @@ static bool is_valid(enum setting setting, const char *value)
         return text_to_number(value, 0, 15, &level);
     case SETTING_VERBS_PKEY:
         return strtoul(value, &end, 0) <= UINT16_MAX && end != value && !*end;
+    case SETTING_PROGRESS:
+    case SETTING_CROWDED:
+    case SETTING_TCP_RENO:
     case SETTING_VERBS_RING:
     case SETTING_VERBS_CACHE:
         return strcmp(value, "on") == 0 || strcmp(value, "off") == 0;
