@@ -56,6 +56,16 @@ void progress_defer(struct task *task)
         list_append(&tasks, &task->link);
 }
 
+void progress_defer_to_program(struct task *task)
+{
+    progress_defer(task);
+}
+
+bool progress_in_background(void)
+{
+    return false;
+}
+
 void progress_share(const struct btl *btl, int change)
 {
     if (!btl->poll_shared)

@@ -51,7 +51,7 @@ static bool is_settled(void *argument)
 static OUT_OF_LINE void wait_long(struct request *request)
 {
     pml_awaited = request;
-    progress_wait(is_settled, request);
+    progress_wait_on(request, is_settled, request);
     pml_awaited = NULL;
     if (unlikely(!request->done)) {
         list_remove(&request->link);

@@ -56,7 +56,7 @@ static inline void request_finish(struct request *request, int error)
     if (unlikely(error))
         request_keep_failure(request);
     request->done = true;
-    progress_announce();
+    progress_announce_to(request);
     if (request->on_done)
         request->on_done(request);
 }

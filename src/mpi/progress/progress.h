@@ -16,6 +16,12 @@ struct task {
 /* Runs the task once, in the current or the next turn. A task already queued stays so. */
 void progress_defer(struct task *task);
 
+/* The same for a task that runs the program's code, which the progress thread leaves alone. */
+void progress_defer_to_program(struct task *task);
+
+/* Whether the caller is the progress thread. */
+bool progress_in_background(void);
+
 /* Takes one turn, for calls that test. It never sleeps. */
 void progress_poll(void);
 
@@ -54,6 +60,21 @@ extern bool progress_has_news;
 static inline void progress_announce(void)
 {
     progress_has_news = true;
+}
+
+/* The same for one key, which only progress_wait_on with that key can be waiting for. */
+static inline void progress_announce_to(const void *key)
+{
+    (void)key;
+    progress_has_news = true;
+}
+
+/* As progress_wait, where only progress_announce_to(key) or a peer's departure makes ready true.
+ * Other news then costs this thread nothing. */
+static inline void progress_wait_on(const void *key, bool (*ready)(void *argument), void *argument)
+{
+    (void)key;
+    progress_wait(ready, argument);
 }
 
 /* The name of the MPI function that is waiting, for the report on a job that hangs. Any function
