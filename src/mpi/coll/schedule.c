@@ -40,6 +40,12 @@ static bool suspend(struct schedule *schedule)
     return schedule->awaited > 0;
 }
 
+/* No other step does: freeing a type or an operator calls nothing back. */
+static bool calls_program(const struct schedule *schedule, const struct step *step)
+{
+    return step->kind == STEP_REDUCE && !schedule->reducer.kernel;
+}
+
 static void advance(struct task *task)
 {
     struct schedule *schedule = container_of(task, struct schedule, task);
@@ -47,6 +53,10 @@ static void advance(struct task *task)
         const struct step *step = &schedule->steps[schedule->next];
         if (step->kind == STEP_WAIT && suspend(schedule))
             return;
+        if (calls_program(schedule, step) && progress_in_background()) {
+            progress_defer_to_program(task);
+            return;
+        }
         plan_take_step(&schedule->plan, step, &schedule->reducer);
     }
     /* Finishing the request may free a persistent schedule, so that comes last. */
