@@ -4,13 +4,13 @@
 /* A collective cannot be cancelled. Only a persistent one outlives its run. */
 static int start_persistent(struct operation *operation)
 {
-    schedule_start(operation->state, &operation->request);
+    nbc_start(operation->state, &operation->request);
     return MPI_SUCCESS;
 }
 
 static int release_persistent(struct operation *operation)
 {
-    schedule_free(operation->state);
+    nbc_free(operation->state);
     return MPI_SUCCESS;
 }
 
@@ -20,12 +20,12 @@ static const struct operation_kind persistent = {
     .release = release_persistent,
 };
 
-MPI_Request collective_request(struct schedule *schedule, struct comm *comm, enum form form)
+MPI_Request collective_request(struct nbc *nbc, struct comm *comm, enum form form)
 {
     if (form == FORM_PERSISTENT)
-        return operation_create(&persistent, comm, schedule)->handle;
+        return operation_create(&persistent, comm, nbc)->handle;
     struct operation *operation = operation_create(&immediate, comm, NULL);
-    schedule_start(schedule, &operation->request);
+    nbc_start(nbc, &operation->request);
     return operation->handle;
 }
 
@@ -135,11 +135,11 @@ static ALWAYS_INLINE struct span piece_at(const struct side *side, int index)
     return piece;
 }
 
-static ALWAYS_INLINE struct pieces pieces_of(struct plan *plan, const struct side *side)
+static ALWAYS_INLINE struct pieces pieces_of(struct schedule *schedule, const struct side *side)
 {
     if (!side->names->displacements)
         return pieces_like(side->first);
-    struct span *spans = plan_allocate(plan, (size_t)side->pieces * sizeof *spans);
+    struct span *spans = schedule_allocate(schedule, (size_t)side->pieces * sizeof *spans);
     for (int i = 0; i < side->pieces; i++)
         spans[i] = piece_at(side, i);
     return (struct pieces){.listed = spans};
@@ -159,10 +159,10 @@ static bool is_in_place(const struct side *side, const struct comm *comm)
 
 int api_barrier(struct comm *comm, enum form form, MPI_Request *request)
 {
-    struct plan blocking;
-    struct plan *plan = collective_begin(&blocking, comm, form);
-    plan_barrier(plan);
-    return collective_end(plan, comm, form, request);
+    struct schedule blocking;
+    struct schedule *schedule = collective_begin(&blocking, comm, form);
+    schedule_barrier(schedule);
+    return collective_end(schedule, comm, form, request);
 }
 
 int api_bcast(void *buffer, int64_t count, MPI_Datatype datatype, int root, struct comm *comm,
@@ -171,10 +171,10 @@ int api_bcast(void *buffer, int64_t count, MPI_Datatype datatype, int root, stru
     struct side data = {&bcast_names, buffer, count, .type = datatype};
     if (root != MPI_PROC_NULL)
         TRY(check_side(&data, 1));
-    struct plan blocking;
-    struct plan *plan = collective_begin(&blocking, comm, form);
-    plan_bcast(plan, &data.first, root);
-    return collective_end(plan, comm, form, request);
+    struct schedule blocking;
+    struct schedule *schedule = collective_begin(&blocking, comm, form);
+    schedule_bcast(schedule, &data.first, root);
+    return collective_end(schedule, comm, form, request);
 }
 
 /* A gather, or a scatter, which is its mirror image. Only the root has the side with all pieces. */
@@ -190,16 +190,16 @@ static int rooted(struct side *own, struct side *all, bool gathers, int root, st
     if (has_own && at_root)
         TRY(check_apart(own->first, piece_at(all, root)));
 
-    struct plan blocking;
-    struct plan *plan = collective_begin(&blocking, comm, form);
-    struct pieces pieces = at_root ? pieces_of(plan, all) : (struct pieces){0};
+    struct schedule blocking;
+    struct schedule *schedule = collective_begin(&blocking, comm, form);
+    struct pieces pieces = at_root ? pieces_of(schedule, all) : (struct pieces){0};
     const struct span *mine = has_own ? &own->first : NULL;
     bool varied = all->names->displacements;
     if (gathers)
-        plan_gather(plan, mine, &pieces, root, varied);
+        schedule_gather(schedule, mine, &pieces, root, varied);
     else
-        plan_scatter(plan, &pieces, mine, root, varied);
-    return collective_end(plan, comm, form, request);
+        schedule_scatter(schedule, &pieces, mine, root, varied);
+    return collective_end(schedule, comm, form, request);
 }
 
 int api_gather(const void *sendbuf, int64_t sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -242,11 +242,11 @@ static ALWAYS_INLINE int allgather(struct side *own, struct side *all, struct co
     if (!in_place && !comm->remote)
         TRY(check_apart(own->first, piece_at(all, comm->rank)));
 
-    struct plan blocking;
-    struct plan *plan = collective_begin(&blocking, comm, form);
-    struct pieces pieces = pieces_of(plan, all);
-    plan_allgather(plan, in_place ? NULL : &own->first, &pieces);
-    return collective_end(plan, comm, form, request);
+    struct schedule blocking;
+    struct schedule *schedule = collective_begin(&blocking, comm, form);
+    struct pieces pieces = pieces_of(schedule, all);
+    schedule_allgather(schedule, in_place ? NULL : &own->first, &pieces);
+    return collective_end(schedule, comm, form, request);
 }
 
 int api_allgather(const void *sendbuf, int64_t sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -273,12 +273,12 @@ static ALWAYS_INLINE int alltoall(struct side *out, struct side *in, struct comm
     if (!in_place)
         TRY(check_apart(out->first, in->first));
 
-    struct plan blocking;
-    struct plan *plan = collective_begin(&blocking, comm, form);
-    struct pieces incoming = pieces_of(plan, in);
-    struct pieces outgoing = in_place ? incoming : pieces_of(plan, out);
-    plan_alltoall(plan, in_place ? NULL : &outgoing, &incoming);
-    return collective_end(plan, comm, form, request);
+    struct schedule blocking;
+    struct schedule *schedule = collective_begin(&blocking, comm, form);
+    struct pieces incoming = pieces_of(schedule, in);
+    struct pieces outgoing = in_place ? incoming : pieces_of(schedule, out);
+    schedule_alltoall(schedule, in_place ? NULL : &outgoing, &incoming);
+    return collective_end(schedule, comm, form, request);
 }
 
 int api_alltoall(const void *sendbuf, int64_t sendcount, MPI_Datatype sendtype, void *recvbuf,
@@ -323,13 +323,13 @@ static int neighbours(struct side *out, struct side *in, bool one_piece, struct 
         .destination_count = topology->destinations.count,
         .cartesian = topology->kind == MPI_CART,
     };
-    struct plan blocking;
-    struct plan *plan = collective_begin(&blocking, comm, form);
+    struct schedule blocking;
+    struct schedule *schedule = collective_begin(&blocking, comm, form);
     struct pieces outgoing =
-        one_piece ? (struct pieces){.first = out->first} : pieces_of(plan, out);
-    struct pieces incoming = pieces_of(plan, in);
-    plan_neighbours(plan, &neighbourhood, &outgoing, &incoming);
-    return collective_end(plan, comm, form, request);
+        one_piece ? (struct pieces){.first = out->first} : pieces_of(schedule, out);
+    struct pieces incoming = pieces_of(schedule, in);
+    schedule_neighbours(schedule, &neighbourhood, &outgoing, &incoming);
+    return collective_end(schedule, comm, form, request);
 }
 
 int api_neighbor_allgather(const void *sendbuf, int64_t sendcount, MPI_Datatype sendtype,

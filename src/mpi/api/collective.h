@@ -1,29 +1,29 @@
-/* What the bodies of all collectives share. Each checks its arguments, and only then begins a plan:
- * a call that is refused must not use up a tag. */
+/* What the bodies of all collectives share. Each checks its arguments, and only then begins a
+ * schedule: a call that is refused must not use up a tag. */
 #pragma once
 
 #include "gen/bodies.h"
 #include "mpi/coll/collectives.h"
-#include "mpi/coll/schedule.h"
+#include "mpi/coll/nbc.h"
 
-/* Returns the given plan for the blocking form, and otherwise a schedule's. */
-static inline struct plan *collective_begin(struct plan *blocking, struct comm *comm,
-                                            enum form form)
+/* Returns the given schedule for the blocking form, and otherwise an NBC's. */
+static inline struct schedule *collective_begin(struct schedule *blocking, struct comm *comm,
+                                                enum form form)
 {
     if (form != FORM_BLOCKING)
-        return schedule_create(&comm->coll, form == FORM_PERSISTENT);
-    plan_open(blocking, &comm->coll, NULL, false);
+        return nbc_create(&comm->coll, form == FORM_PERSISTENT);
+    schedule_open(blocking, &comm->coll, NULL, false);
     return blocking;
 }
 
-MPI_Request collective_request(struct schedule *schedule, struct comm *comm, enum form form);
+MPI_Request collective_request(struct nbc *nbc, struct comm *comm, enum form form);
 
-static inline int collective_end(struct plan *plan, struct comm *comm, enum form form,
+static inline int collective_end(struct schedule *schedule, struct comm *comm, enum form form,
                                  MPI_Request *request)
 {
     if (form == FORM_BLOCKING)
-        return plan_close(plan);
-    *request = collective_request(plan->schedule, comm, form);
+        return schedule_close(schedule);
+    *request = collective_request(schedule->nbc, comm, form);
     return MPI_SUCCESS;
 }
 

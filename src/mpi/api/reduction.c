@@ -106,10 +106,10 @@ int api_reduce(const void *sendbuf, void *recvbuf, int64_t count, MPI_Datatype d
     if (root != MPI_PROC_NULL)
         TRY(check_reduction(&reduction, datatype, op, root == MPI_ROOT ? 0 : count,
                             is_root(root, comm) ? count : 0, !comm->remote && root == comm->rank));
-    struct plan blocking;
-    struct plan *plan = collective_begin(&blocking, comm, form);
-    plan_reduce(plan, &reduction, root);
-    return collective_end(plan, comm, form, request);
+    struct schedule blocking;
+    struct schedule *schedule = collective_begin(&blocking, comm, form);
+    schedule_reduce(schedule, &reduction, root);
+    return collective_end(schedule, comm, form, request);
 }
 
 int api_allreduce(const void *sendbuf, void *recvbuf, int64_t count, MPI_Datatype datatype,
@@ -117,10 +117,10 @@ int api_allreduce(const void *sendbuf, void *recvbuf, int64_t count, MPI_Datatyp
 {
     struct reduction reduction = {.mine = sendbuf, .result = recvbuf, .count = count};
     TRY(check_reduction(&reduction, datatype, op, count, count, !comm->remote));
-    struct plan blocking;
-    struct plan *plan = collective_begin(&blocking, comm, form);
-    plan_allreduce(plan, &reduction);
-    return collective_end(plan, comm, form, request);
+    struct schedule blocking;
+    struct schedule *schedule = collective_begin(&blocking, comm, form);
+    schedule_allreduce(schedule, &reduction);
+    return collective_end(schedule, comm, form, request);
 }
 
 static int scan(struct reduction *reduction, MPI_Datatype datatype, struct op *op, bool exclusive,
@@ -130,10 +130,10 @@ static int scan(struct reduction *reduction, MPI_Datatype datatype, struct op *o
     TRY(check_distinct(reduction->mine, reduction->result, reduction->count));
     int64_t got = exclusive && comm->rank == 0 ? 0 : reduction->count;
     TRY(check_reduction(reduction, datatype, op, reduction->count, got, true));
-    struct plan blocking;
-    struct plan *plan = collective_begin(&blocking, comm, form);
-    plan_scan(plan, reduction, exclusive);
-    return collective_end(plan, comm, form, request);
+    struct schedule blocking;
+    struct schedule *schedule = collective_begin(&blocking, comm, form);
+    schedule_scan(schedule, reduction, exclusive);
+    return collective_end(schedule, comm, form, request);
 }
 
 int api_scan(const void *sendbuf, void *recvbuf, int64_t count, MPI_Datatype datatype,
@@ -164,13 +164,13 @@ int api_reduce_scatter(const void *sendbuf, void *recvbuf, struct numbers recvco
     TRY(check_reduction(&reduction, datatype, op, reduction.count,
                         numbers_at(recvcounts, comm->rank), !comm->remote));
 
-    struct plan blocking;
-    struct plan *plan = collective_begin(&blocking, comm, form);
-    int64_t *starts = plan_starts(plan, comm->size);
+    struct schedule blocking;
+    struct schedule *schedule = collective_begin(&blocking, comm, form);
+    int64_t *starts = schedule_starts(schedule, comm->size);
     for (int rank = 0; rank < comm->size; rank++)
         starts[rank + 1] = starts[rank] + numbers_at(recvcounts, rank);
-    plan_reduce_scatter(plan, &reduction, starts);
-    return collective_end(plan, comm, form, request);
+    schedule_reduce_scatter(schedule, &reduction, starts);
+    return collective_end(schedule, comm, form, request);
 }
 
 int api_reduce_scatter_block(const void *sendbuf, void *recvbuf, int64_t recvcount,
@@ -182,8 +182,8 @@ int api_reduce_scatter_block(const void *sendbuf, void *recvbuf, int64_t recvcou
     if (__builtin_mul_overflow(recvcount, comm->size, &reduction.count))
         return failure(MPI_ERR_COUNT, "recvcount for every rank is more than memory can hold");
     TRY(check_reduction(&reduction, datatype, op, reduction.count, recvcount, !comm->remote));
-    struct plan blocking;
-    struct plan *plan = collective_begin(&blocking, comm, form);
-    plan_reduce_scatter(plan, &reduction, NULL);
-    return collective_end(plan, comm, form, request);
+    struct schedule blocking;
+    struct schedule *schedule = collective_begin(&blocking, comm, form);
+    schedule_reduce_scatter(schedule, &reduction, NULL);
+    return collective_end(schedule, comm, form, request);
 }

@@ -19,28 +19,28 @@ struct division {
 
 /* From a division among hosts->sorted: those of the same array among hosts->here, and among
  * hosts->leaders, each of whom stands for its whole host. */
-struct division division_here(struct plan *plan, const struct division *division);
-struct division division_by_host(struct plan *plan, const struct division *division);
+struct division division_here(struct schedule *schedule, const struct division *division);
+struct division division_by_host(struct schedule *schedule, const struct division *division);
 
 struct span division_share(const struct division *division, const struct team *team, int member);
 
 /* These move shares between the members' copies of an array, in a logarithmic number of rounds. */
-void division_gather(struct plan *plan, const struct team *team, const struct division *division,
-                     int root);
-void division_scatter(struct plan *plan, const struct team *team, const struct division *division,
-                      int root);
+void division_gather(struct schedule *schedule, const struct team *team,
+                     const struct division *division, int root);
+void division_scatter(struct schedule *schedule, const struct team *team,
+                      const struct division *division, int root);
 
 /* owner is a member that has the whole array already, and so is sent nothing; or NOT_A_MEMBER. */
-void division_allgather(struct plan *plan, const struct team *team, const struct division *division,
-                        int owner);
+void division_allgather(struct schedule *schedule, const struct team *team,
+                        const struct division *division, int owner);
 
 /* Leaves each member's share of the result in its place in work. All of work may be overwritten,
  * and mine may be its base. */
-void division_reduce(struct plan *plan, const struct team *team, const struct reducer *reducer,
-                     const void *mine, const struct division *work);
+void division_reduce(struct schedule *schedule, const struct team *team,
+                     const struct reducer *reducer, const void *mine, const struct division *work);
 
 /* Leaves all of the result in work, whose shares are near to equal. The operator must commute. */
-void division_allreduce_by_ring(struct plan *plan, const struct team *team,
+void division_allreduce_by_ring(struct schedule *schedule, const struct team *team,
                                 const struct reducer *reducer, const void *mine,
                                 const struct division *work);
 
@@ -51,15 +51,16 @@ struct rooted_teams {
     int root_here;
 };
 
-struct rooted_teams rooted_teams_of(struct plan *plan, int root);
+struct rooted_teams rooted_teams_of(struct schedule *schedule, int root);
 
-void team_bcast(struct plan *plan, const struct team *team, const struct span *data, int root);
+void team_bcast(struct schedule *schedule, const struct team *team, const struct span *data,
+                int root);
 
 /* Broadcasts within the local group, whether or not there is a remote one. */
-void local_bcast(struct plan *plan, const struct span *data, int root);
+void local_bcast(struct schedule *schedule, const struct span *data, int root);
 
 /* Gathers the local group's pieces, which are of one size, as bytes at its rank 0. */
-struct span local_gather_packed(struct plan *plan, const struct span *mine);
+struct span local_gather_packed(struct schedule *schedule, const struct span *mine);
 
 static inline struct span reduction_span(const struct reduction *reduction, const void *base)
 {

@@ -33,7 +33,7 @@ static bool lie_end_to_end(const struct assembly *assembly, int64_t *starts, str
     return true;
 }
 
-static struct assembly assemble(struct plan *plan, const struct pieces *pieces,
+static struct assembly assemble(struct schedule *schedule, const struct pieces *pieces,
                                 const struct team *team, const int *order)
 {
     struct assembly assembly = {.pieces = pieces, .team = team, .order = order};
@@ -41,7 +41,7 @@ static struct assembly assemble(struct plan *plan, const struct pieces *pieces,
         assembly.division.whole = span_part(&pieces->first, 0, pieces->first.count * team->size);
         return assembly;
     }
-    int64_t *starts = plan_starts(plan, team->size);
+    int64_t *starts = schedule_starts(schedule, team->size);
     assembly.division.starts = starts;
     assembly.packed = !lie_end_to_end(&assembly, starts, &assembly.division.whole);
     if (!assembly.packed)
@@ -50,71 +50,75 @@ static struct assembly assemble(struct plan *plan, const struct pieces *pieces,
         struct span piece = piece_for_share(&assembly, member);
         starts[member + 1] = starts[member] + (int64_t)span_size(&piece);
     }
-    assembly.division.whole = plan_bytes(plan, (size_t)starts[team->size]);
+    assembly.division.whole = schedule_bytes(schedule, (size_t)starts[team->size]);
     return assembly;
 }
 
-static void disassemble(struct plan *plan, const struct assembly *assembly)
+static void disassemble(struct schedule *schedule, const struct assembly *assembly)
 {
     for (int member = 0; assembly->packed && member < assembly->team->size; member++) {
         struct span from = division_share(&assembly->division, assembly->team, member);
         struct span to = piece_for_share(assembly, member);
-        plan_copy(plan, &from, &to);
+        schedule_copy(schedule, &from, &to);
     }
 }
 
 /* Each host's shares come together at its leader, and cross the network just once. */
-static void allgather_by_hosts(struct plan *plan, const struct hosts *hosts,
+static void allgather_by_hosts(struct schedule *schedule, const struct hosts *hosts,
                                const struct division *division)
 {
-    struct division here = division_here(plan, division);
-    division_gather(plan, &hosts->here, &here, 0);
+    struct division here = division_here(schedule, division);
+    division_gather(schedule, &hosts->here, &here, 0);
     if (hosts->leaders.rank != NOT_A_MEMBER) {
-        struct division by_host = division_by_host(plan, division);
-        division_allgather(plan, &hosts->leaders, &by_host, NOT_A_MEMBER);
+        struct division by_host = division_by_host(schedule, division);
+        division_allgather(schedule, &hosts->leaders, &by_host, NOT_A_MEMBER);
     }
-    team_bcast(plan, &hosts->here, &division->whole, 0);
+    team_bcast(schedule, &hosts->here, &division->whole, 0);
 }
 
-static void allgather_within(struct plan *plan, const struct span *mine, const struct pieces *all)
+static void allgather_within(struct schedule *schedule, const struct span *mine,
+                             const struct pieces *all)
 {
-    const struct hosts *hosts = plan->teams->hosts;
-    const struct team *team = hosts ? &hosts->sorted : &plan->teams->all;
+    const struct hosts *hosts = schedule->teams->hosts;
+    const struct team *team = hosts ? &hosts->sorted : &schedule->teams->all;
     const int *order = hosts && !hosts->in_rank_order ? team->ranks : NULL;
-    struct assembly assembly = assemble(plan, all, team, order);
+    struct assembly assembly = assemble(schedule, all, team, order);
     struct span own = mine ? *mine : piece_for_share(&assembly, team->rank);
     struct span share = division_share(&assembly.division, team, team->rank);
-    plan_copy(plan, &own, &share);
+    schedule_copy(schedule, &own, &share);
     if (hosts)
-        allgather_by_hosts(plan, hosts, &assembly.division);
+        allgather_by_hosts(schedule, hosts, &assembly.division);
     else
-        division_allgather(plan, team, &assembly.division, NOT_A_MEMBER);
-    disassemble(plan, &assembly);
+        division_allgather(schedule, team, &assembly.division, NOT_A_MEMBER);
+    disassemble(schedule, &assembly);
 }
 
 /* Each group's rank 0 collects the other group's pieces, and broadcasts them. In the v form it does
  * not know the sizes of its own group's pieces, so they go to the other directly. */
-static void allgather_across(struct plan *plan, const struct span *mine, const struct pieces *all)
+static void allgather_across(struct schedule *schedule, const struct span *mine,
+                             const struct pieces *all)
 {
-    const struct team *across = plan->across;
-    struct assembly assembly = assemble(plan, all, across, NULL);
-    struct span out = all->listed ? *mine : local_gather_packed(plan, mine);
-    plan_send(plan, across, 0, &out);
-    if (plan->teams->all.rank == 0 && !all->listed)
-        plan_receive(plan, across, 0, &assembly.division.whole);
-    for (int rank = 0; plan->teams->all.rank == 0 && all->listed && rank < across->size; rank++) {
+    const struct team *across = schedule->across;
+    struct assembly assembly = assemble(schedule, all, across, NULL);
+    struct span out = all->listed ? *mine : local_gather_packed(schedule, mine);
+    schedule_send(schedule, across, 0, &out);
+    if (schedule->teams->all.rank == 0 && !all->listed)
+        schedule_receive(schedule, across, 0, &assembly.division.whole);
+    for (int rank = 0; schedule->teams->all.rank == 0 && all->listed && rank < across->size;
+         rank++) {
         struct span share = division_share(&assembly.division, across, rank);
-        plan_receive(plan, across, rank, &share);
+        schedule_receive(schedule, across, rank, &share);
     }
-    plan_wait(plan);
-    local_bcast(plan, &assembly.division.whole, 0);
-    disassemble(plan, &assembly);
+    schedule_wait(schedule);
+    local_bcast(schedule, &assembly.division.whole, 0);
+    disassemble(schedule, &assembly);
 }
 
-void plan_allgather(struct plan *plan, const struct span *mine, const struct pieces *all)
+void schedule_allgather(struct schedule *schedule, const struct span *mine,
+                        const struct pieces *all)
 {
-    if (plan->across)
-        allgather_across(plan, mine, all);
+    if (schedule->across)
+        allgather_across(schedule, mine, all);
     else
-        allgather_within(plan, mine, all);
+        allgather_within(schedule, mine, all);
 }

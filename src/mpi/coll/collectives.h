@@ -1,9 +1,9 @@
-/* MPI's collectives, on intracommunicators and intercommunicators. Each names its steps to a plan,
- * which may block or be a schedule. Arguments are already checked, are not needed after the call,
- * and are not read where MPI calls them insignificant. NULL stands for MPI_IN_PLACE. */
+/* MPI's collectives, on intracommunicators and intercommunicators. Each names its steps to a
+ * schedule, which may block or be recorded. Arguments are already checked, are not needed after the
+ * call, and are not read where MPI calls them insignificant. NULL stands for MPI_IN_PLACE. */
 #pragma once
 
-#include "mpi/coll/plan.h"
+#include "mpi/coll/schedule.h"
 
 /* A span for each rank or neighbour. */
 struct pieces {
@@ -27,17 +27,19 @@ static inline struct span piece_of(const struct pieces *pieces, int index)
                          first->layout};
 }
 
-void plan_barrier(struct plan *plan);
-void plan_bcast(struct plan *plan, const struct span *data, int root);
+void schedule_barrier(struct schedule *schedule);
+void schedule_bcast(struct schedule *schedule, const struct span *data, int root);
 
 /* varied says that it is the v form, which ranks other than the root cannot otherwise tell. */
-void plan_gather(struct plan *plan, const struct span *mine, const struct pieces *all, int root,
-                 bool varied);
-void plan_scatter(struct plan *plan, const struct pieces *all, const struct span *mine, int root,
-                  bool varied);
+void schedule_gather(struct schedule *schedule, const struct span *mine, const struct pieces *all,
+                     int root, bool varied);
+void schedule_scatter(struct schedule *schedule, const struct pieces *all, const struct span *mine,
+                      int root, bool varied);
 
-void plan_allgather(struct plan *plan, const struct span *mine, const struct pieces *all);
-void plan_alltoall(struct plan *plan, const struct pieces *out, const struct pieces *in);
+void schedule_allgather(struct schedule *schedule, const struct span *mine,
+                        const struct pieces *all);
+void schedule_alltoall(struct schedule *schedule, const struct pieces *out,
+                       const struct pieces *in);
 
 /* The ranks may be MPI_PROC_NULL. */
 struct neighbourhood {
@@ -48,8 +50,8 @@ struct neighbourhood {
     bool cartesian;
 };
 
-void plan_neighbours(struct plan *plan, const struct neighbourhood *neighbourhood,
-                     const struct pieces *out, const struct pieces *in);
+void schedule_neighbours(struct schedule *schedule, const struct neighbourhood *neighbourhood,
+                         const struct pieces *out, const struct pieces *in);
 
 /* In place, mine and result are equal. */
 struct reduction {
@@ -59,18 +61,18 @@ struct reduction {
     int64_t count; /* of mine */
 };
 
-void plan_reduce(struct plan *plan, const struct reduction *reduction, int root);
-void plan_allreduce(struct plan *plan, const struct reduction *reduction);
-void plan_scan(struct plan *plan, const struct reduction *reduction, bool exclusive);
+void schedule_reduce(struct schedule *schedule, const struct reduction *reduction, int root);
+void schedule_allreduce(struct schedule *schedule, const struct reduction *reduction);
+void schedule_scan(struct schedule *schedule, const struct reduction *reduction, bool exclusive);
 
 /* Room for where each of so many shares starts, and where the last ends. The first is set to 0. */
-static inline int64_t *plan_starts(struct plan *plan, int shares)
+static inline int64_t *schedule_starts(struct schedule *schedule, int shares)
 {
-    int64_t *starts = plan_allocate(plan, ((size_t)shares + 1) * sizeof *starts);
+    int64_t *starts = schedule_allocate(schedule, ((size_t)shares + 1) * sizeof *starts);
     starts[0] = 0;
     return starts;
 }
 
 /* starts has the first element of each rank's share, and then the count; NULL for equal shares. */
-void plan_reduce_scatter(struct plan *plan, const struct reduction *reduction,
-                         const int64_t *starts);
+void schedule_reduce_scatter(struct schedule *schedule, const struct reduction *reduction,
+                             const int64_t *starts);

@@ -23,7 +23,7 @@ static bool suits_shares(const struct team *team, const struct reduction *reduct
 }
 
 /* Subtrees are ranges of members, so operands are in rank order if the root is member 0. */
-static void reduce_up_tree(struct plan *plan, const struct team *team,
+static void reduce_up_tree(struct schedule *schedule, const struct team *team,
                            const struct reduction *reduction, int root)
 {
     struct tree tree;
@@ -31,68 +31,69 @@ static void reduce_up_tree(struct plan *plan, const struct team *team,
     struct span partial = reduction_span(reduction, reduction->mine);
     struct span result = reduction_span(reduction, reduction->result);
     if (tree.child_count > 0) {
-        struct span sum = team->rank == root ? result : plan_like(plan, &partial);
-        struct span incoming = plan_like(plan, &partial);
+        struct span sum = team->rank == root ? result : schedule_like(schedule, &partial);
+        struct span incoming = schedule_like(schedule, &partial);
         for (int i = 0; i < tree.child_count; i++) {
             const struct span *into = partial.base == sum.base ? &incoming : &sum;
-            plan_await(plan, team, tree.children[i].member, into);
-            plan_reduce_locally(plan, &reduction->reducer, partial.base, into->base, &sum);
+            schedule_await(schedule, team, tree.children[i].member, into);
+            schedule_reduce_locally(schedule, &reduction->reducer, partial.base, into->base, &sum);
             partial = sum;
         }
     }
     if (team->rank == root) {
-        plan_copy(plan, &partial, &result);
+        schedule_copy(schedule, &partial, &result);
     } else {
-        plan_send(plan, team, tree.parent, &partial);
-        plan_wait(plan);
+        schedule_send(schedule, team, tree.parent, &partial);
+        schedule_wait(schedule);
     }
 }
 
-static void reduce_by_way_of_first(struct plan *plan, const struct team *team,
+static void reduce_by_way_of_first(struct schedule *schedule, const struct team *team,
                                    const struct reduction *reduction, int root)
 {
     struct span result = reduction_span(reduction, reduction->result);
-    struct span sum = team->rank == 0 ? plan_like(plan, &result) : result;
+    struct span sum = team->rank == 0 ? schedule_like(schedule, &result) : result;
     struct reduction to_first = *reduction;
     to_first.result = sum.base;
-    reduce_up_tree(plan, team, &to_first, 0);
+    reduce_up_tree(schedule, team, &to_first, 0);
     if (team->rank == 0)
-        plan_send(plan, team, root, &sum);
+        schedule_send(schedule, team, root, &sum);
     if (team->rank == root)
-        plan_receive(plan, team, 0, &result);
-    plan_wait(plan);
+        schedule_receive(schedule, team, 0, &result);
+    schedule_wait(schedule);
 }
 
-static void team_reduce(struct plan *plan, const struct team *team,
+static void team_reduce(struct schedule *schedule, const struct team *team,
                         const struct reduction *reduction, int root)
 {
     if (team->size > 2 && suits_shares(team, reduction)) {
         struct span result = reduction_span(reduction, reduction->result);
-        struct division work = {.whole = team->rank == root ? result : plan_like(plan, &result)};
-        division_reduce(plan, team, &reduction->reducer, reduction->mine, &work);
-        division_gather(plan, team, &work, root);
+        struct division work = {.whole =
+                                    team->rank == root ? result : schedule_like(schedule, &result)};
+        division_reduce(schedule, team, &reduction->reducer, reduction->mine, &work);
+        division_gather(schedule, team, &work, root);
     } else if (root == 0 || reduction->reducer.op->commutative) {
-        reduce_up_tree(plan, team, reduction, root);
+        reduce_up_tree(schedule, team, reduction, root);
     } else {
-        reduce_by_way_of_first(plan, team, reduction, root);
+        reduce_by_way_of_first(schedule, team, reduction, root);
     }
 }
 
 /* Swaps with a partner's partial result, and puts the lower rank's on the left. */
-static ALWAYS_INLINE void combine(struct plan *plan, const struct team *team,
+static ALWAYS_INLINE void combine(struct schedule *schedule, const struct team *team,
                                   const struct reducer *reducer, int partner,
                                   const struct span *partial, const struct span *incoming,
                                   const struct span *result)
 {
-    plan_await(plan, team, partner, incoming);
+    schedule_await(schedule, team, partner, incoming);
     const void *left = partner < team->rank ? incoming->base : partial->base;
     const void *right = partner < team->rank ? partial->base : incoming->base;
-    plan_reduce_locally(plan, reducer, left, right, result);
+    schedule_reduce_locally(schedule, reducer, left, right, result);
 }
 
 /* Recursive doubling needs a power of two. To get one, each of the first few even members hands its
  * data to the next, sits out, and is told the result. */
-static void allreduce_by_doubling(struct plan *plan, const struct team *team,
+static void allreduce_by_doubling(struct schedule *schedule, const struct team *team,
                                   const struct reduction *reduction)
 {
     struct span mine = reduction_span(reduction, reduction->mine);
@@ -101,109 +102,111 @@ static void allreduce_by_doubling(struct plan *plan, const struct team *team,
     int pairs = team->size - players;
     bool paired = team->rank < 2 * pairs;
     if (paired && team->rank % 2 == 0) {
-        plan_send(plan, team, team->rank + 1, &mine);
-        plan_wait(plan);
-        plan_await(plan, team, team->rank + 1, &result);
+        schedule_send(schedule, team, team->rank + 1, &mine);
+        schedule_wait(schedule);
+        schedule_await(schedule, team, team->rank + 1, &result);
         return;
     }
 
     const struct span *partial = &mine;
-    struct span incoming = plan_like(plan, &mine);
+    struct span incoming = schedule_like(schedule, &mine);
     if (paired) {
-        combine(plan, team, &reduction->reducer, team->rank - 1, partial, &incoming, &result);
+        combine(schedule, team, &reduction->reducer, team->rank - 1, partial, &incoming, &result);
         partial = &result;
     }
     int place = paired ? team->rank / 2 : team->rank - pairs;
     for (int bit = 1; bit < players; bit *= 2) {
         int other = place ^ bit;
         int partner = other < pairs ? 2 * other + 1 : other + pairs;
-        plan_send(plan, team, partner, partial);
-        combine(plan, team, &reduction->reducer, partner, partial, &incoming, &result);
+        schedule_send(schedule, team, partner, partial);
+        combine(schedule, team, &reduction->reducer, partner, partial, &incoming, &result);
         partial = &result;
     }
     if (paired) {
-        plan_send(plan, team, team->rank - 1, &result);
-        plan_wait(plan);
+        schedule_send(schedule, team, team->rank - 1, &result);
+        schedule_wait(schedule);
     }
     if (partial != &result)
-        plan_copy(plan, partial, &result);
+        schedule_copy(schedule, partial, &result);
 }
 
 /* In a ring each member has one source, so few channels compete for a crowded team's caches. */
-static void allreduce_in_shares(struct plan *plan, const struct team *team,
+static void allreduce_in_shares(struct schedule *schedule, const struct team *team,
                                 const struct reduction *reduction)
 {
     struct division work = {.whole = reduction_span(reduction, reduction->result)};
     if (team->crowded && team->size > 2 && reduction->reducer.op->commutative &&
         span_size(&work.whole) >= (size_t)team->size * RING_SHARE_MIN) {
-        division_allreduce_by_ring(plan, team, &reduction->reducer, reduction->mine, &work);
+        division_allreduce_by_ring(schedule, team, &reduction->reducer, reduction->mine, &work);
     } else {
-        division_reduce(plan, team, &reduction->reducer, reduction->mine, &work);
-        division_allgather(plan, team, &work, NOT_A_MEMBER);
+        division_reduce(schedule, team, &reduction->reducer, reduction->mine, &work);
+        division_allgather(schedule, team, &work, NOT_A_MEMBER);
     }
 }
 
-static void team_allreduce(struct plan *plan, const struct team *team,
+static void team_allreduce(struct schedule *schedule, const struct team *team,
                            const struct reduction *reduction)
 {
     if (suits_shares(team, reduction)) {
-        allreduce_in_shares(plan, team, reduction);
+        allreduce_in_shares(schedule, team, reduction);
     } else {
-        allreduce_by_doubling(plan, team, reduction);
+        allreduce_by_doubling(schedule, team, reduction);
     }
 }
 
 /* The hosts, if each one's data may be reduced first without changing the result. On a single host
  * that pays only for small data: the leader would do much of the work while the others took turns
  * at waiting for it. */
-static const struct hosts *hosts_for(const struct plan *plan, const struct reduction *reduction)
+static const struct hosts *hosts_for(const struct schedule *schedule,
+                                     const struct reduction *reduction)
 {
-    const struct hosts *hosts = plan->teams->hosts;
+    const struct hosts *hosts = schedule->teams->hosts;
     if (likely(!hosts) || (hosts->leaders.size == 1 && suits_shares(&hosts->here, reduction)))
         return NULL;
     return hosts->in_rank_order || reduction->reducer.op->commutative ? hosts : NULL;
 }
 
-static void reduce_segment(struct plan *plan, const struct reduction *reduction, int root)
+static void reduce_segment(struct schedule *schedule, const struct reduction *reduction, int root)
 {
-    const struct hosts *hosts = hosts_for(plan, reduction);
+    const struct hosts *hosts = hosts_for(schedule, reduction);
     if (!hosts) {
-        team_reduce(plan, &plan->teams->all, reduction, root);
+        team_reduce(schedule, &schedule->teams->all, reduction, root);
         return;
     }
-    struct rooted_teams teams = rooted_teams_of(plan, root);
+    struct rooted_teams teams = rooted_teams_of(schedule, root);
     bool leads = teams.leaders.rank != NOT_A_MEMBER;
     struct reduction phase = *reduction;
-    if (leads && plan->teams->all.rank != root) {
+    if (leads && schedule->teams->all.rank != root) {
         struct span mine = reduction_span(reduction, reduction->mine);
-        phase.result = plan_like(plan, &mine).base;
+        phase.result = schedule_like(schedule, &mine).base;
     }
-    team_reduce(plan, &hosts->here, &phase, teams.root_here);
+    team_reduce(schedule, &hosts->here, &phase, teams.root_here);
     phase.mine = phase.result;
     if (leads)
-        team_reduce(plan, &teams.leaders, &phase, teams.leaders_root);
+        team_reduce(schedule, &teams.leaders, &phase, teams.leaders_root);
 }
 
-static void allreduce_segment(struct plan *plan, const struct reduction *reduction)
+static void allreduce_segment(struct schedule *schedule, const struct reduction *reduction)
 {
-    const struct hosts *hosts = hosts_for(plan, reduction);
+    const struct hosts *hosts = hosts_for(schedule, reduction);
     if (likely(!hosts)) {
-        team_allreduce(plan, &plan->teams->all, reduction);
+        team_allreduce(schedule, &schedule->teams->all, reduction);
         return;
     }
-    team_reduce(plan, &hosts->here, reduction, 0);
+    team_reduce(schedule, &hosts->here, reduction, 0);
     struct reduction between = *reduction;
     between.mine = reduction->result;
     if (hosts->leaders.rank != NOT_A_MEMBER && hosts->leaders.size > 1)
-        team_allreduce(plan, &hosts->leaders, &between);
+        team_allreduce(schedule, &hosts->leaders, &between);
     struct span result = reduction_span(reduction, reduction->result);
-    team_bcast(plan, &hosts->here, &result, 0);
+    team_bcast(schedule, &hosts->here, &result, 0);
 }
 
 /* The root is NOT_A_MEMBER if everyone gets the result. */
-static void reduce_in_segments(struct plan *plan, const struct reduction *reduction, int root)
+static void reduce_in_segments(struct schedule *schedule, const struct reduction *reduction,
+                               int root)
 {
-    const struct team *team = &plan->teams->all;
+    const struct team *team = &schedule->teams->all;
     const struct layout *layout = &reduction->reducer.type->layout;
     int64_t size = team->one_host ? SEGMENT_SIZE : NETWORK_SEGMENT_SIZE;
     size = team->crowded ? CROWDED_SEGMENT_SIZE : size;
@@ -215,12 +218,12 @@ static void reduce_in_segments(struct plan *plan, const struct reduction *reduct
             .result = displace(reduction->result, done * layout->extent),
             .count = reduction->count - done < length ? reduction->count - done : length,
         };
-        struct scratch_mark mark = plan->scratch;
+        struct scratch_mark mark = schedule->scratch;
         if (root == NOT_A_MEMBER)
-            allreduce_segment(plan, &segment);
+            allreduce_segment(schedule, &segment);
         else
-            reduce_segment(plan, &segment, root);
-        plan->scratch = mark;
+            reduce_segment(schedule, &segment, root);
+        schedule->scratch = mark;
     }
 }
 
@@ -229,130 +232,133 @@ static bool is_one_segment(const struct reduction *reduction)
     return reduction->count * reduction->reducer.type->layout.size <= SEGMENT_SIZE;
 }
 
-static void local_reduce(struct plan *plan, const struct reduction *reduction, int root)
+static void local_reduce(struct schedule *schedule, const struct reduction *reduction, int root)
 {
     if (is_one_segment(reduction))
-        reduce_segment(plan, reduction, root);
+        reduce_segment(schedule, reduction, root);
     else
-        reduce_in_segments(plan, reduction, root);
+        reduce_in_segments(schedule, reduction, root);
 }
 
 /* Reduces the local group's data into scratch memory at its rank 0. Elsewhere the span is empty. */
-static struct span reduce_to_scratch(struct plan *plan, const struct reduction *reduction)
+static struct span reduce_to_scratch(struct schedule *schedule, const struct reduction *reduction)
 {
     struct span sum = reduction_span(reduction, NULL);
-    if (plan->teams->all.rank == 0)
-        sum = plan_like(plan, &sum);
+    if (schedule->teams->all.rank == 0)
+        sum = schedule_like(schedule, &sum);
     else
         sum.count = 0;
     struct reduction to_first = *reduction;
     to_first.result = sum.base;
-    local_reduce(plan, &to_first, 0);
+    local_reduce(schedule, &to_first, 0);
     return sum;
 }
 
-void plan_reduce(struct plan *plan, const struct reduction *reduction, int root)
+void schedule_reduce(struct schedule *schedule, const struct reduction *reduction, int root)
 {
-    if (!plan->across) {
-        local_reduce(plan, reduction, root);
+    if (!schedule->across) {
+        local_reduce(schedule, reduction, root);
     } else if (root == MPI_ROOT) {
         struct span result = reduction_span(reduction, reduction->result);
-        plan_await(plan, plan->across, 0, &result);
+        schedule_await(schedule, schedule->across, 0, &result);
     } else if (root != MPI_PROC_NULL) {
-        struct span sum = reduce_to_scratch(plan, reduction);
-        plan_send(plan, plan->across, root, &sum);
-        plan_wait(plan);
+        struct span sum = reduce_to_scratch(schedule, reduction);
+        schedule_send(schedule, schedule->across, root, &sum);
+        schedule_wait(schedule);
     }
 }
 
 /* Sends the local group's result to the remote rank 0, and receives theirs at ours. */
-static void swap_results(struct plan *plan, const struct span *ours, const struct span *theirs)
+static void swap_results(struct schedule *schedule, const struct span *ours,
+                         const struct span *theirs)
 {
-    if (plan->teams->all.rank == 0) {
-        plan_send(plan, plan->across, 0, ours);
-        plan_await(plan, plan->across, 0, theirs);
+    if (schedule->teams->all.rank == 0) {
+        schedule_send(schedule, schedule->across, 0, ours);
+        schedule_await(schedule, schedule->across, 0, theirs);
     }
 }
 
-static OUT_OF_LINE void allreduce_across(struct plan *plan, const struct reduction *reduction)
+static OUT_OF_LINE void allreduce_across(struct schedule *schedule,
+                                         const struct reduction *reduction)
 {
-    struct span sum = reduce_to_scratch(plan, reduction);
+    struct span sum = reduce_to_scratch(schedule, reduction);
     struct span result = reduction_span(reduction, reduction->result);
-    swap_results(plan, &sum, &result);
-    local_bcast(plan, &result, 0);
+    swap_results(schedule, &sum, &result);
+    local_bcast(schedule, &result, 0);
 }
 
-void plan_allreduce(struct plan *plan, const struct reduction *reduction)
+void schedule_allreduce(struct schedule *schedule, const struct reduction *reduction)
 {
-    if (unlikely(plan->across))
-        allreduce_across(plan, reduction);
+    if (unlikely(schedule->across))
+        allreduce_across(schedule, reduction);
     else if (likely(is_one_segment(reduction)))
-        allreduce_segment(plan, reduction);
+        allreduce_segment(schedule, reduction);
     else
-        reduce_in_segments(plan, reduction, NOT_A_MEMBER);
+        reduce_in_segments(schedule, reduction, NOT_A_MEMBER);
 }
 
 /* The shares are in rank order, and those of one host cross the network together if they can. */
-static void scatter_from_first(struct plan *plan, const struct division *division)
+static void scatter_from_first(struct schedule *schedule, const struct division *division)
 {
-    const struct hosts *hosts = plan->teams->hosts;
+    const struct hosts *hosts = schedule->teams->hosts;
     if (!hosts || !hosts->in_rank_order) {
-        division_scatter(plan, &plan->teams->all, division, 0);
+        division_scatter(schedule, &schedule->teams->all, division, 0);
         return;
     }
     if (hosts->leaders.rank != NOT_A_MEMBER) {
-        struct division by_host = division_by_host(plan, division);
-        division_scatter(plan, &hosts->leaders, &by_host, 0);
+        struct division by_host = division_by_host(schedule, division);
+        division_scatter(schedule, &hosts->leaders, &by_host, 0);
     }
-    struct division here = division_here(plan, division);
-    division_scatter(plan, &hosts->here, &here, 0);
+    struct division here = division_here(schedule, division);
+    division_scatter(schedule, &hosts->here, &here, 0);
 }
 
 /* Reduces all of the data at rank 0, and scatters the result from there. */
-static void reduce_then_scatter(struct plan *plan, const struct reduction *reduction,
+static void reduce_then_scatter(struct schedule *schedule, const struct reduction *reduction,
                                 struct division *work)
 {
-    const struct team *team = &plan->teams->all;
-    struct span sum = reduce_to_scratch(plan, reduction);
-    work->whole = team->rank == 0 && !plan->across ? sum : plan_like(plan, &work->whole);
-    if (plan->across)
-        swap_results(plan, &sum, &work->whole);
-    scatter_from_first(plan, work);
+    const struct team *team = &schedule->teams->all;
+    struct span sum = reduce_to_scratch(schedule, reduction);
+    work->whole =
+        team->rank == 0 && !schedule->across ? sum : schedule_like(schedule, &work->whole);
+    if (schedule->across)
+        swap_results(schedule, &sum, &work->whole);
+    scatter_from_first(schedule, work);
 }
 
 /* Each host sends the others one partial result, not one for each of its ranks. */
-static void reduce_scatter_by_hosts(struct plan *plan, const struct reduction *reduction,
+static void reduce_scatter_by_hosts(struct schedule *schedule, const struct reduction *reduction,
                                     const struct division *work)
 {
-    const struct hosts *hosts = plan->teams->hosts;
+    const struct hosts *hosts = schedule->teams->hosts;
     struct reduction here = *reduction;
     here.result = work->whole.base;
-    team_reduce(plan, &hosts->here, &here, 0);
+    team_reduce(schedule, &hosts->here, &here, 0);
     if (hosts->leaders.rank != NOT_A_MEMBER) {
-        struct division by_host = division_by_host(plan, work);
-        division_reduce(plan, &hosts->leaders, &reduction->reducer, here.result, &by_host);
+        struct division by_host = division_by_host(schedule, work);
+        division_reduce(schedule, &hosts->leaders, &reduction->reducer, here.result, &by_host);
     }
-    struct division shares_here = division_here(plan, work);
-    division_scatter(plan, &hosts->here, &shares_here, 0);
+    struct division shares_here = division_here(schedule, work);
+    division_scatter(schedule, &hosts->here, &shares_here, 0);
 }
 
-void plan_reduce_scatter(struct plan *plan, const struct reduction *reduction,
-                         const int64_t *starts)
+void schedule_reduce_scatter(struct schedule *schedule, const struct reduction *reduction,
+                             const int64_t *starts)
 {
-    const struct team *team = &plan->teams->all;
+    const struct team *team = &schedule->teams->all;
     struct division work = {reduction_span(reduction, reduction->mine), starts};
-    const struct hosts *hosts = plan->teams->hosts;
+    const struct hosts *hosts = schedule->teams->hosts;
     bool small = span_size(&work.whole) < LARGE_DATA;
-    if (plan->across || (small && (hosts || !reduction->reducer.op->commutative))) {
-        reduce_then_scatter(plan, reduction, &work);
+    if (schedule->across || (small && (hosts || !reduction->reducer.op->commutative))) {
+        reduce_then_scatter(schedule, reduction, &work);
     } else {
-        work.whole = plan_like(plan, &work.whole);
+        work.whole = schedule_like(schedule, &work.whole);
         if (hosts && hosts->in_rank_order && !team->one_host)
-            reduce_scatter_by_hosts(plan, reduction, &work);
+            reduce_scatter_by_hosts(schedule, reduction, &work);
         else
-            division_reduce(plan, team, &reduction->reducer, reduction->mine, &work);
+            division_reduce(schedule, team, &reduction->reducer, reduction->mine, &work);
     }
     struct span share = division_share(&work, team, team->rank);
     struct span result = {reduction->result, share.count, share.layout};
-    plan_copy(plan, &share, &result);
+    schedule_copy(schedule, &share, &result);
 }

@@ -1,7 +1,7 @@
-/* What plan.c and schedule.c share: steps as they are written down, and how they are taken. */
+/* What schedule.c and nbc.c share: steps as they are written down, and how they are taken. */
 #pragma once
 
-#include "mpi/coll/plan.h"
+#include "mpi/coll/schedule.h"
 
 enum step_kind {
     STEP_SEND,
@@ -35,8 +35,8 @@ struct step {
 };
 
 /* Appends a step, holding all that it points to. The reducer is NULL except for STEP_REDUCE. */
-void schedule_add(struct schedule *schedule, const struct step *step,
-                  const struct reducer *reducer);
+void nbc_add(struct nbc *nbc, const struct step *step, const struct reducer *reducer);
 
 /* Takes a step now. For STEP_WAIT, every transfer must already be done. */
-void plan_take_step(struct plan *plan, const struct step *step, const struct reducer *reducer);
+void schedule_take_step(struct schedule *schedule, const struct step *step,
+                        const struct reducer *reducer);
