@@ -86,4 +86,21 @@ for victim in mpirun skiff-daemon skiff-keeper; do
 	ok "nor does a file that was put in place" test "$(grep -c data stdout)" = 2 -a ! -e sent
 done
 
+names=(appended replaced rewritten linked untouched)
+for name in "${names[@]}"; do echo data >"elsewhere/$name"; done
+changes='echo more >>appended; cp replaced new; mv new replaced; ln -sf elsewhere/linked linked
+	touch -r rewritten then; printf D 1<>rewritten; touch -r then rewritten; echo ready'
+for victim in mpirun skiff-daemon; do
+	start mpirun -n 1 --preload-files "$(printf 'elsewhere/%s\n' "${names[@]}" | paste -sd ,)" sh -c "$changes; sleep 100"
+	eventually has_lines 1
+	{
+		kill -KILL "$(marked "$victim")"
+		finish
+	} 2>/dev/null
+	eventually nothing_is_left
+	is "files that the job changed outlive $victim, and the other goes" \
+		"$(cat "${names[@]}" 2>/dev/null | xargs)" "data more data Data data"
+	rm -f "${names[@]}"
+done
+
 done_testing

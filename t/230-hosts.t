@@ -110,6 +110,11 @@ expect "unless it is to be sent" out head err ""
 run mpirun --fanout 1 -H node1,node2 --wdir "$TMPDIR" --preload-files "$TMPDIR/private/random" cmp random "$SCRATCH/random"
 expect "--preload-files puts files in the working folder" status 0 err ""
 ok "for the run only" lab-rsh node2 "test ! -e $TMPDIR/random"
+# shellcheck disable=SC2016
+printf '#!/bin/sh\necho result >"$0.out"; echo "$0"\n' | install /dev/stdin "$TMPDIR/private/writer"
+run mpirun -H node2 "$TMPDIR/private/writer"
+is "a sent program goes, and what it wrote beside itself stays" \
+	"$(lab-rsh node2 "cd ${out%/*} && ls && cat writer.out && rm -r ${out%/*/*}" | xargs)" "writer.out result"
 
 echo 'int gone(void) { return 0; }' | cc -shared -xc - -o "$TMPDIR/private/libgone.so"
 echo 'int gone(void); int main(void) { return gone(); }' |

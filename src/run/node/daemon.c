@@ -139,6 +139,10 @@ static _Noreturn void serve(int in, int out)
 {
     static const struct router_listener listener = {
         .ready = on_ready, .for_node = for_node, .for_job = for_job, .orphaned = quit};
+    static const struct files_listener files_listener = {.folder = keeper_folder,
+                                                         .begun = keeper_remove_draft,
+                                                         .finished = keeper_remove_file,
+                                                         .changed = job_advance_all};
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
@@ -151,7 +155,7 @@ static _Noreturn void serve(int in, int out)
         log_say("cannot listen for ranks: %s", strerror(-error));
         _exit(EXIT_FAILURE);
     }
-    files_init(keeper_folder, job_advance_all);
+    files_init(&files_listener);
     router_init_daemon(in, out, &listener);
     loop_run();
 }

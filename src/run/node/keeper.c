@@ -4,10 +4,10 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "run/kit/kit.h"
+#include "run/node/ledger.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -26,7 +26,6 @@ enum {
     POLITE_TIME = 2000,
     TOTAL_TIME = 3000,
     PAUSE = 2,
-    OPEN_FOLDERS_MAX = 8,
 };
 
 /* In memory that both processes share. It is empty until the folder is made. */
@@ -78,22 +77,11 @@ static void end_descendants(void)
     }
 }
 
-/* A link at the top of the folder names a file to remove elsewhere. */
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status;
-    char target[PATH_MAX] = "";
-    if (kind == FTW_SL && place->level == 1 && readlink(path, target, sizeof target - 1) > 0)
-        unlink(target);
-    remove(path);
-    return 0;
-}
-
 void keeper_clear_up(void)
 {
     end_descendants();
     if (*folder)
-        nftw(folder, remove_entry, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS);
+        ledger_clear(folder);
     *folder = '\0';
 }
 
@@ -154,11 +142,17 @@ const char *keeper_folder(char **why)
     return NULL;
 }
 
-void keeper_remove_later(const char *path)
+void keeper_remove_draft(const char *path)
 {
-    static unsigned count;
-    char *link = xasprintf("%s/placed-%u", folder, count++);
-    if (symlink(path, link) < 0)
-        log_say("%s will not be removed: %m", path);
-    free(link);
+    ledger_add_draft(folder, path);
+}
+
+void keeper_remove_file(const char *path)
+{
+    ledger_add_file(folder, path, NULL);
+}
+
+void keeper_remove_copy(const char *path, const char *original)
+{
+    ledger_add_file(folder, path, original);
 }

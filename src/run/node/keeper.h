@@ -7,11 +7,14 @@
  * link to the parent open until all is cleared, and closes the given descriptor unless it is -1. */
 void keeper_start(int daemons_own);
 
-/* Returns a private folder that goes when the daemon does, or NULL and a reason to free. */
+/* Returns a private folder that goes, if it is empty, when the daemon does; or NULL and a reason to
+ * free. */
 const char *keeper_folder(char **why);
 
-/* Has a file elsewhere removed then too. The folder must exist already. */
-void keeper_remove_later(const char *path);
+/* These have a file removed then too, as run/node/ledger.h says. The folder must exist already. */
+void keeper_remove_draft(const char *path);
+void keeper_remove_file(const char *path);
+void keeper_remove_copy(const char *path, const char *original);
 
 /* Kills all descendants of this process, and removes those files. */
 void keeper_clear_up(void);

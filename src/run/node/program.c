@@ -161,11 +161,11 @@ static int place_copy(const char *copy, const char *path)
     uv_fs_t request;
     uv_random(NULL, NULL, &random, sizeof random, 0, NULL);
     char *partial = xasprintf("%s.%016" PRIx64, path, random);
-    keeper_remove_later(partial);
+    keeper_remove_draft(partial);
     int error = uv_fs_copyfile(NULL, &request, copy, partial, UV_FS_COPYFILE_EXCL, NULL);
     uv_fs_req_cleanup(&request);
     if (!error && link(partial, path) == 0)
-        keeper_remove_later(path);
+        keeper_remove_copy(path, copy);
     else if (!error && errno != EEXIST)
         error = -errno;
     unlink(partial);

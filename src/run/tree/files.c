@@ -29,8 +29,7 @@ struct file {
 };
 
 static struct map files; /* by id */
-static const char *(*get_folder)(char **why);
-static void (*on_change)(void);
+static const struct files_listener *owner;
 
 static uint64_t fingerprint(int descriptor, uint64_t size)
 {
@@ -96,10 +95,9 @@ int files_offer(const char *path, struct file_label *label)
     return error;
 }
 
-void files_init(const char *(*folder)(char **why), void (*changed)(void))
+void files_init(const struct files_listener *listener)
 {
-    get_folder = folder;
-    on_change = changed;
+    owner = listener;
 }
 
 static void fetch_next(const struct file *file)
@@ -123,18 +121,22 @@ static void append_to_copy(struct file *file, struct reader bytes)
         file->stored += bytes.size;
     if (descriptor >= 0)
         close(descriptor);
+    if (file->stored == file->label.size)
+        owner->finished(file->path);
 }
 
 static struct file *begin_fetch(const struct file_label *label)
 {
     struct file *file = add(label);
-    const char *folder = get_folder ? get_folder(&file->error) : NULL;
+    const char *folder = owner ? owner->folder(&file->error) : NULL;
     if (!folder) {
         file->error = file->error ? file->error : xstrdup("mpirun has no such file");
         return file;
     }
     char *own_folder = xasprintf("%s/%016" PRIx64, folder, label->id);
     file->path = xasprintf("%s/%s", own_folder, label->name);
+    owner->begun(own_folder);
+    owner->begun(file->path);
     folder_make(own_folder, S_IRWXU);
     free(own_folder);
     append_to_copy(file, reader_of("", 0));
@@ -206,5 +208,5 @@ void files_receive(struct reader *chunk)
     }
     buffer_free(&held);
     if (file->error || file->stored == file->label.size)
-        on_change();
+        owner->changed();
 }

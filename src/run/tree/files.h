@@ -12,9 +12,16 @@ int files_label(const char *path, struct file_label *label);
 /* In the head: the same, and daemons may fetch it from now on. */
 int files_offer(const char *path, struct file_label *label);
 
-/* In a daemon. The folder is asked for when it is first needed; it gives NULL and a reason to free
- * if there is none. Changed is called whenever a file has arrived or failed to. */
-void files_init(const char *(*folder)(char **why), void (*changed)(void));
+struct files_listener {
+    /* Where copies go. It gives NULL and a reason to free if there is no such place. */
+    const char *(*folder)(char **why);
+    void (*begun)(const char *path);    /* a file or a folder is about to be made there */
+    void (*finished)(const char *path); /* a file is whole */
+    void (*changed)(void);              /* one has arrived, or failed to */
+};
+
+/* In a daemon. The listener must last. */
+void files_init(const struct files_listener *listener);
 
 /* Returns the path of this node's copy. Otherwise returns NULL, with *error NULL if the file is now
  * on its way. Both strings last. */
