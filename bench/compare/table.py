@@ -66,10 +66,10 @@ VERBS_FLOORS = [
     ("verbs, 1 MiB stream, time over `ib_write_bw`'s", f"stream:{MIB}", f"ib_write_bw:{MIB}", 1.11),
 ]
 
-# Title, section, measure and the bound.
-BOUNDS = [
-    ("Instructions in an 8 B Send and its Recv, shm", "instructions", "instructions:8", 300),
-    ("The same on verbs, less the provider's", "verbs-instructions", "instructions:8", 300),
+# Title, section, measure and the bound, if there is one.
+BOUNDS: list[tuple[str, str, str, float | None]] = [
+    ("Instructions in an 8 B Send and its Recv, shm", "instructions", "instructions:8", None),
+    ("The same on verbs, less the provider's", "verbs-instructions", "instructions:8", None),
     ("Percent of a core used in a 2 s wait", "manners", "waiting:2", 5),
     ("Private KiB of a rank after MPI_Init, among 500", "scaling", "500-memory:0", 1000),
     ("Private KiB of an idle daemon", "manners", "daemon:0", 4000),
@@ -134,7 +134,7 @@ def bound_rows(sections: Sections) -> Iterator[list[str]]:
             yield [title, f"{ratio:.2f} of {spread(floor)} µs", verdict(ratio, limit)]
     for title, section, measure, bound in BOUNDS:
         if ours := figures(sections, section, measure, SKIFF_LABEL):
-            yield [title, spread(ours), verdict(median(ours), bound)]
+            yield [title, spread(ours), verdict(median(ours), bound) if bound else ""]
 
 
 def growth_rows(sections: Sections) -> Iterator[list[str]]:

@@ -62,27 +62,17 @@ static inline int check_natural(const char *name, int64_t value)
 
 static inline int check_tag(const char *name, int tag)
 {
-    return likely(tag >= 0) ? MPI_SUCCESS : check_not_negative(name, tag, MPI_ERR_TAG);
+    return check_not_negative(name, tag, MPI_ERR_TAG);
 }
 
 static inline int check_any_tag(const char *name, int tag)
 {
-    if (likely(tag >= 0))
-        return MPI_SUCCESS;
     return tag == MPI_ANY_TAG ? MPI_SUCCESS : check_tag(name, tag);
-}
-
-/* A rank that a message can name, and no special value. */
-static inline bool is_peer(int rank, const struct comm *comm)
-{
-    if (comm->peer_count < 0)
-        __builtin_unreachable();
-    return (unsigned)rank < (unsigned)comm->peer_count;
 }
 
 static inline int check_peer(const char *name, int rank, const struct comm *comm)
 {
-    if (likely(is_peer(rank, comm)))
+    if (likely((unsigned)rank < (unsigned)comm->peer_count))
         return MPI_SUCCESS;
     describe_bad_rank(name, rank, comm);
     return MPI_ERR_RANK;
@@ -90,15 +80,11 @@ static inline int check_peer(const char *name, int rank, const struct comm *comm
 
 static inline int check_destination(const char *name, int rank, const struct comm *comm)
 {
-    if (likely(is_peer(rank, comm)))
-        return MPI_SUCCESS;
-    return rank == MPI_PROC_NULL ? MPI_SUCCESS : check_peer(name, rank, comm);
+    return unlikely(rank == MPI_PROC_NULL) ? MPI_SUCCESS : check_peer(name, rank, comm);
 }
 
 static inline int check_source(const char *name, int rank, const struct comm *comm)
 {
-    if (likely(is_peer(rank, comm)))
-        return MPI_SUCCESS;
     return rank == MPI_ANY_SOURCE ? MPI_SUCCESS : check_destination(name, rank, comm);
 }
 
@@ -142,27 +128,13 @@ static inline int check_committed(const char *name, MPI_Datatype handle, struct 
     return MPI_SUCCESS;
 }
 
-/* Whether data is at a real address, and of a type that is predefined and dense. Knowing it, the
- * compiler drops several later tests. */
-static inline bool is_plain(const void *base, MPI_Datatype handle)
-{
-    const struct datatype *type = datatype_predefined(handle);
-    if ((uintptr_t)base <= (uintptr_t)MPI_IN_PLACE || !type || !type->layout.dense)
-        return false;
-    if (type->layout.size < 1 || type->layout.size > INT32_MAX)
-        __builtin_unreachable();
-    return true;
-}
-
 /* The type of a message. An empty one needs none, as in MPICH. */
 static inline int check_data_type(const char *name, MPI_Datatype handle, int64_t count,
                                   struct datatype **type)
 {
-    *type = datatype_predefined(handle);
-    if (likely(*type))
-        return MPI_SUCCESS;
-    return check_committed(name, count == 0 && handle == MPI_DATATYPE_NULL ? MPI_BYTE : handle,
-                           type);
+    if (unlikely(handle == MPI_DATATYPE_NULL) && count == 0)
+        handle = MPI_BYTE;
+    return check_committed(name, handle, type);
 }
 
 static inline int check_op(const char *name, MPI_Op handle, struct op **op)

@@ -62,12 +62,13 @@ static bool has_closed(void *unused)
     return !closing;
 }
 
-int library_open(int thread_level)
+int library_open(const char *call, int thread_level)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (thread_level == MPI_THREAD_MULTIPLE)
         pthread_once(&once, lock_allow_multiple);
     lock_enter();
+    progress_call = call;
     progress_wait(has_closed, NULL);
     int error = users == 0 ? pml_open() : MPI_SUCCESS;
     if (error) {
@@ -135,8 +136,7 @@ static int open_world(int thread_level)
     if (world != WORLD_AWAITED)
         return failure(MPI_ERR_OTHER, "MPI_Init may be called only once%s",
                        world == WORLD_FINALIZED ? ", even after MPI_Finalize" : "");
-    progress_call = "MPI_Init";
-    TRY(library_open(thread_level));
+    TRY(library_open("MPI_Init", thread_level));
     main_thread = pthread_self();
     world_thread_level = thread_level;
     comm_create_predefined();

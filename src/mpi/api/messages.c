@@ -46,20 +46,13 @@ static OUT_OF_LINE int check_whole_values(const struct layout *layout, size_t si
     return MPI_SUCCESS;
 }
 
-/* Blocking calls. A destination that is not a peer is MPI_PROC_NULL; asking so costs nothing, since
- * the check has just asked the same. */
+/* Blocking calls */
 
 int api_send(const struct span *buf, int dest, int tag, struct comm *comm)
 {
-    if (unlikely(!is_peer(dest, comm)))
+    if (unlikely(dest == MPI_PROC_NULL))
         return MPI_SUCCESS;
     return pml_send(comm->context, buf, dest, tag, SEND_STANDARD);
-}
-
-int api_send_at_once(const struct span *buf, int dest, int tag, struct comm *comm)
-{
-    bool sent = is_peer(dest, comm) && pml_try_send(comm->context, buf, dest, tag);
-    return sent ? MPI_SUCCESS : MPI_ERR_PENDING;
 }
 
 int api_ssend(const struct span *buf, int dest, int tag, struct comm *comm)
@@ -108,16 +101,6 @@ int api_recv(const struct span *buf, int source, int tag, struct comm *comm,
     return receive(comm, buf, source, tag, status, &received);
 }
 
-int api_recv_at_once(const struct span *buf, int source, int tag, struct comm *comm,
-                     struct statuses *status)
-{
-    struct status received;
-    if (!is_peer(source, comm) || !pml_try_recv(comm->context, buf, source, tag, &received))
-        return MPI_ERR_PENDING;
-    report(status, &received);
-    return MPI_SUCCESS;
-}
-
 int api_sendrecv(const struct span *sendbuf, int dest, int sendtag, const struct span *recvbuf,
                  int source, int recvtag, struct comm *comm, struct statuses *status)
 {
@@ -153,18 +136,11 @@ static OUT_OF_LINE MPI_Request send_later(struct comm *comm, const struct span *
 
 int api_isend(const struct span *buf, int dest, int tag, struct comm *comm, MPI_Request *request)
 {
-    if (unlikely(!is_peer(dest, comm)) || likely(pml_try_send(comm->context, buf, dest, tag)))
+    if (unlikely(dest == MPI_PROC_NULL) || likely(pml_try_send(comm->context, buf, dest, tag)))
         *request = REQUEST_SENT;
     else
         *request = send_later(comm, buf, dest, tag, SEND_STANDARD);
     return MPI_SUCCESS;
-}
-
-int api_isend_at_once(const struct span *buf, int dest, int tag, struct comm *comm,
-                      MPI_Request *request)
-{
-    *request = REQUEST_SENT;
-    return api_send_at_once(buf, dest, tag, comm);
 }
 
 int api_issend(const struct span *buf, int dest, int tag, struct comm *comm, MPI_Request *request)

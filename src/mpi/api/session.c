@@ -43,7 +43,7 @@ int api_session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *sess
     lock_leave();
     TRY(error);
 
-    TRY(library_open(level));
+    TRY(library_open("MPI_Session_init", level));
     struct session *made = xmalloc(sizeof *made);
     *made = (struct session){
         .handle = handle_add(HANDLE_SESSION, made),

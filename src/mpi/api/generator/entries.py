@@ -87,12 +87,8 @@ def error_owner(function: Function) -> str:
     return f"HANDLE_{handle_of(owner).upper()}, {value}"
 
 
-def arguments(function: Function, prefix: str = "") -> str:
-    return ", ".join(prefix + name for each in function.parameters for name in each.names)
-
-
 def forward(function: Function, callee: str) -> str:
-    return f"{callee}({arguments(function)})"
+    return f"{callee}({', '.join(name for each in function.parameters for name in each.names)})"
 
 
 def raising_call(function: Function) -> list[str]:
@@ -107,29 +103,6 @@ def guarded_call(function: Function) -> list[str]:
     if "unlocked" in function.flags:
         return [*raising_call(function), "return outcome;"]
     return ["lock_enter();", *raising_call(function), "lock_leave();", "return outcome;"]
-
-
-def quick_call(function: Function, general: str) -> list[str]:
-    """In memory the arguments cost one store each across the attempt, and in registers three."""
-    _, count, _, rank, tag, *_ = names = arguments(function).split(", ")
-    return [f"if (unlikely(({count} | {rank} | {tag}) < 0))",
-            f"    return {forward(function, general)};",
-            f"if ({count} < 0 || {rank} < 0 || {tag} < 0)",
-            "    __builtin_unreachable();",
-            *(f"__typeof__({name}) volatile kept_{name} = {name};" for name in names),
-            f"if (likely({forward(function, 'attempt_' + function.name)} == MPI_SUCCESS))",
-            "    return MPI_SUCCESS;",
-            f"return {general}({arguments(function, 'kept_')});"]
-
-
-def hot_call(function: Function, general: str) -> list[str]:
-    """The same checks, where the compiler knows that there is no lock and the data is plain."""
-    buffer, _, datatype = function.parameters[0].names
-    plain = f"is_plain(abi_buffer_in({buffer}), {handle_in('datatype', datatype)})"
-    rest = (quick_call(function, general) if "quick" in function.flags
-            else [*raising_call(function), "return outcome;"])
-    return [f"if (unlikely(lock_multiple || !{plain}))",
-            f"    return {forward(function, general)};", *rest]
 
 
 def unsupported_call(function: Function) -> list[str]:
@@ -156,15 +129,7 @@ def entry_point(function: Function, supported: bool, mpich: bool) -> str:
         parts.append(block("static inline " + prototype(function, checked, mpich),
                            checked_call(function)))
         lines = guarded_call(function)
-    hot = ""
-    if "quick" in function.flags and not function.large:
-        attempt = prototype(function, f"attempt_{function.name}", mpich)
-        parts.append(block(f"static inline {attempt}", checked_call(function.attempt)))
-    if function.flags.keys() & {"hot", "quick"} and not function.large:
-        general = f"general_{function.name}"
-        parts.append(block("static OUT_OF_LINE " + prototype(function, general, mpich), lines))
-        lines = hot_call(function, general)
-        hot = " __attribute__((flatten))"
+    hot = " FLATTEN" if "hot" in function.flags and not function.large else ""
     profiled = prototype(function, f"P{function.name}", mpich)
     return "\n".join([
         *parts, f"EXPORTED{hot} {profiled};", block(profiled, lines),

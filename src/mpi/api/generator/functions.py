@@ -12,13 +12,11 @@ of MPI_Name is api_name, in any file of api/, and a function that has none is un
     collective   adds MPI_Iname and MPI_Name_init; the body's last parameters are the form, and the
                  request, which is NULL in the blocking one. It implies waits
     initialized  MPI must be initialised, though no communicator shows it
-    unlocked     the body does its own locking
-    hot          it opens with data, and gets a second path for plain data, with all inlined
-    quick        hot, with a rank and a tag next. If neither is special that path runs
-                 api_name_at_once; if that fails, with no effect, the call starts again as usual
+    unlocked     the body touches nothing that the progress engine does, or takes the lock itself
+    hot          all that it calls is inlined, but for the slow paths
     wide         the body's last parameter says whether the large-count form was called
     as=Name      it shares that function's body
-    returns=T    it returns a T and cannot fail
+    returns=T    it returns a T and cannot fail. It implies unlocked
     cast         it returns its argument, and needs no body
     mpich        only the MPICH face has it
 """
@@ -30,8 +28,8 @@ from pathlib import Path
 from kinds import Parameter
 
 ROW = re.compile(r"(\w+)(\[_c\])?\((.*)\)(.*)")
-FLAGS = {"waits", "collective", "initialized", "unlocked", "hot", "quick", "wide",
-         "as", "returns", "cast", "mpich"}
+FLAGS = {"waits", "collective", "initialized", "unlocked", "hot", "wide", "as", "returns", "cast",
+         "mpich"}
 
 
 @dataclass(frozen=True)
@@ -48,11 +46,6 @@ class Function:
     @property
     def returns(self) -> str:
         return self.flags.get("returns", "int")
-
-    @property
-    def attempt(self) -> "Function":
-        """What a quick function tries first."""
-        return replace(self, body=f"{self.body}_at_once", flags={})
 
 
 def parse_parameter(text: str) -> Parameter:

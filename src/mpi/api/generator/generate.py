@@ -34,8 +34,7 @@ def public_header(families: constants.Families, functions: list[Function]) -> st
 
 def bodies_header(functions: list[Function]) -> str:
     """Rows that share a body each declare it, so the compiler checks that they agree."""
-    attempts = [each.attempt for each in functions if "quick" in each.flags]
-    prototypes = dict.fromkeys(entries.body_prototype(each) for each in functions + attempts
+    prototypes = dict.fromkeys(entries.body_prototype(each) for each in functions
                                if each.form in ("", "FORM_BLOCKING") and not each.large
                                and "cast" not in each.flags)
     includes = [f'#include "mpi/api/{name}.h"' for name in ("check", "face", "operation")]
