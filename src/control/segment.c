@@ -31,7 +31,11 @@ int segment_lengthen(int file, size_t size)
 static struct segment_head *map(int file, uint32_t count)
 {
     void *head = mmap(NULL, segment_head_size(count), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    return head == MAP_FAILED ? NULL : head;
+    if (head == MAP_FAILED)
+        return NULL;
+    /* A child's mapping would keep the whole segment in memory. */
+    madvise(head, segment_head_size(count), MADV_DONTFORK);
+    return head;
 }
 
 int segment_create(const uint32_t *ranks, uint32_t count)

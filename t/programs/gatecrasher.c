@@ -17,6 +17,7 @@ enum {
     HELLO = 1,
     ADOPT = 2,
     WELCOME = 64,
+    SEGMENT = 70,
 };
 
 enum {
@@ -69,7 +70,7 @@ static int is_welcomed(const void *bytes, size_t size)
     shutdown(peer, SHUT_WR);
     recv(peer, header, sizeof header, MSG_WAITALL);
     close(peer);
-    return header[4] == WELCOME;
+    return header[4] == WELCOME || header[4] == SEGMENT;
 }
 
 static void try_as_another_user(const struct hello *hello)

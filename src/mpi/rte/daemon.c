@@ -21,11 +21,12 @@ enum {
 
 static struct {
     int socket;
+    int passed; /* a descriptor that has come, or -1 */
     bool adopted;
     uv_poll_t poll;
     struct buffer in;
     struct buffer out;
-} daemon_link = {.socket = -1};
+} daemon_link = {.socket = -1, .passed = -1};
 
 bool daemon_connected(void)
 {
@@ -65,7 +66,8 @@ void daemon_send(void)
 static bool read_some(void)
 {
     struct buffer *in = &daemon_link.in;
-    ssize_t size = recv(daemon_link.socket, buffer_reserve(in, READ_SIZE), READ_SIZE, 0);
+    ssize_t size = host_receive(daemon_link.socket, buffer_reserve(in, READ_SIZE), READ_SIZE,
+                                &daemon_link.passed);
     if (size > 0)
         in->size += (size_t)size;
     return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
@@ -174,6 +176,10 @@ static int await_welcome(void)
             continue;
         if (message.type == DAEMON_REFUSED)
             return failure(MPI_ERR_OTHER, "%s", get_string(&message.body));
+        if (message.type == DAEMON_SEGMENT) {
+            rte_set_segment(daemon_link.passed);
+            daemon_link.passed = -1;
+        }
         int error = message.type == DAEMON_WELCOME ? take_welcome(&message.body) : MPI_SUCCESS;
         buffer_drop_front(in, (size_t)size);
         if (message.type == DAEMON_WELCOME)

@@ -3,12 +3,15 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "control/pmi.h"
+#include "control/segment.h"
 #include "mpi/rte/source.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sodium.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -21,7 +24,9 @@ static struct {
     struct pmi_line answer; /* points into in */
     char *space;
     size_t value_max;
-} pmi;
+    struct segment_head *head; /* NULL if this rank has no segment */
+    int lent;                  /* the maker's descriptor, for the others to open, or -1 */
+} pmi = {.lent = -1};
 
 static _Noreturn void give_up(const char *what)
 {
@@ -92,7 +97,8 @@ static void put_bytes(const char *name, int rank, const char *bytes, size_t size
     }
 }
 
-static void get_bytes_of(const char *name, int rank, struct buffer *out)
+/* Returns false if there is no such value. */
+static bool find_bytes(const char *name, int rank, struct buffer *out)
 {
     const char *rest = "+";
     for (int part = 0; *rest == '+'; part++) {
@@ -102,9 +108,16 @@ static void get_bytes_of(const char *name, int rank, struct buffer *out)
         size_t size = 0;
         if (!hex || sodium_hex2bin((unsigned char *)buffer_reserve(out, strlen(hex)), strlen(hex),
                                    hex, strlen(hex), NULL, &size, &rest) != 0)
-            give_up("has lost a value, or another rank is not a Skiff program");
+            return false;
         out->size += size;
     }
+    return true;
+}
+
+static void get_bytes_of(const char *name, int rank, struct buffer *out)
+{
+    if (!find_bytes(name, rank, out))
+        give_up("has lost a value, or another rank is not a Skiff program");
 }
 
 static void barrier(void)
@@ -113,13 +126,14 @@ static void barrier(void)
         give_up("has failed a barrier");
 }
 
+static void name_job(void)
+{
+    host_random(&rte_self.name.job, sizeof rte_self.name.job);
+    put_bytes("job", 0, (const char *)&rte_self.name.job, sizeof rte_self.name.job);
+}
+
 static void learn_job(void)
 {
-    if (rte_self.name.rank == 0) {
-        host_random(&rte_self.name.job, sizeof rte_self.name.job);
-        put_bytes("job", 0, (const char *)&rte_self.name.job, sizeof rte_self.name.job);
-    }
-    barrier();
     struct buffer job = {0};
     get_bytes_of("job", 0, &job);
     rte_self.name.job = get_u64(&(struct reader){.data = job.data, .size = job.size});
@@ -142,6 +156,91 @@ static void learn_nodes(void)
     }
     rte_set_nodes(runs, count);
     free(runs);
+}
+
+/* The ranks on this node, rising. The caller frees them. */
+static uint32_t *list_local_ranks(void)
+{
+    uint32_t *ranks = xcalloc((size_t)rte_self.local_size, sizeof *ranks);
+    uint32_t here = rte_node_of((int)rte_self.name.rank);
+    for (int rank = 0, count = 0; count < rte_self.local_size; rank++) {
+        if (rte_node_of(rank) == here)
+            ranks[count++] = (uint32_t)rank;
+    }
+    return ranks;
+}
+
+/* Its whereabouts are u64 host identity, u32 pid and descriptor, and u64 device and inode. */
+static void make_segment(const uint32_t *ranks)
+{
+    struct stat status;
+    pmi.lent = segment_create(ranks, (uint32_t)rte_self.local_size);
+    if (pmi.lent < 0 || fstat(pmi.lent, &status) < 0)
+        return;
+    struct buffer whereabouts = {0};
+    put_u64(&whereabouts, host_identity());
+    put_u32(&whereabouts, (uint32_t)getpid());
+    put_u32(&whereabouts, (uint32_t)pmi.lent);
+    put_u64(&whereabouts, status.st_dev);
+    put_u64(&whereabouts, status.st_ino);
+    put_bytes("segment", (int)rte_self.name.rank, whereabouts.data, whereabouts.size);
+    buffer_free(&whereabouts);
+}
+
+/* In another pid namespace the number is some other process's, so the file is identified before it
+ * is opened. */
+static int open_segment(struct reader whereabouts)
+{
+    uint64_t host = get_u64(&whereabouts);
+    uint32_t pid = get_u32(&whereabouts);
+    uint32_t descriptor = get_u32(&whereabouts);
+    uint64_t device = get_u64(&whereabouts);
+    uint64_t inode = get_u64(&whereabouts);
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%u/fd/%u", pid, descriptor);
+    int handle =
+        !whereabouts.failed && host == host_identity() ? open(path, O_PATH | O_CLOEXEC) : -1;
+    if (handle < 0)
+        return -1;
+    struct stat status;
+    bool right = fstat(handle, &status) == 0 && status.st_dev == device && status.st_ino == inode;
+    snprintf(path, sizeof path, "/proc/self/fd/%d", handle);
+    int file = right ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    close(handle);
+    return file;
+}
+
+/* A maker of the first release says nothing, and then there is no segment. */
+static void join_segment(uint32_t maker)
+{
+    struct buffer whereabouts = {0};
+    int file = pmi.lent >= 0 ? fcntl(pmi.lent, F_DUPFD_CLOEXEC, 0)
+               : find_bytes("segment", (int)maker, &whereabouts)
+                   ? open_segment(reader_of(whereabouts.data, whereabouts.size))
+                   : -1;
+    buffer_free(&whereabouts);
+    if (file < 0)
+        return;
+    pmi.head = segment_map_head(file);
+    if (pmi.head)
+        rte_set_segment(file);
+    else
+        close(file);
+}
+
+/* One barrier spreads both the job's name and each host's segment. */
+static void meet(void)
+{
+    uint32_t *ranks = list_local_ranks();
+    if (rte_self.name.rank == 0)
+        name_job();
+    if (rte_self.local_size > 1 && rte_self.name.rank == ranks[0])
+        make_segment(ranks);
+    barrier();
+    learn_job();
+    if (rte_self.local_size > 1)
+        join_segment(ranks[0]);
+    free(ranks);
 }
 
 static long number_in(const char *variable)
@@ -177,8 +276,8 @@ int pmi_client_open(void)
     rte_self.universe_size = universe_size > 0 ? universe_size : rte_self.size;
 
     host_random(rte_self.key, sizeof rte_self.key);
-    learn_job();
     learn_nodes();
+    meet();
     rte_self.crowded = rte_self.local_size > sysconf(_SC_NPROCESSORS_ONLN);
     return MPI_SUCCESS;
 }
@@ -187,6 +286,13 @@ void pmi_client_publish(const struct buffer *card)
 {
     put_bytes("card", (int)rte_self.name.rank, card->data, card->size);
     barrier();
+
+    /* Every rank has now attached, or never will. */
+    if (pmi.lent >= 0)
+        close(pmi.lent);
+    pmi.lent = -1;
+    for (int member = 0; pmi.head && member < rte_self.local_size; member++)
+        segment_change(pmi.head, member, MEMBER_UNKNOWN, MEMBER_HANDSHAKE);
 }
 
 void pmi_client_lookup(int rank, struct buffer *card)
@@ -194,9 +300,12 @@ void pmi_client_lookup(int rank, struct buffer *card)
     get_bytes_of("card", rank, card);
 }
 
-void pmi_client_finalize(void)
+void pmi_client_exit(bool finalized)
 {
-    if (send_line("cmd=finalize\n"))
+    if (pmi.head)
+        segment_change(pmi.head, segment_find(pmi.head, (uint32_t)rte_self.name.rank),
+                       MEMBER_ATTACHED, MEMBER_EXITED);
+    if (finalized && send_line("cmd=finalize\n"))
         read_line();
 }
 

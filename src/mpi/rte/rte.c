@@ -30,6 +30,7 @@ static bool is_open;
 static pid_t opener;
 static uint64_t last_loss;
 static struct map topics_noticed;
+static int segment = -1;
 
 /* Each run's count is replaced by the rank that follows the run, for a binary search. */
 static struct node_run *node_runs;
@@ -60,6 +61,18 @@ uint32_t rte_node_of(int rank)
             low = middle + 1;
     }
     return node_runs[low].node;
+}
+
+void rte_set_segment(int file)
+{
+    segment = file;
+}
+
+int rte_take_segment(void)
+{
+    int file = segment;
+    segment = -1;
+    return file;
 }
 
 /* Running alone under a launcher that started several of us would make each one rank 0. */
@@ -106,8 +119,8 @@ static int open_alone(void)
 /* PMI-1 cannot be reopened, and a new session may follow any close, so it lasts until exit. */
 static void finalize_pmi(void)
 {
-    if (!is_open && getpid() == opener)
-        pmi_client_finalize();
+    if (getpid() == opener)
+        pmi_client_exit(!is_open);
 }
 
 static int open_source(void)
@@ -212,6 +225,8 @@ void rte_notice(const char *topic, const char *format, ...)
 
 void rte_publish(const struct buffer *card, uint16_t tcp_port)
 {
+    if (segment >= 0)
+        close(rte_take_segment());
     if (source == SOURCE_PMI) {
         pmi_client_publish(card);
     } else if (source == SOURCE_DAEMON) {

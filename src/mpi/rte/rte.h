@@ -45,6 +45,10 @@ void rte_note_loss(void);
 /* Tells the user something that is not an error, once per job and topic. */
 void rte_notice(const char *topic, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Gives the caller, once, a descriptor of the segment that the job's ranks on this host share, or
+ * -1 if this rank has none. It is valid between rte_open and rte_publish. */
+int rte_take_segment(void);
+
 /* Makes this rank's card known to its job. */
 void rte_publish(const struct buffer *card, uint16_t tcp_port);
 

@@ -6,6 +6,9 @@
 /* Each open fills rte_self, and gives the nodes of the job's ranks to rte_set_nodes. */
 void rte_set_nodes(const struct node_run *runs, uint32_t run_count);
 
+/* An open that finds a segment hands over its descriptor. */
+void rte_set_segment(int file);
+
 /* A Skiff daemon: the one that started this rank, or one adopted later in order to spawn. */
 int daemon_open(const char *socket_name);
 int daemon_adopt(void);
@@ -23,5 +26,5 @@ void daemon_await_end(void);
 int pmi_client_open(void);
 void pmi_client_publish(const struct buffer *card);
 void pmi_client_lookup(int rank, struct buffer *card);
-void pmi_client_finalize(void);
+void pmi_client_exit(bool finalized);
 void pmi_client_abort(int status);

@@ -104,6 +104,7 @@ static void end_unstarted(struct local_job *job, enum exit_kind kind, const char
 
 static void enlist(struct local_job *job)
 {
+    list_init(&job->segments);
     list_append(&this_node.jobs, &job->link);
     map_put(&jobs, &job->order.job, sizeof job->order.job, job);
 }
@@ -166,6 +167,7 @@ void job_forget(struct local_job *job)
         rank_free(&job->ranks[i]);
     for (uint32_t i = 0; i < job->order.program_count; i++)
         program_free(&job->programs[i]);
+    segments_free(job);
     list_remove(&job->link);
     map_remove(&jobs, &job->order.job, sizeof job->order.job);
     map_clear(&job->pmi_values, free);

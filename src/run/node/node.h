@@ -59,7 +59,7 @@ struct local_rank {
     struct connection *connection; /* its MPI program's, if there is one now */
     pid_t mpi_pid;
     uint16_t tcp_port;
-    uint8_t round; /* how many MPI programs have been this rank before */
+    uint32_t round; /* how many MPI programs have been this rank before */
     bool began;
     bool in_mpi;
     bool has_card;
@@ -82,6 +82,10 @@ struct local_job {
     bool adopted; /* its one rank is not our child */
     bool ending;
     bool killed;
+
+    struct list segments;
+    uint32_t segment_count;
+    uint32_t rounds_begun;
 
     struct map pmi_values;
     struct buffer pmi_news; /* pairs put since the last barrier */
@@ -152,6 +156,14 @@ void service_read_now(struct local_rank *rank);
 void service_leave_card(struct local_rank *rank); /* an empty one, if it has ended without */
 void service_close(struct local_rank *rank);
 void service_tell(struct name name, uint8_t type, struct reader body);
+
+/* segments.c. The offer is the descriptor for a program that has just connected, which stays the
+ * daemon's, or -1. */
+int segments_offer(const struct local_rank *rank);
+void segments_on_card(const struct local_rank *rank);
+void segments_on_close(const struct local_rank *rank); /* of its connection */
+void segments_on_end(const struct local_rank *rank);
+void segments_free(struct local_job *job);
 
 /* backlog.c */
 enum rank_state backlog_state(const struct local_rank *rank);

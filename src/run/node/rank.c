@@ -85,6 +85,7 @@ void rank_end(struct local_rank *rank, enum exit_kind kind, int status, const ch
     if (rank->phase >= PHASE_ENDED)
         return;
     rank->phase = PHASE_ENDED;
+    segments_on_end(rank);
     service_leave_card(rank);
 
     struct buffer *out = router_to_head(HEAD_EXIT);

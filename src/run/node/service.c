@@ -38,10 +38,12 @@ static void stop_being_stranger(struct connection *connection)
 
 static void drop(struct connection *connection)
 {
-    if (connection->rank)
+    if (connection->rank) {
         connection->rank->connection = NULL;
-    else if (connection->may_adopt)
+        segments_on_close(connection->rank);
+    } else if (connection->may_adopt) {
         raise(SIGTERM); /* the run has nothing else to do */
+    }
     stop_being_stranger(connection);
     channel_destroy(connection->channel);
     free(connection);
@@ -98,6 +100,8 @@ static void take_card(struct local_rank *rank, struct reader *body)
     struct reader card = get_blob(body);
     rank->tcp_port = get_u16(body);
     rank->has_card = true;
+    /* Whoever is woken by the card finds the member's state settled. */
+    segments_on_card(rank);
     cards_publish(in_round_of(rank, rank->name), card);
 }
 
@@ -135,6 +139,10 @@ static void attach(struct connection *connection, struct local_rank *rank)
 
 static void welcome(const struct local_rank *rank)
 {
+    int segment = segments_offer(rank);
+    if (segment >= 0)
+        channel_pass(rank->connection->channel, DAEMON_SEGMENT, segment);
+
     const struct order *order = &rank->job->order;
     struct welcome welcome = {
         .size = order->size,

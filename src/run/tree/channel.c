@@ -1,6 +1,7 @@
 #include "run/tree/channel.h"
 
 #include "base/alloc.h"
+#include "base/host.h"
 #include "base/list.h"
 #include "run/tree/loop.h"
 
@@ -234,6 +235,14 @@ struct buffer *channel_message(struct channel *channel, uint8_t type)
     if (channel)
         channel->open_message = message_begin(output, type);
     return output;
+}
+
+void channel_pass(struct channel *channel, uint8_t type, int descriptor)
+{
+    struct buffer message = {0};
+    message_begin(&message, type);
+    host_send(watch_descriptor(channel->out), message.data, message.size, descriptor);
+    buffer_free(&message);
 }
 
 void channel_read_now(struct channel *channel)

@@ -30,6 +30,10 @@ void channel_destroy(struct channel *channel);
 struct buffer *channel_bytes(struct channel *channel);
 struct buffer *channel_message(struct channel *channel, uint8_t type);
 
+/* Sends an empty message with a copy of the descriptor, as the first thing on a socket. Nothing is
+ * sent if the kernel refuses, as it does when the user has too many descriptors in flight. */
+void channel_pass(struct channel *channel, uint8_t type, int descriptor);
+
 /* Writes what fits of all that is queued, without waiting for the loop. */
 void channel_flush_all(void);
 
