@@ -67,7 +67,7 @@ COMMON := $(call objects_of,$(call sources_in,src/base src/control))
 CORE := $(filter-out $(STANDARD_FACE) $(MPICH_FACE),$(call objects_of,$(call sources_in,src/mpi)))
 LAUNCHER := $(call objects_of,$(call sources_in,src/run) src/run/kit/embed.S)
 MAIN := $(call objects_of,src/main.c)
-BUILT_IN := $(BUILD)/obj/bench/pingpong.o $(BUILD)/obj/bench/check.o
+BUILT_IN := $(BUILD)/obj/src/tools/pingpong.o $(BUILD)/obj/src/tools/check.o
 
 MANUALS := $(wildcard man/*.[1-8]) $(API_MANUALS)
 
@@ -171,6 +171,16 @@ $(BUILD)/kit/%.zst: $(BUILD)/kit/%
 
 $(BUILD)/obj/src/run/kit/embed.o: src/run/kit/embed.S $(KIT:%=%.zst)
 	$(call step,AS) $(CC) -DFILES='$(KIT:$(BUILD)/kit/%=%)' -Wa,-I$(BUILD)/kit -c $< -o $@
+
+# The programs that mpirun carries. Each main gets the name that run/kit/builtin.h gives it.
+
+BUILT_IN_FLAGS := -DBUILT_IN -include run/kit/builtin.h
+$(BUILD)/obj/src/tools/pingpong.o: private OBJECT_FLAGS = $(BUILT_IN_FLAGS) -Dmain=pingpong_main
+$(BUILD)/obj/src/tools/check/%.o: private OBJECT_FLAGS = $(BUILT_IN_FLAGS) -Dmain=check_main
+
+# The check's other names stay its own, as they would in a program apart.
+$(BUILD)/obj/src/tools/check.o: $(call objects_of,$(wildcard src/tools/check/*.c))
+	$(call step,LD) $(CC) -r -nostdlib $^ -o $@ && objcopy -G check_main -G check_vet $@
 
 # mpirun. A sanitizer's runtime cannot be linked statically.
 

@@ -8,7 +8,7 @@ need "$old"
 
 run mpirun --cc -O2 -std=gnu11 --sysroot "$old" -B "$old/usr/lib64" -L "$old/usr/lib64" -L "$old/lib64" \
 	"-Wl,--dynamic-linker,$old/lib64/ld-2.17.so,-rpath-link,$old/lib64" \
-	"$ROOT/bench/pingpong.c" -lm -o pingpong
+	"$ROOT/src/tools/pingpong.c" -lm -o pingpong
 expect "a program links against glibc 2.17" status 0
 
 # shellcheck disable=SC2016 # the rank expands it

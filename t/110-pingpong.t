@@ -38,12 +38,12 @@ int MPI_Recv(void *into, int count, MPI_Datatype type, int from, int tag, MPI_Co
 }
 END
 # shellcheck disable=SC2086 # it is several flags
-run mpirun --cc $SANITIZE "$ROOT/bench/pingpong.c" flip.c -lm -o flipping
+run mpirun --cc $SANITIZE "$ROOT/src/tools/pingpong.c" flip.c -lm -o flipping
 run mpirun -n 2 ./flipping --time 1ms
 expect "one wrong bit fails the run" status 1 err-has "512 bytes" err-has "arrived changed"
 
 if command -v mpicc.mpich >/dev/null; then
-	run mpicc.mpich "$ROOT/bench/pingpong.c" -lm -o foreign
+	run mpicc.mpich "$ROOT/src/tools/pingpong.c" -lm -o foreign
 	run mpirun.mpich -n 2 ./foreign --json --max-size 2 --time 1ms
 	json "the source works with another MPI" '"MPICH" in it["library"] and len(it["results"]) == 3'
 else

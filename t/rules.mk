@@ -48,7 +48,7 @@ $(BUILD)/obj/t/%.o: private OBJECT_FLAGS = -It
 $(UNITS): $(BUILD)/t/unit/%: $(BUILD)/obj/t/unit/%.o $(BUILD)/obj/internals.a $(STATIC_INPUTS)
 	$(call step,LD) $(LINK) $(filter %.o,$^) $(filter %.a,$^) $(STATIC_LIBS) -lm -o $@
 
-$(BUILD)/t/unit/cluster_check: $(call objects_of,$(addprefix bench/check/,rounds judge survey)) \
+$(BUILD)/t/unit/cluster_check: $(call objects_of,$(addprefix src/tools/check/,rounds judge survey)) \
 	$(BUILD)/obj/library.o
 
 # Fuzzing needs clang's instrumentation, so it has objects of its own.

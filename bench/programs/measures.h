@@ -2,7 +2,7 @@
  * Each measure gets about that long, and rank 0 prints "NAME:NUMBER VALUE" for it. */
 #pragma once
 
-#include "../measure.h"
+#include "../../src/tools/measure.h"
 
 struct measure {
     const char *name;

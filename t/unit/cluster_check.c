@@ -1,6 +1,6 @@
 /* How --check pairs hosts and lays blame, on clusters larger and odder than the labs. */
-#include "../../bench/check/check.h"
 #include "lib/tap.h"
+#include "tools/check/check.h"
 
 enum {
     HOSTS_MAX = 70

@@ -1,4 +1,4 @@
-/* The MPI programs in bench/ that mpirun carries. Its ranks run mpirun itself, which calls a main.
+/* The MPI programs in tools/ that mpirun carries. Its ranks run mpirun itself, which calls a main.
  *
  * A vet reads the program's options before anything is launched. It returns -1 to go on, or else
  * the exit status, having printed the help or what is wrong. */
