@@ -64,7 +64,8 @@ build/fuzz/obj/%.o: %.c | $(API_HEADERS)
 -include $(shell find build/fuzz/obj -name '*.d' 2>/dev/null)
 
 # These have no parser, and are the slowest to compile.
-UNFUZZED := $(addprefix $(BUILD)/obj/src/mpi/,api/% coll/% comm/% datatype/%)
+UNFUZZED := $(addprefix $(BUILD)/obj/src/mpi/,\
+	api/% call/% coll/% comm/% datatype/% init/% pt2pt/% request/%)
 
 build/fuzz/internals.a: $(patsubst $(BUILD)/%,build/fuzz/%,$(filter-out $(UNFUZZED),$(INTERNALS)))
 	$(call step,AR) rm -f $@ && $(AR) rcsT $@ $^

@@ -197,7 +197,7 @@ session = made("MPI_Session_init", MPI["MPI_INFO_NULL"], MPI["MPI_ERRORS_RETURN"
 intercomm = made("MPI_Intercomm_create", MPI["MPI_COMM_SELF"], 0, MPI["MPI_COMM_WORLD"],
                  1 - rank.value, 0)
 if rank.value == 0:
-    bodies = find_bodies(API)
+    bodies = find_bodies(API.parent)
     results = [line for each in read_functions(API / "table")
                if is_supported(each, bodies) and not NEVER_REFUSE.fullmatch(each.name)
                and not each.flags.keys() & {"mpich", "cast", "returns"} for line in misuse(each)]

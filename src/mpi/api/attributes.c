@@ -1,7 +1,7 @@
 /* The calls on attributes and their keys. */
 #include "gen/bodies.h"
-#include "mpi/api/codes.h"
-#include "mpi/comm/attribute.h"
+#include "mpi/call/attribute.h"
+#include "mpi/call/codes.h"
 #include "mpi/rte/rte.h"
 
 #include <limits.h>

@@ -1,9 +1,9 @@
 /* The calls that make, describe and free communicators. */
 #include "gen/bodies.h"
-#include "mpi/api/buffered.h"
-#include "mpi/api/session.h"
-#include "mpi/api/text.h"
+#include "mpi/call/text.h"
 #include "mpi/comm/construct.h"
+#include "mpi/comm/send_buffer.h"
+#include "mpi/comm/session.h"
 #include "mpi/rte/rte.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
  * abi.h. */
 #pragma once
 
-#include "mpi/api/face.h"
+#include "mpi/call/face.h"
 
 void *face_handle_at(enum handle_kind kind, const struct handles *array, int64_t index)
 {

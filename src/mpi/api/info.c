@@ -1,6 +1,6 @@
 /* The calls on info objects. */
 #include "gen/bodies.h"
-#include "mpi/api/text.h"
+#include "mpi/call/text.h"
 
 /* The ABIs count the NUL differently; a key of this length fits a buffer of either. */
 enum {

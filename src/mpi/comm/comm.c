@@ -1,7 +1,7 @@
 #include "mpi/comm/comm.h"
 
 #include "base/alloc.h"
-#include "mpi/comm/attribute.h"
+#include "mpi/call/attribute.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "mpi/comm/construct.h"
 
 #include "base/alloc.h"
-#include "mpi/comm/attribute.h"
+#include "mpi/call/attribute.h"
 #include "mpi/comm/group.h"
 
 int comm_duplicate(struct comm *parent, struct comm **child)

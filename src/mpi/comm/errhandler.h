@@ -1,7 +1,7 @@
 /* Error handlers as objects. api/ decides which one an error goes to, and calls it. */
 #pragma once
 
-#include "mpi/comm/handle.h"
+#include "mpi/call/handle.h"
 
 struct errhandler {
     MPI_Errhandler handle; /* valid for as long as anything holds the handler */

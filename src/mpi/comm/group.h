@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "mpi/comm/handle.h"
+#include "mpi/call/handle.h"
 #include "mpi/link/roster.h"
 
 struct group {

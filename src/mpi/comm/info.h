@@ -1,7 +1,7 @@
 /* Info objects: text keys and values, in the order in which the keys were first set. */
 #pragma once
 
-#include "mpi/comm/handle.h"
+#include "mpi/call/handle.h"
 
 /* The kinds of memory that buffers may be in. Several calls report them. */
 #define INFO_MEMORY_KINDS_KEY "mpi_memory_alloc_kinds"

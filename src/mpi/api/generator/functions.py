@@ -6,7 +6,7 @@ lines, is
     Name[_c](KIND name, KIND name...) FLAG FLAG...
 
 [_c] adds the large-count form. kinds.py lists the kinds; one word is both kind and name. The body
-of MPI_Name is api_name, in any file of api/, and a function that has none is unsupported. Flags:
+of MPI_Name is api_name, in any file of mpi/, and a function that has none is unsupported. Flags:
 
     waits        the function may wait, so it sets progress_call
     collective   adds MPI_Iname and MPI_Name_init; the body's last parameters are the form, and the

@@ -37,18 +37,18 @@ def bodies_header(functions: list[Function]) -> str:
     prototypes = dict.fromkeys(entries.body_prototype(each) for each in functions
                                if each.form in ("", "FORM_BLOCKING") and not each.large
                                and "cast" not in each.flags)
-    includes = [f'#include "mpi/api/{name}.h"' for name in ("check", "face", "operation")]
+    includes = [f'#include "mpi/{name}.h"' for name in ("call/check", "call/face", "request/operation")]
     return "\n".join([NOTICE, "#pragma once", *includes,
                       '#define EXPORTED __attribute__((visibility("default")))',
                       constants.translator_prototypes(), *prototypes])
 
 
 def face(families: constants.Families, functions: list[Function], mpich: bool) -> str:
-    bodies = find_bodies(API)
+    bodies = find_bodies(API.parent)
     return "\n\n".join([
         NOTICE,
         f'#include "mpi/api/{"mpich" if mpich else "standard"}/abi.h"',
-        '#include "mpi/api/raise.h"\n#include "mpi/progress/lock.h"',
+        '#include "mpi/comm/raise.h"\n#include "mpi/progress/lock.h"',
         '#pragma GCC diagnostic ignored "-Wunused-parameter"',
         constants.translators(families, mpich),
         *(entries.entry_point(each, is_supported(each, bodies), mpich) for each in functions
@@ -57,7 +57,7 @@ def face(families: constants.Families, functions: list[Function], mpich: bool) -
 
 
 def manual_page(functions: list[Function]) -> str:
-    bodies = find_bodies(API)
+    bodies = find_bodies(API.parent)
     page = (API.parents[2] / "man/skiff.7.in").read_text().rstrip()
     for mark, wanted in (("@SUPPORTED@", True), ("@UNSUPPORTED@", False)):
         listed = [each for each in functions if is_supported(each, bodies) == wanted]

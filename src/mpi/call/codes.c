@@ -1,8 +1,8 @@
-#include "mpi/api/codes.h"
+#include "mpi/call/codes.h"
 
 #include "base/alloc.h"
 #include "gen/bodies.h"
-#include "mpi/api/text.h"
+#include "mpi/call/text.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
-#include "mpi/api/library.h"
+#include "mpi/init/init.h"
 
 #include "gen/bodies.h"
-#include "mpi/api/buffered.h"
-#include "mpi/comm/attribute.h"
+#include "mpi/call/attribute.h"
+#include "mpi/comm/send_buffer.h"
 #include "mpi/progress/lock.h"
 #include "mpi/rte/rte.h"
 

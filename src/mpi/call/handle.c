@@ -1,4 +1,4 @@
-#include "mpi/comm/handle.h"
+#include "mpi/call/handle.h"
 
 #include "base/alloc.h"
 #include "mpi/rte/rte.h"

@@ -1,10 +1,10 @@
-#include "mpi/api/raise.h"
+#include "mpi/comm/raise.h"
 
 #include "base/alloc.h"
 #include "gen/bodies.h"
-#include "mpi/api/codes.h"
-#include "mpi/api/library.h"
-#include "mpi/api/session.h"
+#include "mpi/call/codes.h"
+#include "mpi/comm/session.h"
+#include "mpi/init/init.h"
 #include "mpi/progress/lock.h"
 #include "mpi/rte/rte.h"
 

@@ -1,7 +1,7 @@
 /* Sends and receives: the PML, with MPI_PROC_NULL and the user's requests added. */
 #include "base/alloc.h"
 #include "gen/bodies.h"
-#include "mpi/api/buffered.h"
+#include "mpi/comm/send_buffer.h"
 
 static int cancel(struct operation *operation)
 {

@@ -1,6 +1,6 @@
-#include "mpi/api/check.h"
+#include "mpi/call/check.h"
 
-#include "mpi/api/library.h"
+#include "mpi/init/init.h"
 
 static const struct {
     char noun[16];

@@ -2,7 +2,7 @@
  * and callbacks. Each library links one face. Handles and constants here are the standard ABI's. */
 #pragma once
 
-#include "mpi/comm/handle.h"
+#include "mpi/call/handle.h"
 #include "mpi/pml/request.h"
 
 /* An array of the user's handles, or of the user's statuses. One status is an array of one. */

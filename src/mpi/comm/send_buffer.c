@@ -1,8 +1,8 @@
-#include "mpi/api/buffered.h"
+#include "mpi/comm/send_buffer.h"
 
 #include "base/alloc.h"
 #include "gen/bodies.h"
-#include "mpi/api/session.h"
+#include "mpi/comm/session.h"
 
 struct send_buffer {
     void *address; /* or MPI_BUFFER_AUTOMATIC */

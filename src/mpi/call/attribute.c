@@ -1,6 +1,6 @@
 /* A callback may set or delete any attribute, and free any key, so nothing here keeps a place in a
  * list across one. */
-#include "mpi/comm/attribute.h"
+#include "mpi/call/attribute.h"
 
 #include "base/alloc.h"
 

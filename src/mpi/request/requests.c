@@ -1,7 +1,7 @@
 /* Starting, cancelling and freeing requests; the user's own requests; and statuses. */
 #include "base/alloc.h"
 #include "gen/bodies.h"
-#include "mpi/api/raise.h"
+#include "mpi/comm/raise.h"
 
 /* Generalised requests */
 

@@ -1,6 +1,6 @@
 /* The Wait and Test families, and the forms of Test that leave a request as it is. */
 #include "gen/bodies.h"
-#include "mpi/api/raise.h"
+#include "mpi/comm/raise.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* Making and freeing datatypes. A constructor only writes its arguments into a recipe. */
 #include "base/alloc.h"
 #include "gen/bodies.h"
-#include "mpi/comm/attribute.h"
+#include "mpi/call/attribute.h"
 #include "mpi/datatype/recipe.h"
 
 #include <float.h>

@@ -1,7 +1,7 @@
-#include "mpi/api/operation.h"
+#include "mpi/request/operation.h"
 
 #include "base/alloc.h"
-#include "mpi/api/check.h"
+#include "mpi/call/check.h"
 
 static struct operation *spares;
 

@@ -1,7 +1,7 @@
 /* The values that users cache on communicators and datatypes, and their keys. */
 #pragma once
 
-#include "mpi/comm/handle.h"
+#include "mpi/call/handle.h"
 
 struct keyval {
     enum handle_kind serves; /* HANDLE_COMM or HANDLE_DATATYPE */

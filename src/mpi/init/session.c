@@ -1,10 +1,10 @@
-#include "mpi/api/session.h"
+#include "mpi/comm/session.h"
 
 #include "base/alloc.h"
 #include "gen/bodies.h"
-#include "mpi/api/buffered.h"
-#include "mpi/api/library.h"
-#include "mpi/api/text.h"
+#include "mpi/call/text.h"
+#include "mpi/comm/send_buffer.h"
+#include "mpi/init/init.h"
 #include "mpi/progress/lock.h"
 
 #include <strings.h>

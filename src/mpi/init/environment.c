@@ -3,9 +3,9 @@
 #include "base/host.h"
 #include "base/version.h"
 #include "gen/bodies.h"
-#include "mpi/api/library.h"
-#include "mpi/api/text.h"
 #include "mpi/btl/verbs/lasting.h"
+#include "mpi/call/text.h"
+#include "mpi/init/init.h"
 
 #include <time.h>
 
