@@ -2,6 +2,7 @@
 #include "gen/bodies.h"
 #include "mpi/call/attribute.h"
 #include "mpi/call/codes.h"
+#include "mpi/comm/check.h"
 #include "mpi/rte/rte.h"
 
 #include <limits.h>

@@ -5,6 +5,9 @@
 #include "gen/bodies.h"
 #include "mpi/coll/collectives.h"
 #include "mpi/coll/nbc.h"
+#include "mpi/comm/check.h"
+#include "mpi/datatype/check.h"
+#include "mpi/request/operation.h"
 
 /* Returns the given schedule for the blocking form, and otherwise an NBC's. */
 static inline struct schedule *collective_begin(struct schedule *blocking, struct comm *comm,

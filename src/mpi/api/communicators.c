@@ -1,6 +1,7 @@
 /* The calls that make, describe and free communicators. */
 #include "gen/bodies.h"
 #include "mpi/call/text.h"
+#include "mpi/comm/check.h"
 #include "mpi/comm/construct.h"
 #include "mpi/comm/send_buffer.h"
 #include "mpi/comm/session.h"

@@ -1,6 +1,7 @@
 /* The calls on graph and distributed graph topologies. */
 #include "base/alloc.h"
 #include "gen/bodies.h"
+#include "mpi/comm/check.h"
 #include "mpi/comm/construct.h"
 
 #include <limits.h>

@@ -1,6 +1,7 @@
 /* The calls on Cartesian topologies. */
 #include "base/alloc.h"
 #include "gen/bodies.h"
+#include "mpi/comm/check.h"
 #include "mpi/comm/construct.h"
 
 /* Gives the number of processes in a grid, which must fit the communicator. */

@@ -1,6 +1,7 @@
 /* The calls on groups. */
 #include "base/alloc.h"
 #include "gen/bodies.h"
+#include "mpi/comm/check.h"
 
 /* Distinct ranks of a group, in the order in which the user named them. */
 struct selection {

@@ -1,6 +1,7 @@
 /* The calls on info objects. */
 #include "gen/bodies.h"
 #include "mpi/call/text.h"
+#include "mpi/comm/check.h"
 
 /* The ABIs count the NUL differently; a key of this length fits a buffer of either. */
 enum {

@@ -1,6 +1,7 @@
 #include "mpi/call/codes.h"
 
 #include "base/alloc.h"
+#include "base/map.h"
 #include "gen/bodies.h"
 #include "mpi/call/text.h"
 

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "mpi/call/handle.h"
-#include "mpi/pml/request.h"
+
+struct status;
 
 /* An array of the user's handles, or of the user's statuses. One status is an array of one. */
 struct handles;

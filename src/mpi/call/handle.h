@@ -29,6 +29,8 @@ enum {
     HANDLE_LIMIT = 1 << 26,
 };
 
+#define REQUEST_SENT ((MPI_Request)handle_from_int(HANDLE_SENT)) /* it has no operation */
+
 struct handle_slot {
     void *object;
     uint32_t kind;

@@ -32,7 +32,7 @@ struct comm {
     uint64_t children;
     struct map subgroups; /* counts the children that only some ranks made */
 
-    struct send_buffer *send_buffer; /* api/'s, or NULL */
+    struct send_buffer *send_buffer; /* or NULL */
     void *connection;                /* dpm/'s; a new communicator's is NULL */
 };
 

@@ -1,4 +1,4 @@
-/* Error handlers as objects. api/ decides which one an error goes to, and calls it. */
+/* Error handlers as objects. raise.c decides which one an error goes to, and calls it. */
 #pragma once
 
 #include "mpi/call/handle.h"

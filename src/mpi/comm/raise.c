@@ -3,8 +3,9 @@
 #include "base/alloc.h"
 #include "gen/bodies.h"
 #include "mpi/call/codes.h"
+#include "mpi/call/library.h"
+#include "mpi/comm/check.h"
 #include "mpi/comm/session.h"
-#include "mpi/init/init.h"
 #include "mpi/progress/lock.h"
 #include "mpi/rte/rte.h"
 

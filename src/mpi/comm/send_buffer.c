@@ -1,15 +1,8 @@
 #include "mpi/comm/send_buffer.h"
 
 #include "base/alloc.h"
-#include "gen/bodies.h"
+#include "mpi/call/check.h"
 #include "mpi/comm/session.h"
-
-struct send_buffer {
-    void *address; /* or MPI_BUFFER_AUTOMATIC */
-    int64_t size;
-    int64_t used;
-    struct list entries; /* oldest first */
-};
 
 /* A message on its way, or a flush, which is over when no message is ahead of it. */
 struct entry {
@@ -21,15 +14,6 @@ struct entry {
 };
 
 struct send_buffer *process_send_buffer;
-
-struct span span_pack(const struct span *span)
-{
-    size_t size = span->count * span->layout->size;
-    struct span packed = {xmalloc(size + 1), (int64_t)size, &layout_byte};
-    if (size > 0)
-        layout_pack(span->layout, span->base, 0, size, packed.base);
-    return packed;
-}
 
 static void finish_flushes(struct send_buffer *buffer)
 {
@@ -99,32 +83,23 @@ int send_buffered(struct comm *comm, const struct span *span, int destination, i
     return error;
 }
 
-static void start_flush(struct send_buffer *buffer, struct request *request)
+void send_buffer_start_flush(struct send_buffer *buffer, struct request *request)
 {
+    request_start(request);
     if (!buffer || list_empty(&buffer->entries)) {
-        request_finish_as(request, &status_empty);
+        request_finish(request, MPI_SUCCESS);
         return;
     }
     struct entry *entry = xcalloc(1, sizeof *entry);
     entry->flush = request;
-    request_start(request);
     list_append(&buffer->entries, &entry->link);
 }
 
-static int flush(struct send_buffer *buffer)
+int send_buffer_flush(struct send_buffer *buffer)
 {
     struct request request;
-    start_flush(buffer, &request);
+    send_buffer_start_flush(buffer, &request);
     return request_wait(&request);
-}
-
-static int flush_later(struct send_buffer *buffer, struct comm *comm, MPI_Request *request)
-{
-    static const struct operation_kind flushing;
-    struct operation *operation = operation_create(&flushing, comm, NULL);
-    start_flush(buffer, &operation->request);
-    *request = operation->handle;
-    return MPI_SUCCESS;
 }
 
 void send_buffer_detach(struct send_buffer **buffer)
@@ -133,11 +108,11 @@ void send_buffer_detach(struct send_buffer **buffer)
     if (!detached)
         return;
     *buffer = NULL;
-    flush(detached);
+    send_buffer_flush(detached);
     free(detached);
 }
 
-static int attach(struct send_buffer **buffer, void *address, int64_t size)
+int send_buffer_attach(struct send_buffer **buffer, void *address, int64_t size)
 {
     if (*buffer)
         return failure(MPI_ERR_BUFFER, "a buffer is already attached");
@@ -150,72 +125,4 @@ static int attach(struct send_buffer **buffer, void *address, int64_t size)
     **buffer = (struct send_buffer){.address = address, .size = size};
     list_init(&(*buffer)->entries);
     return MPI_SUCCESS;
-}
-
-static int detach(struct send_buffer **buffer, void *buffer_addr, int64_t *size)
-{
-    *(void **)buffer_addr = *buffer ? face_buffer_out((*buffer)->address) : NULL;
-    *size = *buffer ? (*buffer)->size : 0;
-    send_buffer_detach(buffer);
-    return MPI_SUCCESS;
-}
-
-int api_buffer_attach(void *buffer, int64_t size)
-{
-    return attach(&process_send_buffer, buffer, size);
-}
-
-int api_buffer_detach(void *buffer_addr, int64_t *size)
-{
-    return detach(&process_send_buffer, buffer_addr, size);
-}
-
-int api_buffer_flush(void)
-{
-    return flush(process_send_buffer);
-}
-
-int api_buffer_iflush(MPI_Request *request)
-{
-    return flush_later(process_send_buffer, NULL, request);
-}
-
-int api_comm_attach_buffer(struct comm *comm, void *buffer, int64_t size)
-{
-    return attach(&comm->send_buffer, buffer, size);
-}
-
-int api_comm_detach_buffer(struct comm *comm, void *buffer_addr, int64_t *size)
-{
-    return detach(&comm->send_buffer, buffer_addr, size);
-}
-
-int api_comm_flush_buffer(struct comm *comm)
-{
-    return flush(comm->send_buffer);
-}
-
-int api_comm_iflush_buffer(struct comm *comm, MPI_Request *request)
-{
-    return flush_later(comm->send_buffer, comm, request);
-}
-
-int api_session_attach_buffer(struct session *session, void *buffer, int64_t size)
-{
-    return attach(&session->send_buffer, buffer, size);
-}
-
-int api_session_detach_buffer(struct session *session, void *buffer_addr, int64_t *size)
-{
-    return detach(&session->send_buffer, buffer_addr, size);
-}
-
-int api_session_flush_buffer(struct session *session)
-{
-    return flush(session->send_buffer);
-}
-
-int api_session_iflush_buffer(struct session *session, MPI_Request *request)
-{
-    return flush_later(session->send_buffer, NULL, request);
 }

@@ -1,4 +1,4 @@
-/* What an MPI_Session names. */
+/* What an MPI_Session names, and the process sets that it makes groups from. */
 #pragma once
 
 #include "mpi/comm/errhandler.h"

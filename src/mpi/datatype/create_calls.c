@@ -1,7 +1,9 @@
 /* Making and freeing datatypes. A constructor only writes its arguments into a recipe. */
 #include "base/alloc.h"
+#include "base/map.h"
 #include "gen/bodies.h"
 #include "mpi/call/attribute.h"
+#include "mpi/datatype/check.h"
 #include "mpi/datatype/recipe.h"
 
 #include <float.h>

@@ -73,7 +73,7 @@ struct datatype {
     const char *name;      /* a predefined type's own; NULL for the others */
     struct recipe *recipe; /* how it was made; NULL if it is a named type */
 
-    /* For api/. These start as zero. */
+    /* For the calls. These start as zero. */
     int user_references;                   /* how many times the user may yet free it */
     void (*forget)(struct datatype *type); /* called just before it is destroyed */
     char *given_name;

@@ -100,6 +100,16 @@ void layout_unpack(const struct layout *layout, void *base, size_t offset, size_
 void layout_copy(const struct layout *from_layout, const void *from, const struct layout *to_layout,
                  void *to, size_t size);
 
+/* What a message is made from or put into. */
+struct span {
+    void *base;
+    int64_t count;
+    struct layout *layout;
+};
+
+/* Returns a span of the same message in packed form. The caller frees its base. */
+struct span span_pack(const struct span *span);
+
 /* How many basic values the first size packed bytes hold, or -1 if they end inside one. */
 int64_t layout_values_in(const struct layout *layout, int64_t size);
 

@@ -1,5 +1,6 @@
 /* Packing and unpacking are one walk down a layout's tree. It keeps no state between pieces: each
  * level finds its place by a division or a binary search. */
+#include "base/alloc.h"
 #include "base/compiler.h"
 #include "mpi/datatype/layout.h"
 
@@ -197,4 +198,13 @@ void layout_copy(const struct layout *from_layout, const void *from, const struc
         layout_pack(from_layout, from, 0, size, first_to);
     else
         relay(from_layout, from, to_layout, to, size);
+}
+
+struct span span_pack(const struct span *span)
+{
+    size_t size = span->count * span->layout->size;
+    struct span packed = {xmalloc(size + 1), (int64_t)size, &layout_byte};
+    if (size > 0)
+        layout_pack(span->layout, span->base, 0, size, packed.base);
+    return packed;
 }

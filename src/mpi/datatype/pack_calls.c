@@ -1,5 +1,6 @@
 /* MPI_Pack and its kin. Packed data is just what a message carries: it has no header. */
 #include "gen/bodies.h"
+#include "mpi/datatype/check.h"
 
 #include <string.h>
 

@@ -1,6 +1,7 @@
-/* Questions about datatypes, and about the data in a message. */
+/* Questions about datatypes. */
 #include "base/alloc.h"
 #include "gen/bodies.h"
+#include "mpi/datatype/check.h"
 #include "mpi/datatype/recipe.h"
 
 #include <stdio.h>
@@ -91,27 +92,6 @@ int api_type_match_size(int typeclass, int size, MPI_Datatype *datatype)
         }
     }
     return failure(MPI_ERR_ARG, "no type of that typeclass has size %d", size);
-}
-
-int api_get_elements(const struct statuses *status, struct datatype *datatype, int64_t *count)
-{
-    int64_t values = layout_values_in(&datatype->layout, (int64_t)face_status_at(status, 0).size);
-    *count = values < 0 ? MPI_UNDEFINED : values;
-    return MPI_SUCCESS;
-}
-
-/* The count is of whole elements of the datatype, as MPICH's programs and tests have it. The
- * standard's text makes it one of basic values, which is the same for a basic type. */
-int api_status_set_elements(struct statuses *status, struct datatype *datatype, int64_t count)
-{
-    TRY(check_count("count", count));
-    struct status changed = face_status_at(status, 0);
-    int64_t size = 0;
-    if (__builtin_mul_overflow(count, datatype->layout.size, &size))
-        return failure(MPI_ERR_COUNT, "count is more than a message can hold");
-    changed.size = (size_t)size;
-    face_status_put_private(status, 0, &changed);
-    return MPI_SUCCESS;
 }
 
 /* Fortran's kinds are made from a named type, but that is not one of their arguments. */

@@ -2,6 +2,7 @@
  * its failure is carried to the whole group, so that the others are not left waiting. */
 #include "base/alloc.h"
 #include "gen/bodies.h"
+#include "mpi/comm/check.h"
 #include "mpi/comm/send_buffer.h"
 #include "mpi/dpm/dpm.h"
 #include "mpi/dpm/names.h"

@@ -1,11 +1,13 @@
 /* What the library tells of itself and of its host, its clock, and its memory. */
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/map.h"
 #include "base/version.h"
 #include "gen/bodies.h"
 #include "mpi/btl/verbs/lasting.h"
+#include "mpi/call/library.h"
 #include "mpi/call/text.h"
-#include "mpi/init/init.h"
+#include "mpi/comm/info.h"
 
 #include <time.h>
 

@@ -17,13 +17,6 @@ void pml_close(void);
 /* Waits until the context's operations are done, and its messages would survive an exit. */
 void pml_flush(struct context *context);
 
-/* What a message is made from or put into. */
-struct span {
-    void *base;
-    int64_t count;
-    struct layout *layout;
-};
-
 enum send_mode {
     SEND_STANDARD,
     SEND_SYNCHRONOUS,

@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "gen/bodies.h"
 #include "mpi/comm/send_buffer.h"
+#include "mpi/request/operation.h"
 
 static int cancel(struct operation *operation)
 {

@@ -1,6 +1,7 @@
 /* Probes, and receives of the messages that they take. */
 #include "base/alloc.h"
 #include "gen/bodies.h"
+#include "mpi/request/operation.h"
 
 /* What an MPI_Message names. */
 struct probed {

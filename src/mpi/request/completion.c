@@ -1,6 +1,7 @@
 /* The Wait and Test families, and the forms of Test that leave a request as it is. */
 #include "gen/bodies.h"
 #include "mpi/comm/raise.h"
+#include "mpi/request/operation.h"
 
 #include <stdio.h>
 

@@ -4,16 +4,6 @@
 
 #include "mpi/comm/comm.h"
 
-/* The request of a send that is already over. It has no operation. */
-#define REQUEST_SENT ((MPI_Request)handle_from_int(HANDLE_SENT))
-
-/* The three functions that one collective's body serves. */
-enum form {
-    FORM_BLOCKING,
-    FORM_IMMEDIATE,
-    FORM_PERSISTENT,
-};
-
 struct operation;
 
 /* Any of the functions may be NULL. */

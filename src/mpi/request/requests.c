@@ -1,7 +1,8 @@
-/* Starting, cancelling and freeing requests; the user's own requests; and statuses. */
+/* Starting, cancelling and freeing requests, and the user's own requests. */
 #include "base/alloc.h"
 #include "gen/bodies.h"
 #include "mpi/comm/raise.h"
+#include "mpi/request/operation.h"
 
 /* Generalised requests */
 
@@ -131,72 +132,5 @@ int api_request_free(MPI_Request *request)
     if (operation->kind != &generalized || operation->request.done)
         return operation_abandon(operation);
     ((struct generalized *)operation->state)->freed = true;
-    return MPI_SUCCESS;
-}
-
-/* Statuses */
-
-int api_get_count(const struct statuses *status, struct datatype *datatype, int64_t *count)
-{
-    size_t size = face_status_at(status, 0).size;
-    size_t each = datatype->layout.size;
-    if (each == 0)
-        *count = size == 0 ? 0 : MPI_UNDEFINED;
-    else
-        *count = size % each == 0 ? (int64_t)(size / each) : MPI_UNDEFINED;
-    return MPI_SUCCESS;
-}
-
-int api_test_cancelled(const struct statuses *status, int *flag)
-{
-    *flag = face_status_at(status, 0).cancelled;
-    return MPI_SUCCESS;
-}
-
-int api_status_get_source(const struct statuses *status, int *source)
-{
-    *source = face_status_at(status, 0).source;
-    return MPI_SUCCESS;
-}
-
-int api_status_get_tag(const struct statuses *status, int *tag)
-{
-    *tag = face_status_at(status, 0).tag;
-    return MPI_SUCCESS;
-}
-
-int api_status_get_error(const struct statuses *status, int *error)
-{
-    *error = face_status_at(status, 0).error;
-    return MPI_SUCCESS;
-}
-
-int api_status_set_cancelled(struct statuses *status, int flag)
-{
-    struct status changed = face_status_at(status, 0);
-    changed.cancelled = flag != 0;
-    face_status_put_private(status, 0, &changed);
-    return MPI_SUCCESS;
-}
-
-int api_status_set_source(struct statuses *status, int source)
-{
-    struct status changed = face_status_at(status, 0);
-    changed.source = source;
-    face_status_put(status, 0, &changed);
-    return MPI_SUCCESS;
-}
-
-int api_status_set_tag(struct statuses *status, int tag)
-{
-    struct status changed = face_status_at(status, 0);
-    changed.tag = tag;
-    face_status_put(status, 0, &changed);
-    return MPI_SUCCESS;
-}
-
-int api_status_set_error(struct statuses *status, int error)
-{
-    face_status_put_error(status, 0, error);
     return MPI_SUCCESS;
 }

@@ -1,6 +1,7 @@
 /* The library's one error convention. A function that can fail returns MPI_SUCCESS or an error
  * class of the standard ABI. Whoever first decides that something is an error describes it, once,
- * with failure(); callers pass the class up, and api/ adds the call, the rank and the host. */
+ * with failure(); callers pass the class up, and raise_error adds the call, the rank and the host.
+ */
 #pragma once
 
 #include "base/compiler.h"

@@ -13,6 +13,7 @@ from functions import Function, find_bodies, is_supported, read_functions
 
 API = Path(__file__).resolve().parent.parent
 NOTICE = "/* Generated from src/mpi/api/table. */"
+ENTRY_HEADERS = ("comm/check", "comm/raise", "datatype/check", "progress/lock")
 
 
 def header_entry(function: Function) -> str:
@@ -37,8 +38,7 @@ def bodies_header(functions: list[Function]) -> str:
     prototypes = dict.fromkeys(entries.body_prototype(each) for each in functions
                                if each.form in ("", "FORM_BLOCKING") and not each.large
                                and "cast" not in each.flags)
-    includes = [f'#include "mpi/{name}.h"' for name in ("call/check", "call/face", "request/operation")]
-    return "\n".join([NOTICE, "#pragma once", *includes,
+    return "\n".join([NOTICE, "#pragma once", '#include "mpi/call/body.h"',
                       '#define EXPORTED __attribute__((visibility("default")))',
                       constants.translator_prototypes(), *prototypes])
 
@@ -48,7 +48,7 @@ def face(families: constants.Families, functions: list[Function], mpich: bool) -
     return "\n\n".join([
         NOTICE,
         f'#include "mpi/api/{"mpich" if mpich else "standard"}/abi.h"',
-        '#include "mpi/comm/raise.h"\n#include "mpi/progress/lock.h"',
+        "\n".join(f'#include "mpi/{name}.h"' for name in ENTRY_HEADERS),
         '#pragma GCC diagnostic ignored "-Wunused-parameter"',
         constants.translators(families, mpich),
         *(entries.entry_point(each, is_supported(each, bodies), mpich) for each in functions

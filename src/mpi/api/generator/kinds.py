@@ -30,7 +30,7 @@ from dataclasses import dataclass, field
 
 from constants import HANDLES, TRANSLATED
 
-# Each has a check_NAME in check.h, and is a kind of handle.
+# Each has a check_NAME in its subject's check.h, and is a kind of handle.
 OBJECTS = {
     "comm": "comm", "intracomm": "comm", "intercomm": "comm",
     "datatype": "datatype", "committed": "datatype",
@@ -38,8 +38,8 @@ OBJECTS = {
     "errhandler": "errhandler", "group": "group", "op": "op", "session": "session",
 }
 
-# Integers that have a check_NAME in check.h: the family of their constants, if any, and whether
-# the check needs the communicator.
+# Integers that have a check_NAME: the family of their constants, if any, and whether the check
+# needs the communicator.
 INTEGERS = {
     "destination": ("rank", True), "source": ("rank", True), "root": ("rank", True),
     "tag": ("tag", False), "any_tag": ("tag", False),

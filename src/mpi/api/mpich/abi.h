@@ -6,6 +6,7 @@
 
 #include "gen/bodies.h"
 #include "gen/mpich_constants.h"
+#include "mpi/pml/request.h"
 
 typedef int abi_handle;
 

@@ -1,5 +1,6 @@
 /* The bodies of functions that only MPICH's library has. */
 #include "mpi/api/mpich/abi.h"
+#include "mpi/datatype/datatype.h"
 
 int api_type_extent(struct datatype *datatype, MPI_Aint *extent)
 {

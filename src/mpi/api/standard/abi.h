@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gen/bodies.h"
+#include "mpi/pml/request.h"
 
 #include <string.h>
 
