@@ -8,6 +8,8 @@ const struct setting_entry settings[SETTING_COUNT] = {
     [SETTING_BTL] = {"SKIFF_BTL", "[^]shm,verbs,tcp", "the transports that may be used"},
     [SETTING_PROGRESS] = {"SKIFF_PROGRESS", "on|off", "move messages while the program computes"},
     [SETTING_CROWDED] = {"SKIFF_CROWDED", "on|off", "act as if ranks did, or did not, share CPUs"},
+    [SETTING_UNEXPECTED_MAX] = {"SKIFF_UNEXPECTED_MAX", "SIZE[K|M|G|T]|PERCENT%",
+                                "the most that a stuck rank holds of unexpected messages"},
     [SETTING_TCP_INCLUDE] = {"SKIFF_TCP_INCLUDE", "NAME|CIDR,...", "use only these interfaces"},
     [SETTING_TCP_EXCLUDE] = {"SKIFF_TCP_EXCLUDE", "NAME|CIDR,...", "never use these interfaces"},
     [SETTING_TCP_PORTS] = {"SKIFF_TCP_PORTS", "FIRST-LAST", "the ports on which ranks listen"},
@@ -100,4 +102,20 @@ bool setting_parse_ports(const char *text, uint16_t *first, uint16_t *last)
     if (text && (*text == '-' || *text == ':'))
         text = parse_port(text + 1, last);
     return text && !*text && *first <= *last;
+}
+
+bool setting_parse_size(const char *text, uint64_t whole, uint64_t *size)
+{
+    static const char units[] = "KMGT";
+    char *end = NULL;
+    uint64_t number = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || number == UINT64_MAX || (*end && end[1]))
+        return false;
+    if (*end == '%') {
+        *size = whole / 100 * number;
+        return number <= 100;
+    }
+    const char *unit = strchr(units, toupper((unsigned char)*end));
+    uint64_t scale = unit && *unit ? UINT64_C(1024) << 10 * (unit - units) : 1;
+    return unit && !__builtin_mul_overflow(number, scale, size);
 }

@@ -7,6 +7,7 @@ enum setting {
     SETTING_BTL,
     SETTING_PROGRESS,
     SETTING_CROWDED,
+    SETTING_UNEXPECTED_MAX,
     SETTING_TCP_INCLUDE,
     SETTING_TCP_EXCLUDE,
     SETTING_TCP_PORTS,
@@ -54,3 +55,6 @@ bool setting_parse_btl(const char *text, unsigned *allowed);
 
 /* FIRST-LAST, FIRST:LAST or one port. */
 bool setting_parse_ports(const char *text, uint16_t *first, uint16_t *last);
+
+/* A number of bytes, perhaps with K, M, G or T for a power of 1,024; or a percentage of whole. */
+bool setting_parse_size(const char *text, uint64_t whole, uint64_t *size);

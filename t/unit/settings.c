@@ -51,6 +51,31 @@ static void what_is_not_a_range_is_refused(void)
     CHECK(setting_parse_ports("22", &first, &last) && first == 22 && last == 22);
 }
 
+static void any_size_is_read_unless_it_overflows(void)
+{
+    static const char *const units[] = {"", "K", "m", "G", "t"};
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t number = tap_random(UINT64_C(1) << tap_random(64));
+        uint64_t power = tap_random(COUNT_OF(units));
+        char text[32];
+        snprintf(text, sizeof text, "%" PRIu64 "%s", number, units[power]);
+        uint64_t size = 0;
+        bool fits = number <= UINT64_MAX >> 10 * power;
+        CHECK_EQUAL(setting_parse_size(text, 0, &size), fits);
+        CHECK(!fits || size == number << 10 * power);
+    }
+}
+
+static void a_size_may_be_a_percentage_and_nothing_else(void)
+{
+    static const char *const texts[] = {"",   "%",   "101%", "-1",
+                                        "1X", "1MM", "1.5G", "99999999999999999999"};
+    uint64_t size = 0;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        CHECK(!setting_parse_size(texts[i], 1000, &size));
+    CHECK(setting_parse_size("25%", 1000, &size) && size == 250);
+}
+
 static void an_empty_variable_is_unset(void)
 {
     setenv("SKIFF_BTL", "", 1);
@@ -64,6 +89,8 @@ int main(void)
     TEST(transports_go_by_our_names_and_by_Open_MPI_s);
     TEST(any_range_of_ports_is_read_unless_it_is_backwards_or_too_high);
     TEST(what_is_not_a_range_is_refused);
+    TEST(any_size_is_read_unless_it_overflows);
+    TEST(a_size_may_be_a_percentage_and_nothing_else);
     TEST(an_empty_variable_is_unset);
     return tap_done();
 }

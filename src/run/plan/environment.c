@@ -95,10 +95,13 @@ static bool is_valid(enum setting setting, const char *value)
     uint16_t port = 0;
     uint16_t last_port = 0;
     uint32_t level = 0;
+    uint64_t size = 0;
     char *end = NULL;
     switch (setting) {
     case SETTING_BTL:
         return setting_parse_btl(value, &transports);
+    case SETTING_UNEXPECTED_MAX:
+        return setting_parse_size(value, 0, &size);
     case SETTING_TCP_INCLUDE:
     case SETTING_TCP_EXCLUDE:
         return is_list_of(value, is_interface);
