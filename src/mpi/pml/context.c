@@ -129,17 +129,17 @@ bool context_refuses(const struct context *context, const struct flow *flow)
 
 static void discard(struct arrival *arrival)
 {
-    if (arrival->is_offer)
-        flow_post_letter(arrival->flow, STAGE_REFUSE, arrival->terms.ticket, 0);
+    if (arrival->is_rts)
+        flow_post_control(arrival->flow, STAGE_REFUSE, arrival->terms.ticket, 0);
     else
         flow_repay(arrival->flow, arrival->terms.length);
     arrival_free(arrival);
 }
 
-void context_refuse_offers(struct context *context)
+void context_refuse_rendezvous(struct context *context)
 {
     list_each_safe(arrival, &context->arrivals, struct arrival, in_context) {
-        if (arrival->is_offer && context_refuses(context, arrival->flow))
+        if (arrival->is_rts && context_refuses(context, arrival->flow))
             discard(arrival);
     }
 }

@@ -33,7 +33,7 @@ struct context {
     bool watched;
     uint64_t departures_seen;
     struct peer *dead;
-    bool deserted;
+    bool all_left;
 };
 
 /* Draws a random id, for a leader to share. */

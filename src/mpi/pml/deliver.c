@@ -44,18 +44,18 @@ static void hear_push(struct flow *flow, const struct frame *frame, const struct
     }
 }
 
-static void hear_offer(struct flow *flow, const struct frame *frame, const struct terms *terms)
+static void hear_rts(struct flow *flow, const struct frame *frame, const struct terms *terms)
 {
     struct context *context = context_find(frame->context);
     struct request *request = match_receive(context, frame);
     if (request) {
         note_match(request, frame->source, frame->tag, terms->length);
-        fill_from_offer(flow, request, terms);
+        fill_from_rts(flow, request, terms);
     } else if (context_refuses(context, flow)) {
-        flow_post_letter(flow, STAGE_REFUSE, terms->ticket, 0);
+        flow_post_control(flow, STAGE_REFUSE, terms->ticket, 0);
     } else {
         struct arrival *arrival = arrival_create(context, flow, frame, 0);
-        arrival->is_offer = true;
+        arrival->is_rts = true;
         arrival->terms = *terms;
     }
 }
@@ -96,9 +96,9 @@ static OUT_OF_LINE void hear_other(struct flow *flow, const struct frame *frame,
     copy_bytes(&terms, payload, min_size(frame->size, sizeof terms));
     if (frame->kind == FRAME_PUSH)
         hear_push(flow, frame, &terms);
-    else if (frame->kind == FRAME_OFFER)
-        hear_offer(flow, frame, &terms);
-    else if (frame->kind == FRAME_GRANT || frame->kind == FRAME_REFUSE)
+    else if (frame->kind == FRAME_RTS)
+        hear_rts(flow, frame, &terms);
+    else if (frame->kind == FRAME_CTS || frame->kind == FRAME_REFUSE)
         send_hear_answer(flow, frame->kind, &terms);
     else if (frame->kind == FRAME_CREDIT)
         flow->credit += (int64_t)terms.length;

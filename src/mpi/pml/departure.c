@@ -25,11 +25,11 @@ static void survey(struct context *context)
             context->dead = peer;
     }
     /* Another thread of this process could still send. */
-    context->deserted = gone > 0 && gone == others && (others == roster->size || !lock_multiple);
+    context->all_left = gone > 0 && gone == others && (others == roster->size || !lock_multiple);
 }
 
 /* A message to this very process may be on its way. */
-static bool has_mail_from_self(const struct context *context)
+static bool has_message_from_self(const struct context *context)
 {
     const struct roster *roster = context->roster;
     const struct peer *self =
@@ -48,7 +48,7 @@ int departure_check(struct context *context, int source, bool blocked)
         survey(context);
     if (context->dead)
         return flow_failure(flow_of(context->dead));
-    if (context->deserted && blocked && !has_mail_from_self(context))
+    if (context->all_left && blocked && !has_message_from_self(context))
         return failure(MPI_ERR_PROC_ABORTED, "every process that could send has left");
     return MPI_SUCCESS;
 }
@@ -71,17 +71,17 @@ int departure_expect(struct context *context, int source)
 }
 
 /* Finishing a receive may free its context, so they are all gathered first. */
-static struct list doomed = LIST_INIT(doomed);
+static struct list failing = LIST_INIT(failing);
 
-static void doom(struct list *receives)
+static void gather(struct list *receives)
 {
     for (struct list *link; (link = list_shift(receives));)
-        list_append(&doomed, link);
+        list_append(&failing, link);
 }
 
-static void fail_doomed(void)
+static void fail_gathered(void)
 {
-    for (struct list *link; (link = list_shift(&doomed));) {
+    for (struct list *link; (link = list_shift(&failing));) {
         struct request *request = container_of(link, struct request, link);
         request_complete(request, departure_check(request->context, request->rank, true));
     }
@@ -91,19 +91,19 @@ void departure_fail_receives(struct flow *flow)
 {
     list_each(lane, &flow->lanes, struct lane, in_flow) {
         if (flow->peer->died || is_collective(lane->context))
-            doom(&lane->posted);
+            gather(&lane->posted);
     }
-    fail_doomed();
+    fail_gathered();
 }
 
-static void doom_wildcards(struct context *context)
+static void gather_wildcards(struct context *context)
 {
     if (!list_empty(&context->wildcards) && departure_check(context, MPI_ANY_SOURCE, false))
-        doom(&context->wildcards);
+        gather(&context->wildcards);
 }
 
 void departure_fail_wildcards(void)
 {
-    context_for_each(doom_wildcards);
-    fail_doomed();
+    context_for_each(gather_wildcards);
+    fail_gathered();
 }

@@ -22,7 +22,7 @@ int fill_outcome(struct request *request)
                    request->status.source, request->status.tag, sent, request->size);
 }
 
-void fill_awkward(struct request *request, const void *payload)
+void fill_scattered_or_cut(struct request *request, const void *payload)
 {
     fill_at(request, 0, payload, request->status.size);
     request_complete(request, fill_outcome(request));
@@ -37,7 +37,7 @@ void fill_begin(struct request *request, size_t length, size_t moved)
     flow_unfinished++;
 }
 
-void fill_from_offer(struct flow *flow, struct request *request, const struct terms *terms)
+void fill_from_rts(struct flow *flow, struct request *request, const struct terms *terms)
 {
     fill_begin(request, min_size(terms->length, request->size), 0);
     if (flow->peer->state == PEER_GONE) {
@@ -48,10 +48,10 @@ void fill_from_offer(struct flow *flow, struct request *request, const struct te
     request->by_bulk = terms->bulk && !request->layout && request->length && flow->channel;
     if (request->by_bulk)
         flow_start_bulk(flow, request);
-    flow_enqueue(flow, request, STAGE_GRANT);
+    flow_enqueue(flow, request, STAGE_CTS);
 }
 
-void fill_granted(struct flow *flow, struct request *request)
+void fill_cts_sent(struct flow *flow, struct request *request)
 {
     request->stage = STAGE_MOVING;
     if (request->length == 0)
@@ -65,8 +65,8 @@ void fill_from_arrival(struct arrival *arrival, struct request *request)
     struct flow *flow = arrival->flow;
     size_t length = arrival->terms.length;
     note_match(request, arrival->source, arrival->tag, length);
-    if (arrival->is_offer) {
-        fill_from_offer(flow, request, &arrival->terms);
+    if (arrival->is_rts) {
+        fill_from_rts(flow, request, &arrival->terms);
     } else if (arrival->filled == length) {
         fill_whole(request, arrival->source, arrival->tag, arrival->data, length);
     } else if (flow->filling == arrival) {
@@ -76,7 +76,7 @@ void fill_from_arrival(struct arrival *arrival, struct request *request)
     } else {
         request_complete(request, flow_failure(flow));
     }
-    if (!arrival->is_offer)
+    if (!arrival->is_rts)
         flow_repay(flow, length);
     arrival_free(arrival);
 }

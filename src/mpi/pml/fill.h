@@ -15,10 +15,10 @@ void fill_at(const struct request *request, size_t offset, const void *bytes, si
 /* Readies a receive whose data is still to come. */
 void fill_begin(struct request *request, size_t length, size_t moved);
 
-void fill_from_offer(struct flow *flow, struct request *request, const struct terms *terms);
+void fill_from_rts(struct flow *flow, struct request *request, const struct terms *terms);
 
-/* Called when the grant has left. */
-void fill_granted(struct flow *flow, struct request *request);
+/* Called when the CTS has left. */
+void fill_cts_sent(struct flow *flow, struct request *request);
 
 /* Frees the arrival. */
 void fill_from_arrival(struct arrival *arrival, struct request *request);
@@ -26,7 +26,7 @@ void fill_from_arrival(struct arrival *arrival, struct request *request);
 /* Returns MPI_ERR_TRUNCATE, and cuts the status to fit, if the message was too long. */
 int fill_outcome(struct request *request);
 
-OUT_OF_LINE void fill_awkward(struct request *request, const void *payload);
+OUT_OF_LINE void fill_scattered_or_cut(struct request *request, const void *payload);
 
 /* Finishes a receive whose message is all here. */
 static ALWAYS_INLINE void fill_whole(struct request *request, int source, int tag,
@@ -34,7 +34,7 @@ static ALWAYS_INLINE void fill_whole(struct request *request, int source, int ta
 {
     note_match(request, source, tag, size);
     if (unlikely(request->layout || size > request->size)) {
-        fill_awkward(request, payload);
+        fill_scattered_or_cut(request, payload);
         return;
     }
     copy_bytes(request->data, payload, size);

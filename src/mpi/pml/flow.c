@@ -2,7 +2,7 @@
 #include "mpi/pml/fill.h"
 
 enum {
-    /* Frames sent between polls. A long backlog must hear of credit, or it turns into offers. */
+    /* Frames sent between polls. A long backlog must hear of credit, or it turns into RTSs. */
     RESUME_BURST = 256
 };
 
@@ -27,7 +27,7 @@ struct flow *flow_create(struct peer *peer)
     flow->credit = CREDIT_LIMIT;
     flow->until_repaying = CREDIT_BATCH;
     list_init(&flow->backlog);
-    list_init(&flow->offers);
+    list_init(&flow->unanswered);
     list_init(&flow->streams);
     list_init(&flow->transfers);
     list_init(&flow->lanes);
@@ -59,7 +59,7 @@ void flow_finish(struct request *request, int error)
     request_complete(request, error);
 }
 
-static bool is_letter(const struct request *request)
+static bool is_control(const struct request *request)
 {
     return request->stage == STAGE_REFUSE || request->stage == STAGE_CREDIT;
 }
@@ -67,16 +67,16 @@ static bool is_letter(const struct request *request)
 static bool send_answer(struct flow *flow, struct request *request)
 {
     struct terms terms = {request->length, request->ticket, request->by_bulk};
-    struct frame frame = {.size = sizeof terms, .kind = FRAME_GRANT};
-    if (is_letter(request))
+    struct frame frame = {.size = sizeof terms, .kind = FRAME_CTS};
+    if (is_control(request))
         frame.kind = request->stage == STAGE_CREDIT ? FRAME_CREDIT : FRAME_REFUSE;
     if (!flow->channel->btl->send(flow->channel, &frame, &terms))
         return false;
     list_remove(&request->link);
-    if (is_letter(request))
+    if (is_control(request))
         free(request);
     else
-        fill_granted(flow, request);
+        fill_cts_sent(flow, request);
     return true;
 }
 
@@ -87,7 +87,8 @@ bool flow_resume(struct peer *peer)
     for (int sent = 0; sent < RESUME_BURST && flow->channel && !list_empty(&flow->backlog);
          sent++) {
         struct request *request = list_first(&flow->backlog, struct request, link);
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a letter is unlinked before it is freed */
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a control frame is unlinked before it is
+         * freed */
         if (!(request->sending ? send_next_frame(flow, request) : send_answer(flow, request)))
             break;
         moved = true;
@@ -109,21 +110,21 @@ void flow_enqueue(struct flow *flow, struct request *request, enum stage stage)
         flow_resume(peer);
 }
 
-void flow_post_letter(struct flow *flow, enum stage stage, uint32_t ticket, size_t length)
+void flow_post_control(struct flow *flow, enum stage stage, uint32_t ticket, size_t length)
 {
     if (flow->peer->state != PEER_OPEN && flow->peer->state != PEER_SETTING_UP)
         return;
-    struct request *letter = xcalloc(1, sizeof *letter);
-    letter->ticket = ticket;
-    letter->length = length;
-    flow_enqueue(flow, letter, stage);
+    struct request *control = xcalloc(1, sizeof *control);
+    control->ticket = ticket;
+    control->length = length;
+    flow_enqueue(flow, control, stage);
 }
 
 void flow_return_credit(struct flow *flow)
 {
     size_t owed = (size_t)(CREDIT_BATCH - flow->until_repaying);
     flow->until_repaying = CREDIT_BATCH;
-    flow_post_letter(flow, STAGE_CREDIT, 0, owed);
+    flow_post_control(flow, STAGE_CREDIT, 0, owed);
 }
 
 static void on_bulk_done(struct bulk *bulk)
@@ -154,7 +155,7 @@ static bool list_has(const struct list *requests, const struct context *context)
 
 bool flow_carries(const struct flow *flow, const struct context *context)
 {
-    return list_has(&flow->backlog, context) || list_has(&flow->offers, context) ||
+    return list_has(&flow->backlog, context) || list_has(&flow->unanswered, context) ||
            list_has(&flow->streams, context) || list_has(&flow->transfers, context) ||
            (flow->taking && flow->taking->context == context);
 }
@@ -163,7 +164,7 @@ static void fail_all(struct flow *flow, struct list *requests)
 {
     for (struct list *link; (link = list_shift(requests));) {
         struct request *request = container_of(link, struct request, link);
-        if (is_letter(request))
+        if (is_control(request))
             free(request);
         else
             flow_finish(request, flow_failure(flow));
@@ -179,7 +180,7 @@ void flow_changed(struct peer *peer)
         return;
     if (peer->state == PEER_GONE) {
         fail_all(flow, &flow->backlog);
-        fail_all(flow, &flow->offers);
+        fail_all(flow, &flow->unanswered);
         fail_all(flow, &flow->streams);
         fail_all(flow, &flow->transfers);
         if (flow->taking)

@@ -4,10 +4,10 @@
  *
  *     EAGER                       it fits one frame
  *     PUSH, MORE...               it fits a few
- *     OFFER -> GRANT -> the data  by rendezvous: in MORE frames, or as a bulk transfer
+ *     RTS -> CTS -> the data      by rendezvous: in MORE frames, or as a bulk transfer
  *
  * The first two spend credit, which the receiver returns once it has let go of the bytes. A sender
- * with too little makes an offer instead, so a receiver never has to stop reading. */
+ * with too little makes an RTS instead, so a receiver never has to stop reading. */
 #pragma once
 
 #include "mpi/link/peer.h"
@@ -16,17 +16,17 @@
 /* After those of btl.h. */
 enum {
     FRAME_PUSH = FRAME_EAGER + 1, /* struct terms */
-    FRAME_MORE,   /* the next bytes of a push, or else of the oldest grant that is not bulk */
-    FRAME_OFFER,  /* struct terms */
-    FRAME_GRANT,  /* struct terms, whose length is how much the receiver will take */
-    FRAME_REFUSE, /* struct terms: the offer will never be received */
+    FRAME_MORE,   /* the next bytes of a push, or else of the oldest CTS that is not bulk */
+    FRAME_RTS,    /* struct terms */
+    FRAME_CTS,    /* struct terms, whose length is how much the receiver will take */
+    FRAME_REFUSE, /* struct terms: the RTS will never be received */
     FRAME_CREDIT, /* struct terms, whose length is the credit returned */
 };
 
 struct terms {
     uint64_t length;
-    uint32_t ticket; /* names an offer */
-    uint32_t bulk;   /* whether this side can, or in a grant both will, use a bulk transfer */
+    uint32_t ticket; /* names an RTS */
+    uint32_t bulk;   /* whether this side can, or in a CTS both will, use a bulk transfer */
 };
 
 enum {
@@ -39,14 +39,14 @@ enum {
 enum stage {
     STAGE_FOREIGN, /* not a request of the PML's */
     STAGE_POSTED,
-    STAGE_MOVING, /* it waits for a grant, for data, or for a bulk transfer */
+    STAGE_MOVING, /* it waits for a CTS, for data, or for a bulk transfer */
     /* In the backlog, waiting to send: */
-    STAGE_FRESH,
+    STAGE_UNSENT,
     STAGE_EAGER,
     STAGE_PUSH,
     STAGE_MORE,
-    STAGE_OFFER,
-    STAGE_GRANT,
+    STAGE_RTS,
+    STAGE_CTS,
     STAGE_REFUSE,
     STAGE_CREDIT,
 };
@@ -60,10 +60,10 @@ struct flow {
     int64_t until_repaying; /* CREDIT_BATCH, less what is owed */
     struct peer *peer;
 
-    struct list backlog;   /* requests that wait for room, in order */
-    struct list offers;    /* sends that wait for a grant */
-    struct list streams;   /* receives that wait for MORE frames, in order */
-    struct list transfers; /* requests in the BTL's hands */
+    struct list backlog;    /* requests that wait for room, in order */
+    struct list unanswered; /* sends that wait for a CTS */
+    struct list streams;    /* receives that wait for MORE frames, in order */
+    struct list transfers;  /* requests in the BTL's hands */
     uint32_t last_ticket;
 
     /* A push that has not all come. It goes to one of these two, or else nowhere. */
@@ -108,7 +108,7 @@ static inline struct flow *flow_of(struct peer *peer)
 void flow_enqueue(struct flow *flow, struct request *request, enum stage stage);
 
 /* The same for a REFUSE or a CREDIT, which belong to no operation. */
-void flow_post_letter(struct flow *flow, enum stage stage, uint32_t ticket, size_t length);
+void flow_post_control(struct flow *flow, enum stage stage, uint32_t ticket, size_t length);
 
 SLOW_PATH void flow_return_credit(struct flow *flow);
 

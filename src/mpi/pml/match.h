@@ -21,7 +21,7 @@ struct arrival {
     struct context *context; /* held once a probe has taken it */
     int source;
     int tag;
-    bool is_offer;
+    bool is_rts;
     struct terms terms;
     size_t filled;
     char data[];
@@ -83,9 +83,9 @@ struct arrival *arrival_create(struct context *context, struct flow *flow,
                                const struct frame *frame, size_t room);
 void arrival_free(struct arrival *arrival);
 
-/* Whether no offer on this context will ever be received, because this process is leaving it. */
+/* Whether no RTS on this context will ever be received, because this process is leaving it. */
 bool context_refuses(const struct context *context, const struct flow *flow);
-void context_refuse_offers(struct context *context);
+void context_refuse_rendezvous(struct context *context);
 
 /* departure.c: what becomes of receives when their sources go. */
 extern bool pml_is_closing;

@@ -50,7 +50,7 @@ static bool all_finished(void *unused)
 void pml_close(void)
 {
     pml_is_closing = true;
-    context_for_each(context_refuse_offers);
+    context_for_each(context_refuse_rendezvous);
     progress_wait(all_finished, NULL);
     link_close();
     pml_is_closing = false;
@@ -59,7 +59,7 @@ void pml_close(void)
 static bool may_yet_match(const struct list *receives)
 {
     return !list_empty(receives) &&
-           !request_is_hopeless(list_first(receives, struct request, link));
+           !request_is_unmatchable(list_first(receives, struct request, link));
 }
 
 static bool is_quiet(void *argument)

@@ -4,7 +4,7 @@
 static bool probe_is_settled(void *argument)
 {
     const struct request *probe = argument;
-    return find_arrival(probe->context, probe->rank, probe->tag) || request_is_hopeless(probe);
+    return find_arrival(probe->context, probe->rank, probe->tag) || request_is_unmatchable(probe);
 }
 
 int pml_probe(struct context *context, int source, int tag, bool wait, bool *found,

@@ -1,7 +1,7 @@
 #include "mpi/pml/fill.h"
 
 /* Posts a receive from any source, or from one that has no channel. */
-static OUT_OF_LINE void post_warily(struct context *context, struct request *request)
+static OUT_OF_LINE void post_watching(struct context *context, struct request *request)
 {
     int error = departure_expect(context, request->rank);
     if (error)
@@ -26,7 +26,7 @@ static ALWAYS_INLINE void start_receive(struct context *context, const struct sp
     request->order = ++context->posted;
     struct lane *lane = source == MPI_ANY_SOURCE ? NULL : context->lanes[source];
     if (unlikely(!lane || !lane->flow->channel)) {
-        post_warily(context, request);
+        post_watching(context, request);
         return;
     }
     list_append(&lane->posted, &request->link);

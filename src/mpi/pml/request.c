@@ -36,7 +36,7 @@ void request_recall_failure(const struct request *request)
     failure_describe("%s", kept ? text : "the operation failed, and many others have since");
 }
 
-bool request_is_hopeless(const struct request *request)
+bool request_is_unmatchable(const struct request *request)
 {
     return !request->done && unlikely(peer_departures) && request->stage == STAGE_POSTED &&
            departure_check(request->context, request->rank, true);
@@ -45,7 +45,7 @@ bool request_is_hopeless(const struct request *request)
 static bool is_settled(void *argument)
 {
     const struct request *request = argument;
-    return request->done || request_is_hopeless(request);
+    return request->done || request_is_unmatchable(request);
 }
 
 static OUT_OF_LINE void wait_long(struct request *request)

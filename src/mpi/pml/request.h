@@ -31,7 +31,7 @@ struct request {
     bool by_bulk;
     int rank;
     int tag;
-    uint32_t ticket; /* of its offer, or, once it has failed, of the failure's text */
+    uint32_t ticket; /* of its RTS, or, once it has failed, of the failure's text */
     struct list link;
     struct context *context;
     struct layout *layout; /* NULL if the data is one run */
@@ -71,7 +71,7 @@ static inline int request_result(const struct request *request)
 
 /* Whether this is a receive that only processes that have left could match. It stays pending,
  * because the user may yet cancel it, until request_wait fails it. */
-bool request_is_hopeless(const struct request *request);
+bool request_is_unmatchable(const struct request *request);
 
 /* Waits until the request is done, and returns request_result. */
 int request_wait(struct request *request);

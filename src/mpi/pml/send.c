@@ -53,7 +53,7 @@ static enum stage choose_protocol(struct flow *flow, struct request *request)
     int64_t cost = (int64_t)request->size + CREDIT_OVERHEAD;
     if (request->synchronous || request->size > flow->channel->eager_max || cost > flow->credit) {
         request->ticket = ++flow->last_ticket;
-        return STAGE_OFFER;
+        return STAGE_RTS;
     }
     flow->credit -= cost;
     return request->size <= frame_limit(flow, request) ? STAGE_EAGER : STAGE_PUSH;
@@ -91,16 +91,16 @@ static bool send_terms(struct flow *flow, struct request *request, uint8_t kind)
     if (!flow->channel->btl->send(flow->channel, &frame, &terms))
         return false;
     request->stage = kind == FRAME_PUSH ? STAGE_MORE : STAGE_MOVING;
-    if (kind == FRAME_OFFER) {
+    if (kind == FRAME_RTS) {
         list_remove(&request->link);
-        list_append(&flow->offers, &request->link);
+        list_append(&flow->unanswered, &request->link);
     }
     return true;
 }
 
 bool send_next_frame(struct flow *flow, struct request *request)
 {
-    if (request->stage == STAGE_FRESH)
+    if (request->stage == STAGE_UNSENT)
         request->stage = (uint8_t)choose_protocol(flow, request);
     switch (request->stage) {
     case STAGE_EAGER:
@@ -110,11 +110,11 @@ bool send_next_frame(struct flow *flow, struct request *request)
     case STAGE_PUSH:
         return send_terms(flow, request, FRAME_PUSH);
     default:
-        return send_terms(flow, request, FRAME_OFFER);
+        return send_terms(flow, request, FRAME_RTS);
     }
 }
 
-static void act_on_grant(struct flow *flow, struct request *request, const struct terms *terms)
+static void act_on_cts(struct flow *flow, struct request *request, const struct terms *terms)
 {
     request->length = min_size(terms->length, request->size);
     list_remove(&request->link);
@@ -128,14 +128,14 @@ static void act_on_grant(struct flow *flow, struct request *request, const struc
     }
 }
 
-/* Offers are mostly answered in order, so the search mostly ends at the first. */
+/* RTSs are mostly answered in order, so the search mostly ends at the first. */
 void send_hear_answer(struct flow *flow, uint8_t kind, const struct terms *terms)
 {
-    list_each(request, &flow->offers, struct request, link) {
+    list_each(request, &flow->unanswered, struct request, link) {
         if (request->ticket != terms->ticket)
             continue;
-        if (kind == FRAME_GRANT)
-            act_on_grant(flow, request, terms);
+        if (kind == FRAME_CTS)
+            act_on_cts(flow, request, terms);
         else
             flow_finish(request,
                         failure(MPI_ERR_PROC_ABORTED,
@@ -162,7 +162,7 @@ static OUT_OF_LINE void start_send(struct context *context, const struct span *s
         return;
     }
     flow_unfinished++;
-    flow_enqueue(flow, request, STAGE_FRESH);
+    flow_enqueue(flow, request, STAGE_UNSENT);
 }
 
 void pml_isend(struct context *context, const struct span *span, int destination, int tag,

@@ -186,7 +186,7 @@ static bool wait_is_over(void *argument)
         if (state == DONE)
             return true;
         if (state == PENDING && !hope)
-            hope = !request_is_hopeless(operation_pending(active(handle)));
+            hope = !request_is_unmatchable(operation_pending(active(handle)));
     }
     return !hope;
 }
@@ -195,7 +195,7 @@ static void await_any(struct batch *batch)
 {
     if (!wait_is_over(batch))
         progress_wait(wait_is_over, batch);
-    /* A request that is hopeless fails when it alone is waited for. */
+    /* A request that is unmatchable fails when it alone is waited for. */
     if (!any_in(batch, DONE) && any_in(batch, PENDING))
         await(request_at(batch, first_in(batch, PENDING)));
 }
