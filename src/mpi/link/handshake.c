@@ -56,11 +56,11 @@ static void put_opening(struct buffer *out)
     buffer_append(out, nonce, sizeof nonce);
 }
 
-/* Two releases speak the lower of their versions, so there is nothing to check in the first. */
-static void skip_opening(struct reader *in)
+/* Two releases speak the lower of their versions, so none is refused. */
+static void get_opening(struct reader *in, struct introduction *other)
 {
     char nonce[NONCE_SIZE];
-    get_u32(in);
+    other->version = get_u32(in);
     get_bytes(in, sizeof nonce, nonce);
 }
 
@@ -101,7 +101,7 @@ static enum handshake_stage hear_hello(struct handshake *handshake, const struct
                                        const struct card *own, struct buffer *out)
 {
     struct reader in = unseal(handshake, MESSAGE_HELLO, message);
-    skip_opening(&in);
+    get_opening(&in, &handshake->other);
     if (!name_equal(get_name(&in), handshake->target) || in.failed) {
         message_end(out, message_begin(out, MESSAGE_WRONG));
         return HANDSHAKE_FAILED;
@@ -117,7 +117,7 @@ static enum handshake_stage hear_challenge(struct handshake *handshake,
                                            const struct message *message)
 {
     struct reader in = unseal(handshake, MESSAGE_CHALLENGE, message);
-    skip_opening(&in);
+    get_opening(&in, &handshake->other);
     bool proven = get_introduction(&in, &handshake->other) &&
                   name_equal(handshake->other.name, handshake->target);
     return proven ? HANDSHAKE_TARGET_PROVEN : HANDSHAKE_FAILED;

@@ -12,13 +12,15 @@
 #include "mpi/link/card.h"
 
 enum {
-    HANDSHAKE_VERSION = 1,
+    HANDSHAKE_FIRST_VERSION = 1,
+    HANDSHAKE_VERSION = 2,
     HANDSHAKE_BODY_MAX = 1024,
     HANDSHAKE_MAC_SIZE = 32,
 };
 
 /* What a process says of itself. Two introductions decide which BTLs are worth trying. */
 struct introduction {
+    uint32_t version; /* from its hello or challenge */
     struct name name;
     uint64_t host_id;
     uint8_t transports;

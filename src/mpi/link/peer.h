@@ -43,6 +43,7 @@ struct peer {
     struct name name;
     uint32_t node;
     char *host; /* NULL until it is known */
+    bool first_release; /* false until a handshake shows it, which is before any frame passes */
     int references;
     enum peer_state state;
     struct list link; /* among the watched peers if idle, and otherwise the linked ones */

@@ -241,6 +241,7 @@ void setup_begin(struct peer *peer, const struct introduction *other)
     setup->settling.run = run_settling;
     list_init(&setup->settling.link);
 
+    peer->first_release = other->version == HANDSHAKE_FIRST_VERSION;
     peer->setup = setup;
     peer->wire->body_max = NOTE_BODY_MAX;
     wire_hand_over(peer->wire, &events, setup);
