@@ -6,6 +6,8 @@
 
 struct context *context_cache[CONTEXT_CACHE_SIZE];
 
+bool contexts_closing;
+
 static struct map contexts;
 
 uint64_t context_draw_id(void)
@@ -123,14 +125,16 @@ void arrival_free(struct arrival *arrival)
 /* While closing, an unknown context of this job may belong to a session yet to come. */
 bool context_refuses(const struct context *context, const struct flow *flow)
 {
-    return context->closed || (pml_is_closing && (context->roster || peer_is_foreign(flow->peer) ||
-                                                  context->id < CONTEXT_ID_SELF + CONTEXT_ID_STEP));
+    return context->closed ||
+           (contexts_closing && (context->roster || peer_is_foreign(flow->peer) ||
+                                 context->id < CONTEXT_ID_SELF + CONTEXT_ID_STEP));
 }
 
 static void discard(struct arrival *arrival)
 {
     if (arrival->is_rts)
-        flow_post_control(arrival->flow, STAGE_REFUSE, arrival->terms.ticket, 0);
+        flow_send_terms(arrival->flow, FRAME_REFUSE,
+                        (struct terms){.ticket = arrival->terms.ticket});
     else
         flow_repay(arrival->flow, arrival->terms.length);
     arrival_free(arrival);

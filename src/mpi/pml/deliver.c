@@ -1,5 +1,7 @@
-/* What each frame does when it arrives. */
+#include "mpi/pml/deliver.h"
+
 #include "mpi/pml/fill.h"
+#include "mpi/pml/frames.h"
 
 static ALWAYS_INLINE struct request *first_wanting(const struct list *receives, int tag)
 {
@@ -28,40 +30,46 @@ static ALWAYS_INLINE struct request *match_receive(struct context *context,
     return request;
 }
 
-static void hear_push(struct flow *flow, const struct frame *frame, const struct terms *terms)
+static void hear_push(struct peer *peer, const struct frame *frame, const void *payload)
 {
+    struct flow *flow = peer->flow;
+    struct terms terms = terms_of(frame, payload);
     struct context *context = context_find(frame->context);
     struct request *request = match_receive(context, frame);
-    flow->push_left = terms->length;
+    flow->push_left = terms.length;
     if (request) {
-        note_match(request, frame->source, frame->tag, terms->length);
-        fill_begin(request, terms->length, 0);
+        note_match(request, frame->source, frame->tag, terms.length);
+        fill_begin(request, terms.length, 0);
         flow->taking = request;
-        flow_repay(flow, terms->length);
+        flow_repay(flow, terms.length);
     } else {
-        flow->filling = arrival_create(context, flow, frame, terms->length);
-        flow->filling->terms = *terms;
+        flow->filling = arrival_create(context, flow, frame, terms.length);
+        flow->filling->terms = terms;
     }
 }
 
-static void hear_rts(struct flow *flow, const struct frame *frame, const struct terms *terms)
+static void hear_rts(struct peer *peer, const struct frame *frame, const void *payload)
 {
+    struct flow *flow = peer->flow;
+    struct terms terms = terms_of(frame, payload);
     struct context *context = context_find(frame->context);
     struct request *request = match_receive(context, frame);
     if (request) {
-        note_match(request, frame->source, frame->tag, terms->length);
-        fill_from_rts(flow, request, terms);
+        note_match(request, frame->source, frame->tag, terms.length);
+        fill_from_rts(flow, request, &terms);
     } else if (context_refuses(context, flow)) {
-        flow_post_control(flow, STAGE_REFUSE, terms->ticket, 0);
+        flow_send_terms(flow, FRAME_REFUSE, (struct terms){.ticket = terms.ticket});
     } else {
         struct arrival *arrival = arrival_create(context, flow, frame, 0);
         arrival->is_rts = true;
-        arrival->terms = *terms;
+        arrival->terms = terms;
     }
 }
 
-static void hear_more(struct flow *flow, const void *bytes, size_t size)
+static void hear_more(struct peer *peer, const struct frame *frame, const void *bytes)
 {
+    struct flow *flow = peer->flow;
+    size_t size = frame->size;
     struct request *request = flow->taking;
     if (flow->push_left) {
         size = min_size(size, flow->push_left);
@@ -82,28 +90,22 @@ static void hear_more(struct flow *flow, const void *bytes, size_t size)
     fill_at(request, request->moved, bytes, size);
     request->moved += size;
     if (request->moved >= request->length)
-        flow_finish(request, MPI_SUCCESS);
+        transfer_finish(request, MPI_SUCCESS);
 }
 
-static OUT_OF_LINE void hear_other(struct flow *flow, const struct frame *frame,
-                                   const void *payload)
+static void hear_goodbye(struct peer *peer, const struct frame *frame, const void *payload)
 {
-    if (frame->kind == FRAME_MORE) {
-        hear_more(flow, payload, frame->size);
-        return;
-    }
-    struct terms terms = {0};
-    copy_bytes(&terms, payload, min_size(frame->size, sizeof terms));
-    if (frame->kind == FRAME_PUSH)
-        hear_push(flow, frame, &terms);
-    else if (frame->kind == FRAME_RTS)
-        hear_rts(flow, frame, &terms);
-    else if (frame->kind == FRAME_CTS || frame->kind == FRAME_REFUSE)
-        send_hear_answer(flow, frame->kind, &terms);
-    else if (frame->kind == FRAME_CREDIT)
-        flow->credit += (int64_t)terms.length;
-    else if (frame->kind == FRAME_GOODBYE)
-        peer_hear_goodbye(flow->peer);
+    (void)frame;
+    (void)payload;
+    peer_hear_goodbye(peer);
+}
+
+void deliver_open(void)
+{
+    frames_register(FRAME_GOODBYE, hear_goodbye);
+    frames_register(FRAME_PUSH, hear_push);
+    frames_register(FRAME_MORE, hear_more);
+    frames_register(FRAME_RTS, hear_rts);
 }
 
 static OUT_OF_LINE void keep_whole(struct context *context, struct flow *flow,
@@ -119,7 +121,7 @@ void deliver_frame(struct channel *channel, const struct frame *frame, const voi
 {
     struct flow *flow = flow_of(channel->owner);
     if (unlikely(frame->kind != FRAME_EAGER)) {
-        hear_other(flow, frame, payload);
+        frames_dispatch(flow->peer, frame, payload);
         return;
     }
     struct context *context = context_find(frame->context);

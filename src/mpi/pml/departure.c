@@ -3,7 +3,8 @@
  * If one of them died, it fails. If they left in good order, the program may still be right: it
  * can cancel the receive, or be waiting for any of several. So it fails only once something blocks
  * on it alone, or at once if it is part of a collective. */
-#include "mpi/pml/match.h"
+#include "mpi/pml/departure.h"
+
 #include "mpi/progress/lock.h"
 
 static bool is_collective(const struct context *context)
@@ -106,4 +107,10 @@ void departure_fail_wildcards(void)
 {
     context_for_each(gather_wildcards);
     fail_gathered();
+}
+
+bool request_is_unmatchable(const struct request *request)
+{
+    return !request->done && unlikely(peer_departures) && request->stage == STAGE_POSTED &&
+           departure_check(request->context, request->rank, true);
 }

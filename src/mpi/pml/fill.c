@@ -11,21 +11,10 @@ void fill_at(const struct request *request, size_t offset, const void *bytes, si
         copy_bytes(request->data + offset, bytes, size);
 }
 
-int fill_outcome(struct request *request)
-{
-    size_t sent = request->status.size;
-    if (sent <= request->size)
-        return MPI_SUCCESS;
-    request->status.size = request->size;
-    return failure(MPI_ERR_TRUNCATE,
-                   "the message from rank %d with tag %d has %zu bytes, but the buffer holds %zu",
-                   request->status.source, request->status.tag, sent, request->size);
-}
-
 void fill_scattered_or_cut(struct request *request, const void *payload)
 {
     fill_at(request, 0, payload, request->status.size);
-    request_complete(request, fill_outcome(request));
+    request_complete(request, transfer_check_length(request));
 }
 
 void fill_begin(struct request *request, size_t length, size_t moved)
@@ -34,30 +23,25 @@ void fill_begin(struct request *request, size_t length, size_t moved)
     request->stage = STAGE_MOVING;
     request->length = length;
     request->moved = moved;
-    flow_unfinished++;
+    transfers_unfinished++;
 }
 
 void fill_from_rts(struct flow *flow, struct request *request, const struct terms *terms)
 {
     fill_begin(request, min_size(terms->length, request->size), 0);
     if (flow->peer->state == PEER_GONE) {
-        flow_finish(request, flow_failure(flow));
+        transfer_finish(request, flow_failure(flow));
         return;
     }
     request->ticket = terms->ticket;
     request->by_bulk = terms->bulk && !request->layout && request->length && flow->channel;
+    struct terms answer = {request->length, request->ticket, request->by_bulk};
+    struct frame cts = {.size = sizeof answer, .kind = FRAME_CTS};
+    list_append(request->length && !request->by_bulk ? &flow->streams : &flow->transfers,
+                &request->link);
     if (request->by_bulk)
         flow_start_bulk(flow, request);
-    flow_enqueue(flow, request, STAGE_CTS);
-}
-
-void fill_cts_sent(struct flow *flow, struct request *request)
-{
-    request->stage = STAGE_MOVING;
-    if (request->length == 0)
-        flow_finish(request, MPI_SUCCESS);
-    else
-        list_append(request->by_bulk ? &flow->transfers : &flow->streams, &request->link);
+    flow_send_frame(flow, &cts, &answer, answer.length ? NULL : request);
 }
 
 void fill_from_arrival(struct arrival *arrival, struct request *request)

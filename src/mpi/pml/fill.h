@@ -17,14 +17,8 @@ void fill_begin(struct request *request, size_t length, size_t moved);
 
 void fill_from_rts(struct flow *flow, struct request *request, const struct terms *terms);
 
-/* Called when the CTS has left. */
-void fill_cts_sent(struct flow *flow, struct request *request);
-
 /* Frees the arrival. */
 void fill_from_arrival(struct arrival *arrival, struct request *request);
-
-/* Returns MPI_ERR_TRUNCATE, and cuts the status to fit, if the message was too long. */
-int fill_outcome(struct request *request);
 
 OUT_OF_LINE void fill_scattered_or_cut(struct request *request, const void *payload);
 

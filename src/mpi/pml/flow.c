@@ -1,19 +1,20 @@
-#include "base/alloc.h"
-#include "mpi/pml/fill.h"
+#include "mpi/pml/flow.h"
 
-enum {
-    /* Frames sent between polls. A long backlog must hear of credit, or it turns into RTSs. */
-    RESUME_BURST = 256
+#include "base/alloc.h"
+
+/* A control frame that waits for room. */
+struct control {
+    struct list link;
+    struct request *receive;
+    struct frame frame;
+    char payload[];
 };
 
-size_t flow_unfinished;
-
-/* Brings what the fast paths read into line with the link and the backlog. */
-static void refresh(struct flow *flow)
+void flow_refresh(struct flow *flow)
 {
     struct peer *peer = flow->peer;
     flow->channel = peer->bidden_goodbye ? NULL : peer->channel;
-    peer->blocked = flow->channel && !list_empty(&flow->backlog);
+    peer->blocked = flow->channel && !(list_empty(&flow->control) && list_empty(&flow->backlog));
     flow->take = flow->channel && !peer->blocked ? flow->channel->btl->take : NULL;
     flow->direct_limit = 0;
     if (flow->channel && !peer->blocked)
@@ -26,19 +27,15 @@ struct flow *flow_create(struct peer *peer)
     flow->peer = peer;
     flow->credit = CREDIT_LIMIT;
     flow->until_repaying = CREDIT_BATCH;
+    list_init(&flow->control);
     list_init(&flow->backlog);
     list_init(&flow->unanswered);
     list_init(&flow->streams);
     list_init(&flow->transfers);
     list_init(&flow->lanes);
     peer->flow = flow;
-    refresh(flow);
+    flow_refresh(flow);
     return flow;
-}
-
-void flow_freed(struct peer *peer)
-{
-    free(peer->flow);
 }
 
 int flow_failure(const struct flow *flow)
@@ -50,86 +47,55 @@ int flow_failure(const struct flow *flow)
     return MPI_ERR_PROC_ABORTED;
 }
 
-void flow_finish(struct request *request, int error)
+void flow_send_frame(struct flow *flow, const struct frame *frame, const void *payload,
+                     struct request *receive)
 {
-    list_remove(&request->link);
-    flow_unfinished--;
-    if (!error && !request->sending)
-        error = fill_outcome(request);
-    request_complete(request, error);
-}
-
-static bool is_control(const struct request *request)
-{
-    return request->stage == STAGE_REFUSE || request->stage == STAGE_CREDIT;
-}
-
-static bool send_answer(struct flow *flow, struct request *request)
-{
-    struct terms terms = {request->length, request->ticket, request->by_bulk};
-    struct frame frame = {.size = sizeof terms, .kind = FRAME_CTS};
-    if (is_control(request))
-        frame.kind = request->stage == STAGE_CREDIT ? FRAME_CREDIT : FRAME_REFUSE;
-    if (!flow->channel->btl->send(flow->channel, &frame, &terms))
-        return false;
-    list_remove(&request->link);
-    if (is_control(request))
-        free(request);
-    else
-        fill_cts_sent(flow, request);
-    return true;
-}
-
-bool flow_resume(struct peer *peer)
-{
-    struct flow *flow = peer->flow;
-    bool moved = false;
-    for (int sent = 0; sent < RESUME_BURST && flow->channel && !list_empty(&flow->backlog);
-         sent++) {
-        struct request *request = list_first(&flow->backlog, struct request, link);
-        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a control frame is unlinked before it is
-         * freed */
-        if (!(request->sending ? send_next_frame(flow, request) : send_answer(flow, request)))
-            break;
-        moved = true;
-    }
-    refresh(flow);
-    return moved;
-}
-
-void flow_enqueue(struct flow *flow, struct request *request, enum stage stage)
-{
-    struct peer *peer = flow->peer;
-    bool is_first = list_empty(&flow->backlog);
-    request->stage = (uint8_t)stage;
-    list_append(&flow->backlog, &request->link);
-    peer_touch(peer);
-    if (!flow->channel)
-        peer_connect(peer);
-    if (is_first)
-        flow_resume(peer);
-}
-
-void flow_post_control(struct flow *flow, enum stage stage, uint32_t ticket, size_t length)
-{
-    if (flow->peer->state != PEER_OPEN && flow->peer->state != PEER_SETTING_UP)
+    peer_touch(flow->peer);
+    if (flow->direct_limit && flow->channel->btl->send(flow->channel, frame, payload)) {
+        if (receive)
+            transfer_finish(receive, MPI_SUCCESS);
         return;
-    struct request *control = xcalloc(1, sizeof *control);
-    control->ticket = ticket;
-    control->length = length;
-    flow_enqueue(flow, control, stage);
+    }
+    struct control *control = xmalloc(sizeof *control + frame->size);
+    *control = (struct control){.receive = receive, .frame = *frame};
+    copy_bytes(control->payload, payload, frame->size);
+    list_append(&flow->control, &control->link);
+    flow_refresh(flow);
+}
+
+void flow_send_terms(struct flow *flow, uint8_t kind, struct terms terms)
+{
+    if (flow->peer->state == PEER_OPEN || flow->peer->state == PEER_SETTING_UP)
+        flow_send_frame(flow, &(struct frame){.size = sizeof terms, .kind = kind}, &terms, NULL);
+}
+
+static void drop_control(struct flow *flow, int error)
+{
+    struct control *control = container_of(list_shift(&flow->control), struct control, link);
+    if (control->receive)
+        transfer_finish(control->receive, error);
+    free(control);
+}
+
+bool flow_resume_control(struct flow *flow)
+{
+    const struct control *control = list_first(&flow->control, struct control, link);
+    if (!flow->channel->btl->send(flow->channel, &control->frame, control->payload))
+        return false;
+    drop_control(flow, MPI_SUCCESS);
+    return true;
 }
 
 void flow_return_credit(struct flow *flow)
 {
     size_t owed = (size_t)(CREDIT_BATCH - flow->until_repaying);
     flow->until_repaying = CREDIT_BATCH;
-    flow_post_control(flow, STAGE_CREDIT, 0, owed);
+    flow_send_terms(flow, FRAME_CREDIT, (struct terms){.length = owed});
 }
 
 static void on_bulk_done(struct bulk *bulk)
 {
-    flow_finish(container_of(bulk, struct request, bulk), MPI_SUCCESS);
+    transfer_finish(container_of(bulk, struct request, bulk), MPI_SUCCESS);
 }
 
 void flow_start_bulk(struct flow *flow, struct request *request)
@@ -162,35 +128,23 @@ bool flow_carries(const struct flow *flow, const struct context *context)
 
 static void fail_all(struct flow *flow, struct list *requests)
 {
-    for (struct list *link; (link = list_shift(requests));) {
-        struct request *request = container_of(link, struct request, link);
-        if (is_control(request))
-            free(request);
-        else
-            flow_finish(request, flow_failure(flow));
-    }
+    for (struct list *link; (link = list_shift(requests));)
+        transfer_finish(container_of(link, struct request, link), flow_failure(flow));
 }
 
-void flow_changed(struct peer *peer)
+void flow_reset(struct flow *flow)
 {
-    if (peer->state == PEER_GONE && peer->died)
-        departure_fail_wildcards();
-    struct flow *flow = peer->flow;
-    if (!flow)
-        return;
-    if (peer->state == PEER_GONE) {
-        fail_all(flow, &flow->backlog);
-        fail_all(flow, &flow->unanswered);
-        fail_all(flow, &flow->streams);
-        fail_all(flow, &flow->transfers);
-        if (flow->taking)
-            flow_finish(flow->taking, flow_failure(flow));
-        flow->taking = NULL;
-        flow->filling = NULL;
-        flow->push_left = 0;
-        flow->credit = CREDIT_LIMIT;
-        flow->until_repaying = CREDIT_BATCH;
-        departure_fail_receives(flow);
-    }
-    refresh(flow);
+    while (!list_empty(&flow->control))
+        drop_control(flow, flow_failure(flow));
+    fail_all(flow, &flow->backlog);
+    fail_all(flow, &flow->unanswered);
+    fail_all(flow, &flow->streams);
+    fail_all(flow, &flow->transfers);
+    if (flow->taking)
+        transfer_finish(flow->taking, flow_failure(flow));
+    flow->taking = NULL;
+    flow->filling = NULL;
+    flow->push_left = 0;
+    flow->credit = CREDIT_LIMIT;
+    flow->until_repaying = CREDIT_BATCH;
 }

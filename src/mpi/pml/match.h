@@ -87,15 +87,5 @@ void arrival_free(struct arrival *arrival);
 bool context_refuses(const struct context *context, const struct flow *flow);
 void context_refuse_rendezvous(struct context *context);
 
-/* departure.c: what becomes of receives when their sources go. */
-extern bool pml_is_closing;
-
-/* Describes why a receive or probe can never be matched and returns the class, or else returns
- * MPI_SUCCESS. Unless someone is blocked on it, sources that left in good order do not count. */
-int departure_check(struct context *context, int source, bool blocked);
-
-/* The same for one that is being posted, which also has its sources watched. */
-int departure_expect(struct context *context, int source);
-
-void departure_fail_receives(struct flow *flow);
-void departure_fail_wildcards(void);
+/* Whether this process is finalizing. */
+extern bool contexts_closing;

@@ -1,59 +1,57 @@
+#include "base/alloc.h"
 #include "mpi/link/link.h"
-#include "mpi/pml/match.h"
+#include "mpi/pml/deliver.h"
+#include "mpi/pml/departure.h"
+#include "mpi/pml/send.h"
+#include "mpi/pml/wait.h"
 #include "mpi/rte/rte.h"
 
-bool pml_is_closing;
-const struct request *pml_awaited;
-
-static void describe_wait(struct buffer *text)
+static void on_peer_changed(struct peer *peer)
 {
-    if (!progress_is_waiting()) {
-        buffer_printf(text, "polling, with MPI_Test, MPI_Iprobe or the like");
+    if (peer->state == PEER_GONE && peer->died)
+        departure_fail_wildcards();
+    struct flow *flow = peer->flow;
+    if (!flow)
         return;
+    if (peer->state == PEER_GONE) {
+        flow_reset(flow);
+        departure_fail_receives(flow);
     }
-    buffer_printf(text, "%s", progress_call);
-    const struct request *request = pml_awaited;
-    if (!request || request->done || request->stage == STAGE_FOREIGN ||
-        request->context->id % CONTEXT_ID_STEP)
-        return;
-    buffer_printf(text, request->sending ? " to " : " from ");
-    if (request->rank == MPI_ANY_SOURCE)
-        buffer_printf(text, "any source");
-    else
-        buffer_printf(text, "%d", request->rank);
-    if (request->tag == MPI_ANY_TAG)
-        buffer_printf(text, ", any tag");
-    else
-        buffer_printf(text, ", tag %d", request->tag);
-    if (request->context->id != CONTEXT_ID_WORLD)
-        buffer_printf(text, ", not in MPI_COMM_WORLD");
+    flow_refresh(flow);
+}
+
+static void on_peer_freed(struct peer *peer)
+{
+    free(peer->flow);
 }
 
 int pml_open(void)
 {
     peer_listener = (struct peer_listener){
         .deliver = deliver_frame,
-        .resume = flow_resume,
-        .changed = flow_changed,
-        .freed = flow_freed,
+        .resume = send_resume,
+        .changed = on_peer_changed,
+        .freed = on_peer_freed,
     };
-    rte_listener.where = describe_wait;
+    rte_listener.where = wait_describe;
+    deliver_open();
+    send_open();
     return link_open();
 }
 
 static bool all_finished(void *unused)
 {
     (void)unused;
-    return flow_unfinished == 0;
+    return transfers_unfinished == 0;
 }
 
 void pml_close(void)
 {
-    pml_is_closing = true;
+    contexts_closing = true;
     context_for_each(context_refuse_rendezvous);
     progress_wait(all_finished, NULL);
     link_close();
-    pml_is_closing = false;
+    contexts_closing = false;
 }
 
 static bool may_yet_match(const struct list *receives)

@@ -1,4 +1,6 @@
+#include "mpi/pml/departure.h"
 #include "mpi/pml/fill.h"
+#include "mpi/pml/wait.h"
 
 /* A probe is described by a request that is never posted. */
 static bool probe_is_settled(void *argument)

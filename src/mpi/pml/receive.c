@@ -1,4 +1,6 @@
+#include "mpi/pml/departure.h"
 #include "mpi/pml/fill.h"
+#include "mpi/pml/take.h"
 
 /* Posts a receive from any source, or from one that has no channel. */
 static OUT_OF_LINE void post_watching(struct context *context, struct request *request)
@@ -60,18 +62,6 @@ static ALWAYS_INLINE int report_taken(struct flow *flow, int source, int tag, lo
     return MPI_SUCCESS;
 }
 
-/* Goes on trying for a moment, where that delays nothing else. */
-static OUT_OF_LINE long take_soon(struct flow *flow, uint64_t id, uint64_t label, void *buffer,
-                                  size_t room)
-{
-    long size = BTL_TAKE_EMPTY;
-    for (int spins = progress_spins_allowed(); spins && size == BTL_TAKE_EMPTY; spins--) {
-        progress_relax();
-        size = flow->take(flow->channel, id, label, buffer, room);
-    }
-    return size;
-}
-
 /* It takes the span apart, so that the caller need never build one in memory. */
 static OUT_OF_LINE int receive_later(struct context *context, void *base, int64_t count,
                                      struct layout *layout, int source, int tag,
@@ -116,31 +106,6 @@ FLATTEN int pml_recv(struct context *context, const struct span *span, int sourc
     int error = receive_later(context, span->base, span->count, span->layout, source, tag, &later);
     *status = later;
     return error;
-}
-
-/* The oldest receive of a lane has the first claim on what comes, if there is no wildcard. */
-bool receive_try_finish(struct request *request)
-{
-    struct context *context = request->context;
-    if (request->stage != STAGE_POSTED || request->layout || !list_empty(&context->wildcards))
-        return false;
-    struct lane *lane = context->lanes[request->rank];
-    struct flow *flow = lane->flow;
-    if (lane->posted.next != &request->link || !flow->take || !progress_may_skip_turn())
-        return false;
-
-    uint64_t label = label_of(request->rank, request->tag);
-    long size = flow->take(flow->channel, context->id, label, request->data, request->size);
-    if (size == BTL_TAKE_EMPTY && !flow_unfinished)
-        size = take_soon(flow, context->id, label, request->data, request->size);
-    if (size < 0)
-        return false;
-    list_unlink(&request->link);
-    request->status.size = (size_t)size;
-    flow_repay(flow, (size_t)size);
-    context_release(context);
-    request_finish(request, MPI_SUCCESS);
-    return true;
 }
 
 void pml_cancel(struct request *request)

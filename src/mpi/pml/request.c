@@ -1,5 +1,5 @@
 #include "base/alloc.h"
-#include "mpi/pml/match.h"
+#include "mpi/pml/transfer.h"
 
 #include <string.h>
 
@@ -34,34 +34,4 @@ void request_recall_failure(const struct request *request)
     const char *text = failures[request->ticket % FAILURES_KEPT];
     bool kept = text && last_failure - request->ticket < FAILURES_KEPT;
     failure_describe("%s", kept ? text : "the operation failed, and many others have since");
-}
-
-bool request_is_unmatchable(const struct request *request)
-{
-    return !request->done && unlikely(peer_departures) && request->stage == STAGE_POSTED &&
-           departure_check(request->context, request->rank, true);
-}
-
-static bool is_settled(void *argument)
-{
-    const struct request *request = argument;
-    return request->done || request_is_unmatchable(request);
-}
-
-static OUT_OF_LINE void wait_long(struct request *request)
-{
-    pml_awaited = request;
-    progress_wait_on(request, is_settled, request);
-    pml_awaited = NULL;
-    if (unlikely(!request->done)) {
-        list_remove(&request->link);
-        request_complete(request, departure_check(request->context, request->rank, true));
-    }
-}
-
-int request_wait(struct request *request)
-{
-    if (!request->done && !receive_try_finish(request))
-        wait_long(request);
-    return request_result(request);
 }

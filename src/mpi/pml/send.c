@@ -1,5 +1,13 @@
+#include "mpi/pml/send.h"
+
 #include "base/alloc.h"
+#include "mpi/pml/frames.h"
 #include "mpi/pml/match.h"
+
+enum {
+    /* Frames sent between polls. A long backlog must hear of credit, or it turns into RTSs. */
+    RESUME_BURST = 256
+};
 
 /* Pieces of data that is not one run pass through here, on their way into a frame. */
 enum {
@@ -75,7 +83,7 @@ static bool send_data(struct flow *flow, struct request *request, uint8_t kind)
         return false;
     request->moved += size;
     if (request->moved == request->length)
-        flow_finish(request, MPI_SUCCESS);
+        transfer_finish(request, MPI_SUCCESS);
     return true;
 }
 
@@ -98,7 +106,7 @@ static bool send_terms(struct flow *flow, struct request *request, uint8_t kind)
     return true;
 }
 
-bool send_next_frame(struct flow *flow, struct request *request)
+static bool send_next_frame(struct flow *flow, struct request *request)
 {
     if (request->stage == STAGE_UNSENT)
         request->stage = (uint8_t)choose_protocol(flow, request);
@@ -114,36 +122,84 @@ bool send_next_frame(struct flow *flow, struct request *request)
     }
 }
 
+bool send_resume(struct peer *peer)
+{
+    struct flow *flow = peer->flow;
+    int sent = 0;
+    for (; sent < RESUME_BURST && flow->channel; sent++) {
+        /* A frame that the channel has refused comes first. */
+        struct request *request =
+            list_empty(&flow->backlog) ? NULL : list_first(&flow->backlog, struct request, link);
+        bool begun = request && request->stage != STAGE_UNSENT && flow->backlog_refused;
+        if (!begun && !list_empty(&flow->control)) {
+            if (!flow_resume_control(flow))
+                break;
+        } else if (!request || (flow->backlog_refused = !send_next_frame(flow, request))) {
+            break;
+        }
+    }
+    flow_refresh(flow);
+    return sent > 0;
+}
+
+/* Puts a request at the end of the backlog, and sends what can be sent. */
+static void enqueue(struct flow *flow, struct request *request, enum stage stage)
+{
+    struct peer *peer = flow->peer;
+    bool is_first = list_empty(&flow->backlog);
+    request->stage = (uint8_t)stage;
+    list_append(&flow->backlog, &request->link);
+    peer_touch(peer);
+    if (!flow->channel)
+        peer_connect(peer);
+    if (is_first)
+        send_resume(peer);
+}
+
 static void act_on_cts(struct flow *flow, struct request *request, const struct terms *terms)
 {
     request->length = min_size(terms->length, request->size);
     list_remove(&request->link);
     if (request->length == 0) {
-        flow_finish(request, MPI_SUCCESS);
+        transfer_finish(request, MPI_SUCCESS);
     } else if (terms->bulk) {
         list_append(&flow->transfers, &request->link);
         flow_start_bulk(flow, request);
     } else {
-        flow_enqueue(flow, request, STAGE_MORE);
+        enqueue(flow, request, STAGE_MORE);
     }
 }
 
 /* RTSs are mostly answered in order, so the search mostly ends at the first. */
-void send_hear_answer(struct flow *flow, uint8_t kind, const struct terms *terms)
+static void hear_answer(struct peer *peer, const struct frame *frame, const void *payload)
 {
+    struct flow *flow = peer->flow;
+    struct terms terms = terms_of(frame, payload);
     list_each(request, &flow->unanswered, struct request, link) {
-        if (request->ticket != terms->ticket)
+        if (request->ticket != terms.ticket)
             continue;
-        if (kind == FRAME_CTS)
-            act_on_cts(flow, request, terms);
+        if (frame->kind == FRAME_CTS)
+            act_on_cts(flow, request, &terms);
         else
-            flow_finish(request,
-                        failure(MPI_ERR_PROC_ABORTED,
-                                "rank %d finalized or disconnected without receiving the message "
-                                "with tag %d",
-                                request->rank, request->tag));
+            transfer_finish(
+                request, failure(MPI_ERR_PROC_ABORTED,
+                                 "rank %d finalized or disconnected without receiving the message "
+                                 "with tag %d",
+                                 request->rank, request->tag));
         return;
     }
+}
+
+static void hear_credit(struct peer *peer, const struct frame *frame, const void *payload)
+{
+    peer->flow->credit += (int64_t)terms_of(frame, payload).length;
+}
+
+void send_open(void)
+{
+    frames_register(FRAME_CTS, hear_answer);
+    frames_register(FRAME_REFUSE, hear_answer);
+    frames_register(FRAME_CREDIT, hear_credit);
 }
 
 static OUT_OF_LINE void start_send(struct context *context, const struct span *span,
@@ -161,8 +217,8 @@ static OUT_OF_LINE void start_send(struct context *context, const struct span *s
         request_complete(request, flow_failure(flow));
         return;
     }
-    flow_unfinished++;
-    flow_enqueue(flow, request, STAGE_UNSENT);
+    transfers_unfinished++;
+    enqueue(flow, request, STAGE_UNSENT);
 }
 
 void pml_isend(struct context *context, const struct span *span, int destination, int tag,

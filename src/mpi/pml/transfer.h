@@ -1,0 +1,71 @@
+/* The life of a request that is a send or a receive. Private to pml/. */
+#pragma once
+
+#include "mpi/pml/pml.h"
+
+enum stage {
+    STAGE_FOREIGN, /* not a request of the PML's */
+    STAGE_POSTED,
+    STAGE_MOVING, /* it waits for a CTS, for data, or for a bulk transfer */
+    /* In the backlog, waiting to send: */
+    STAGE_UNSENT,
+    STAGE_EAGER,
+    STAGE_PUSH,
+    STAGE_MORE,
+    STAGE_RTS,
+};
+
+/* The product has been checked. Computing it as the check does lets the two share the work. */
+static inline size_t packed_size(const struct span *span)
+{
+    int64_t size;
+    (void)__builtin_mul_overflow(span->count, span->layout->size, &size);
+    return (size_t)size;
+}
+
+/* Where the data of a dense span begins. The base may be MPI_BOTTOM, which is NULL. */
+static inline char *first_byte(const struct span *span)
+{
+    uintptr_t address = (uintptr_t)span->base + (uintptr_t)span->layout->true_lower_bound;
+    return (char *)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Readies a send or a receive, which holds its context and layout until it is done. */
+static ALWAYS_INLINE void request_prepare(struct request *request, struct context *context,
+                                          const struct span *span, int rank, int tag, bool sending)
+{
+    struct layout *layout = span->layout;
+    request->done = false;
+    request->on_done = NULL;
+    request->context = context_hold(context);
+    request->sending = sending;
+    request->rank = rank;
+    request->tag = tag;
+    request->size = packed_size(span);
+    if (likely(layout->dense)) {
+        request->layout = NULL;
+        request->data = first_byte(span);
+    } else {
+        layout_hold(layout);
+        request->layout = layout;
+        request->data = span->base;
+    }
+}
+
+/* Lets go of those, and finishes the request. */
+static ALWAYS_INLINE void request_complete(struct request *request, int error)
+{
+    if (unlikely(request->layout))
+        layout_release(request->layout);
+    context_release(request->context);
+    request_finish(request, error);
+}
+
+/* Sends and matched receives that are not done. */
+extern size_t transfers_unfinished;
+
+/* Takes such a request out of its list, and finishes it. */
+void transfer_finish(struct request *request, int error);
+
+/* Returns MPI_ERR_TRUNCATE, and cuts the status to fit, if the message was too long. */
+int transfer_check_length(struct request *request);

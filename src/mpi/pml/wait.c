@@ -1,0 +1,79 @@
+#include "mpi/pml/wait.h"
+
+#include "mpi/pml/departure.h"
+#include "mpi/pml/take.h"
+
+const struct request *pml_awaited;
+
+void wait_describe(struct buffer *text)
+{
+    if (!progress_is_waiting()) {
+        buffer_printf(text, "polling, with MPI_Test, MPI_Iprobe or the like");
+        return;
+    }
+    buffer_printf(text, "%s", progress_call);
+    const struct request *request = pml_awaited;
+    if (!request || request->done || request->stage == STAGE_FOREIGN ||
+        request->context->id % CONTEXT_ID_STEP)
+        return;
+    buffer_printf(text, request->sending ? " to " : " from ");
+    if (request->rank == MPI_ANY_SOURCE)
+        buffer_printf(text, "any source");
+    else
+        buffer_printf(text, "%d", request->rank);
+    if (request->tag == MPI_ANY_TAG)
+        buffer_printf(text, ", any tag");
+    else
+        buffer_printf(text, ", tag %d", request->tag);
+    if (request->context->id != CONTEXT_ID_WORLD)
+        buffer_printf(text, ", not in MPI_COMM_WORLD");
+}
+
+/* The oldest receive of a lane has the first claim on what comes, if there is no wildcard. */
+static bool receive_try_finish(struct request *request)
+{
+    struct context *context = request->context;
+    if (request->stage != STAGE_POSTED || request->layout || !list_empty(&context->wildcards))
+        return false;
+    struct lane *lane = context->lanes[request->rank];
+    struct flow *flow = lane->flow;
+    if (lane->posted.next != &request->link || !flow->take || !progress_may_skip_turn())
+        return false;
+
+    uint64_t label = label_of(request->rank, request->tag);
+    long size = flow->take(flow->channel, context->id, label, request->data, request->size);
+    if (size == BTL_TAKE_EMPTY && !transfers_unfinished)
+        size = take_soon(flow, context->id, label, request->data, request->size);
+    if (size < 0)
+        return false;
+    list_unlink(&request->link);
+    request->status.size = (size_t)size;
+    flow_repay(flow, (size_t)size);
+    context_release(context);
+    request_finish(request, MPI_SUCCESS);
+    return true;
+}
+
+static bool is_settled(void *argument)
+{
+    const struct request *request = argument;
+    return request->done || request_is_unmatchable(request);
+}
+
+static OUT_OF_LINE void wait_long(struct request *request)
+{
+    pml_awaited = request;
+    progress_wait_on(request, is_settled, request);
+    pml_awaited = NULL;
+    if (unlikely(!request->done)) {
+        list_remove(&request->link);
+        request_complete(request, departure_check(request->context, request->rank, true));
+    }
+}
+
+int request_wait(struct request *request)
+{
+    if (!request->done && !receive_try_finish(request))
+        wait_long(request);
+    return request_result(request);
+}
