@@ -28,12 +28,6 @@ void coll_destroy(struct coll *coll);
  * does. For an intracommunicator, coll itself. */
 struct coll *coll_local(struct coll *coll);
 
-/* Sets up collectives among some ranks of an intracommunicator, with no part played by the others.
- * ranks[i] is the rank in parent of the group's ith member, and is copied. Groups that overlap may
- * work at the same time if their tags differ. Finish with coll_destroy. */
-void coll_init_subgroup(struct coll *coll, struct coll *parent, struct roster *group,
-                        const int *ranks, int tag);
-
 /* These mean what MPI's do, on intercommunicators too (MPI_ROOT, MPI_PROC_NULL, results from the
  * remote group). A send buffer may be MPI_IN_PLACE where MPI allows. Sizes are in bytes, and the v
  * forms lay the pieces end to end.

@@ -4,11 +4,9 @@
 #include "base/map.h"
 #include "mpi/rte/rte.h"
 
-/* An intercommunicator's local group is a coll whose own id is id + 1, and so takes the next two.
- */
+/* An intercommunicator's local group is a coll whose own id is id + 1, and so takes the next. */
 enum {
-    CONTEXT_COLLECTIVES = 1,
-    CONTEXT_SUBGROUPS = 2,
+    CONTEXT_COLLECTIVES = 1
 };
 
 /* Two ranks take turns whatever the algorithm is. */
@@ -130,26 +128,6 @@ void coll_init(struct coll *coll, uint64_t id, struct roster *group, struct rost
     };
 }
 
-/* Every call has the one tag. That is enough, since the members make their calls in one order. */
-void coll_init_subgroup(struct coll *coll, struct coll *parent, struct roster *group,
-                        const int *ranks, int tag)
-{
-    struct teams *shared = teams_of(parent);
-    if (!shared->subgroups)
-        shared->subgroups =
-            context_create(parent->id + CONTEXT_SUBGROUPS, parent->group, parent->group->rank);
-
-    coll_init(coll, parent->id, group, NULL);
-    coll->teams = xcalloc(1, sizeof *coll->teams);
-    coll->teams->tag_bits = (uint32_t)tag;
-    coll->teams->all = (struct team){
-        .context = context_hold(shared->subgroups),
-        .ranks = xmemdup(ranks, (size_t)group->size * sizeof *ranks),
-        .size = group->size,
-        .rank = group->rank,
-    };
-}
-
 struct coll *coll_local(struct coll *coll)
 {
     return coll->remote ? &teams_of(coll)->local : coll;
@@ -159,10 +137,7 @@ static void teams_free(struct teams *teams)
 {
     if (teams->local.group)
         coll_destroy(&teams->local);
-    if (teams->subgroups)
-        context_release(teams->subgroups);
     context_release(teams->all.context);
-    free((void *)teams->all.ranks);
     free(teams->hosts);
     free(teams);
 }

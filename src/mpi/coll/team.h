@@ -41,7 +41,6 @@ struct teams {
     uint32_t persistent_calls;
 
     struct coll local;
-    struct context *subgroups;
 };
 
 enum {
