@@ -143,13 +143,11 @@ int api_cart_sub(struct comm *comm, const int remain_dims[], MPI_Comm *newcomm)
         keeps_any |= remain_dims[i] != 0;
     /* A grid of no dimensions has one process, as from MPI_Cart_create. */
     int candidates = keeps_any ? comm->size : 1;
-    int *ranks = xcalloc(candidates, sizeof *ranks);
-    int count = 0;
+    struct roster *slice = roster_create_empty();
     for (int rank = 0; rank < candidates; rank++)
         if (in_one_slice(grid, remain_dims, rank, comm->rank))
-            ranks[count++] = rank;
-    struct comm *child = comm_of_ranks(comm, count, ranks);
-    free(ranks);
+            roster_append(slice, comm->group, rank);
+    struct comm *child = comm_of_members(comm, slice);
     if (child)
         child->topology = slice_topology(grid, remain_dims, child->rank);
     *newcomm = comm_handle(child);

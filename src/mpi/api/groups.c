@@ -3,12 +3,13 @@
 #include "gen/bodies.h"
 #include "mpi/comm/check.h"
 
+#include <limits.h>
+
 /* Distinct ranks of a group, in the order in which the user named them. */
 struct selection {
     struct group *group;
-    int count;
-    int *ranks;
-    bool *chosen; /* by rank */
+    struct roster *members;
+    uint8_t *chosen; /* a bit for each rank */
 };
 
 static int check_member(const char *name, int index, int64_t rank, const struct group *group)
@@ -23,18 +24,23 @@ static struct selection selection_begin(struct group *group)
 {
     return (struct selection){
         .group = group,
-        .ranks = xcalloc(group->roster->size + 1, sizeof(int)),
-        .chosen = xcalloc(group->roster->size + 1, sizeof(bool)),
+        .members = roster_create_empty(),
+        .chosen = xcalloc(group->roster->size / CHAR_BIT + 1, 1),
     };
+}
+
+static bool is_chosen(const struct selection *selection, int64_t rank)
+{
+    return selection->chosen[rank / CHAR_BIT] >> rank % CHAR_BIT & 1;
 }
 
 static int choose(struct selection *selection, const char *name, int index, int64_t rank)
 {
     TRY(check_member(name, index, rank, selection->group));
-    if (selection->chosen[rank])
+    if (is_chosen(selection, rank))
         return failure(MPI_ERR_RANK, "%s[%d] names rank %d again", name, index, (int)rank);
-    selection->chosen[rank] = true;
-    selection->ranks[selection->count++] = (int)rank;
+    selection->chosen[rank / CHAR_BIT] |= 1 << rank % CHAR_BIT;
+    roster_append(selection->members, selection->group->roster, (int)rank);
     return MPI_SUCCESS;
 }
 
@@ -64,20 +70,20 @@ static int choose_ranges(struct selection *selection, int count, int ranges[][3]
 
 static void invert(struct selection *selection)
 {
-    selection->count = 0;
+    roster_release(selection->members);
+    selection->members = roster_create_empty();
     for (int rank = 0; rank < selection->group->roster->size; rank++)
-        if (!selection->chosen[rank])
-            selection->ranks[selection->count++] = rank;
+        if (!is_chosen(selection, rank))
+            roster_append(selection->members, selection->group->roster, rank);
 }
 
 /* Makes the group, unless choosing failed, and frees the selection. */
 static int selection_end(struct selection *selection, int error, MPI_Group *newgroup)
 {
-    struct group *from = selection->group;
-    if (!error)
-        *newgroup = group_create(group_select(from->roster, selection->count, selection->ranks),
-                                 from->session);
-    free(selection->ranks);
+    if (error)
+        roster_release(selection->members);
+    else
+        *newgroup = group_create(selection->members, selection->group->session);
     free(selection->chosen);
     return error;
 }
@@ -165,6 +171,6 @@ int api_group_translate_ranks(struct group *group1, int n, const int ranks1[], s
     for (int i = 0; i < n; i++)
         ranks2[i] = ranks1[i] == nobody
                         ? nobody
-                        : group_rank_of(group2, roster_name(group1->roster, ranks1[i]));
+                        : group_translate(group1->roster, ranks1[i], group2->roster);
     return MPI_SUCCESS;
 }

@@ -6,14 +6,13 @@
 struct assembly {
     const struct pieces *pieces;
     const struct team *team;
-    const int *order; /* which piece each share is; NULL if they are in order */
     struct division division;
     bool packed;
 };
 
 static struct span piece_for_share(const struct assembly *assembly, int member)
 {
-    return piece_of(assembly->pieces, assembly->order ? assembly->order[member] : member);
+    return piece_of(assembly->pieces, team_rank_in_context(assembly->team, member));
 }
 
 /* Counts elements into starts. Returns false at the first piece that does not follow the last. */
@@ -34,10 +33,10 @@ static bool lie_end_to_end(const struct assembly *assembly, int64_t *starts, str
 }
 
 static struct assembly assemble(struct schedule *schedule, const struct pieces *pieces,
-                                const struct team *team, const int *order)
+                                const struct team *team)
 {
-    struct assembly assembly = {.pieces = pieces, .team = team, .order = order};
-    if (!pieces->listed && !order) {
+    struct assembly assembly = {.pieces = pieces, .team = team};
+    if (!pieces->listed && !team->ranks) {
         assembly.division.whole = span_part(&pieces->first, 0, pieces->first.count * team->size);
         return assembly;
     }
@@ -81,8 +80,7 @@ static void allgather_within(struct schedule *schedule, const struct span *mine,
 {
     const struct hosts *hosts = schedule->teams->hosts;
     const struct team *team = hosts ? &hosts->sorted : &schedule->teams->all;
-    const int *order = hosts && !hosts->in_rank_order ? team->ranks : NULL;
-    struct assembly assembly = assemble(schedule, all, team, order);
+    struct assembly assembly = assemble(schedule, all, team);
     struct span own = mine ? *mine : piece_for_share(&assembly, team->rank);
     struct span share = division_share(&assembly.division, team, team->rank);
     schedule_copy(schedule, &own, &share);
@@ -99,7 +97,7 @@ static void allgather_across(struct schedule *schedule, const struct span *mine,
                              const struct pieces *all)
 {
     const struct team *across = schedule->across;
-    struct assembly assembly = assemble(schedule, all, across, NULL);
+    struct assembly assembly = assemble(schedule, all, across);
     struct span out = all->listed ? *mine : local_gather_packed(schedule, mine);
     schedule_send(schedule, across, 0, &out);
     if (schedule->teams->all.rank == 0 && !all->listed)

@@ -1,8 +1,6 @@
 /* Barrier and broadcast. */
 #include "mpi/coll/algorithms.h"
 
-#include <string.h>
-
 enum {
     /* Dividing data among a team is not worth its extra rounds for shares smaller than this. */
     SHARE_MIN = 4096,
@@ -117,19 +115,15 @@ void team_bcast(struct schedule *schedule, const struct team *team, const struct
 
 struct rooted_teams rooted_teams_of(struct schedule *schedule, int root)
 {
-    const struct hosts *hosts = schedule->teams->hosts;
-    int rank = schedule->teams->all.rank;
-    int host = hosts->host[root];
+    struct hosts *hosts = schedule->teams->hosts;
+    int place = hosts_place_of(hosts, root);
+    int host = hosts_holding(hosts, place);
     struct rooted_teams teams = {.leaders = hosts->leaders, .leaders_root = host};
-    if (hosts->host[rank] == host) {
-        teams.root_here = hosts->place[root] - hosts->first[host];
-        teams.leaders.rank = rank == root ? host : NOT_A_MEMBER;
-    }
-    if (teams.leaders.rank != NOT_A_MEMBER && hosts->leaders.ranks[host] != root) {
-        size_t size = (size_t)hosts->leaders.size * sizeof(int);
-        int *ranks = memcpy(schedule_allocate(schedule, size), hosts->leaders.ranks, size);
-        ranks[host] = root;
-        teams.leaders.ranks = ranks;
+    teams.leaders.replaced = host;
+    teams.leaders.replacement = root;
+    if (host == hosts->own) {
+        teams.root_here = place - ranges_at(&hosts->starts, host);
+        teams.leaders.rank = schedule->teams->all.rank == root ? host : NOT_A_MEMBER;
     }
     return teams;
 }

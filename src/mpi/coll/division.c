@@ -34,7 +34,7 @@ struct division division_by_host(struct schedule *schedule, const struct divisio
     const struct hosts *hosts = schedule->teams->hosts;
     int64_t *starts = schedule_starts(schedule, hosts->leaders.size);
     for (int host = 0; host <= hosts->leaders.size; host++)
-        starts[host] = division_start(division, &hosts->sorted, hosts->first[host]);
+        starts[host] = division_start(division, &hosts->sorted, ranges_at(&hosts->starts, host));
     return (struct division){division->whole, starts};
 }
 

@@ -36,20 +36,18 @@ struct staging {
 
 static struct staging stage(struct schedule *schedule, size_t piece_size, int root)
 {
-    const struct hosts *hosts = schedule->teams->hosts;
+    struct hosts *hosts = schedule->teams->hosts;
     const struct team *team = hosts ? &hosts->sorted : &schedule->teams->all;
     return (struct staging){
         .team = team,
         .division.whole = schedule_bytes(schedule, piece_size * (size_t)team->size),
-        .root = hosts ? hosts->place[root] : root,
+        .root = hosts ? hosts_place_of(hosts, root) : root,
     };
 }
 
-static struct span staged_piece(const struct schedule *schedule, const struct staging *staging,
-                                int rank)
+static struct span staged_piece(const struct staging *staging, int member)
 {
-    const struct hosts *hosts = schedule->teams->hosts;
-    return division_share(&staging->division, staging->team, hosts ? hosts->place[rank] : rank);
+    return division_share(&staging->division, staging->team, member);
 }
 
 static void gather_along_tree(struct schedule *schedule, const struct span *mine,
@@ -57,14 +55,14 @@ static void gather_along_tree(struct schedule *schedule, const struct span *mine
 {
     const struct team *team = &schedule->teams->all;
     struct staging staging = stage(schedule, piece_size, root);
-    struct span own = staged_piece(schedule, &staging, team->rank);
+    struct span own = staged_piece(&staging, staging.team->rank);
     if (team->rank != root)
         schedule_copy(schedule, mine, &own);
     division_gather(schedule, staging.team, &staging.division, staging.root);
-    for (int rank = 0; rank < team->size && team->rank == root; rank++) {
-        struct span from = staged_piece(schedule, &staging, rank);
-        struct span to = piece_of(all, rank);
-        if (rank != root)
+    for (int member = 0; member < team->size && team->rank == root; member++) {
+        struct span from = staged_piece(&staging, member);
+        struct span to = piece_of(all, team_rank_in_context(staging.team, member));
+        if (member != staging.root)
             schedule_copy(schedule, &from, &to);
     }
 }
@@ -91,13 +89,13 @@ static void scatter_along_tree(struct schedule *schedule, const struct pieces *a
 {
     const struct team *team = &schedule->teams->all;
     struct staging staging = stage(schedule, piece_size, root);
-    for (int rank = 0; rank < team->size && team->rank == root; rank++) {
-        struct span from = piece_of(all, rank);
-        struct span to = staged_piece(schedule, &staging, rank);
+    for (int member = 0; member < team->size && team->rank == root; member++) {
+        struct span from = piece_of(all, team_rank_in_context(staging.team, member));
+        struct span to = staged_piece(&staging, member);
         schedule_copy(schedule, &from, &to);
     }
     division_scatter(schedule, staging.team, &staging.division, staging.root);
-    struct span own = staged_piece(schedule, &staging, team->rank);
+    struct span own = staged_piece(&staging, staging.team->rank);
     if (team->rank != root)
         schedule_copy(schedule, &own, mine);
 }

@@ -38,22 +38,18 @@ static void scan_by_hosts(struct schedule *schedule, const struct hosts *hosts,
                           const struct reduction *reduction, bool exclusive)
 {
     const struct team *here = &hosts->here;
-    int host = hosts->host[schedule->teams->all.rank];
     struct span total = scan_by_doubling(schedule, here, reduction, exclusive);
     struct span earlier = schedule_like(schedule, &total);
     if (here->rank == here->size - 1) {
         struct team lasts = hosts->leaders;
-        int *ranks = schedule_allocate(schedule, (size_t)lasts.size * sizeof *ranks);
-        for (int i = 0; i < lasts.size; i++)
-            ranks[i] = hosts->first[i + 1] - 1;
-        lasts.ranks = ranks;
-        lasts.rank = host;
+        lasts.ranks = &hosts->last_ranks;
+        lasts.rank = hosts->own;
         struct reduction totals = *reduction;
         totals.mine = total.base;
         totals.result = earlier.base;
         scan_by_doubling(schedule, &lasts, &totals, true);
     }
-    if (host == 0)
+    if (hosts->own == 0)
         return;
     team_bcast(schedule, here, &earlier, here->size - 1);
     struct span result = reduction_span(reduction, reduction->result);

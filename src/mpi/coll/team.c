@@ -15,88 +15,137 @@ static bool is_crowded(int ranks_here)
     return rte_self.crowded && ranks_here > 2;
 }
 
-/* Numbers the hosts in the order of their first ranks, and returns how many there are. */
-static int number_hosts(const struct roster *group, int *host)
+static bool nodes_never_fall(const struct roster *group)
 {
-    struct map numbered = {0};
-    int count = 0;
-    uint64_t previous = 0;
+    int rank = 1;
+    while (rank < group->size && roster_node(group, rank) >= roster_node(group, rank - 1))
+        rank++;
+    return rank == group->size;
+}
+
+/* Lists the ranks host by host, the hosts being in the order of their first ranks. */
+static void sort_by_host(const struct roster *group, struct ranges *sorted)
+{
+    if (nodes_never_fall(group)) {
+        for (int rank = 0; rank < group->size; rank++)
+            ranges_append(sorted, rank);
+        return;
+    }
+    struct map by_node = {0};
     for (int rank = 0; rank < group->size; rank++) {
         uint64_t node = roster_node(group, rank);
-        const int *known =
-            rank > 0 && node == previous ? &host[rank - 1] : map_get(&numbered, &node, sizeof node);
-        host[rank] = known ? *known : count++;
-        if (!known)
-            map_put(&numbered, &node, sizeof node, &host[rank]);
-        previous = node;
+        struct ranges *list = map_get(&by_node, &node, sizeof node);
+        if (!list) {
+            list = xcalloc(1, sizeof *list);
+            map_put(&by_node, &node, sizeof node, list);
+        }
+        ranges_append(list, rank);
     }
-    map_clear(&numbered, NULL);
-    return count;
+    for (int rank = 0; sorted->size < group->size; rank++) {
+        uint64_t node = roster_node(group, rank);
+        struct ranges *list = map_get(&by_node, &node, sizeof node);
+        for (int i = 0; i < list->size; i++)
+            ranges_append(sorted, ranges_at(list, i));
+        ranges_clear(list);
+    }
+    map_clear(&by_node, free);
 }
 
-/* A counting sort, which keeps each host's ranks in order. */
-static void sort_by_host(struct hosts *hosts, int size, int count, int *sorted)
+/* Finds where each host begins in the sorted ranks, and returns this rank's place among them. */
+static int divide_by_host(struct hosts *hosts, const struct roster *group)
 {
-    for (int rank = 0; rank < size; rank++)
-        hosts->place[rank] = hosts->first[hosts->host[rank] + 1]++;
-    for (int i = 0; i < count; i++)
-        hosts->first[i + 1] += hosts->first[i];
-    hosts->in_rank_order = true;
-    for (int rank = 0; rank < size; rank++) {
-        hosts->place[rank] += hosts->first[hosts->host[rank]];
-        sorted[hosts->place[rank]] = rank;
-        hosts->in_rank_order &= hosts->place[rank] == rank;
+    uint64_t own_node = roster_node(group, group->rank);
+    int own_place = 0;
+    for (int place = 0; place < group->size;) {
+        int rank = ranges_at(&hosts->sorted_ranks, place);
+        uint64_t node = roster_node(group, rank);
+        ranges_append(&hosts->starts, place);
+        ranges_append(&hosts->first_ranks, rank);
+        for (; place < group->size; place++) {
+            int next = ranges_at(&hosts->sorted_ranks, place);
+            if (roster_node(group, next) != node)
+                break;
+            rank = next;
+            if (node == own_node)
+                ranges_append(&hosts->ranks_here, rank);
+            if (rank == group->rank)
+                own_place = place;
+        }
+        ranges_append(&hosts->last_ranks, rank);
     }
+    ranges_append(&hosts->starts, group->size);
+    return own_place;
 }
 
-static struct hosts *hosts_create(const struct team *all, const int *host, int count)
+static struct team team_of(const struct team *all, const struct ranges *ranks, int rank)
 {
-    size_t numbers = 3 * (size_t)all->size + 2 * (size_t)count + 1;
-    struct hosts *hosts = xcalloc(1, sizeof *hosts + numbers * sizeof(int));
-    int *sorted = hosts->numbers;
-    int *leaders = sorted + all->size;
-    hosts->place = leaders + count;
-    hosts->host = hosts->place + all->size;
-    hosts->first = hosts->host + all->size;
-    for (int rank = 0; rank < all->size; rank++)
-        hosts->host[rank] = host[rank];
-    sort_by_host(hosts, all->size, count, sorted);
-    for (int i = 0; i < count; i++)
-        leaders[i] = sorted[hosts->first[i]];
-
-    hosts->sorted = *all;
-    hosts->sorted.ranks = sorted;
-    hosts->sorted.rank = hosts->place[all->rank];
-
-    int ours = host[all->rank];
-    int size_here = hosts->first[ours + 1] - hosts->first[ours];
-    hosts->here = (struct team){
+    return (struct team){
         .context = all->context,
-        .ranks = sorted + hosts->first[ours],
-        .size = size_here,
-        .rank = hosts->sorted.rank - hosts->first[ours],
-        .one_host = true,
-        .crowded = is_crowded(size_here),
+        .ranks = ranks,
+        .replaced = NOT_A_MEMBER,
+        .size = ranks->size,
+        .rank = rank,
     };
-    hosts->leaders = (struct team){
-        .context = all->context,
-        .ranks = leaders,
-        .size = count,
-        .rank = hosts->here.rank == 0 ? ours : NOT_A_MEMBER,
-    };
+}
+
+static struct hosts *hosts_create(const struct team *all, const struct roster *group)
+{
+    struct hosts *hosts = xcalloc(1, sizeof *hosts);
+    sort_by_host(group, &hosts->sorted_ranks);
+    int place = divide_by_host(hosts, group);
+    hosts->in_rank_order = !hosts->sorted_ranks.falls;
+    hosts->sorted = team_of(all, &hosts->sorted_ranks, place);
+    hosts->leaders = team_of(all, &hosts->first_ranks, NOT_A_MEMBER);
+    hosts->own = hosts_holding(hosts, place);
+    hosts->here = team_of(all, &hosts->ranks_here, place - ranges_at(&hosts->starts, hosts->own));
+    if (hosts->here.rank == 0)
+        hosts->leaders.rank = hosts->own;
+    hosts->here.one_host = true;
+    hosts->here.crowded = is_crowded(hosts->here.size);
     return hosts;
+}
+
+static void hosts_free(struct hosts *hosts)
+{
+    ranges_clear(&hosts->sorted_ranks);
+    ranges_clear(&hosts->ranks_here);
+    ranges_clear(&hosts->first_ranks);
+    ranges_clear(&hosts->last_ranks);
+    ranges_clear(&hosts->starts);
+    free(hosts);
+}
+
+int hosts_place_of(struct hosts *hosts, int rank)
+{
+    return hosts->in_rank_order ? rank : ranges_find(&hosts->sorted_ranks, rank);
+}
+
+int hosts_holding(const struct hosts *hosts, int place)
+{
+    int low = 0;
+    int high = hosts->leaders.size - 1;
+    while (low < high) {
+        int middle = low + (high - low) / 2;
+        if (place < ranges_at(&hosts->starts, middle + 1))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
 }
 
 static void find_hosts(struct teams *teams, const struct roster *group)
 {
     struct team *all = &teams->all;
-    int *host = xcalloc((size_t)all->size, sizeof *host);
-    int count = number_hosts(group, host);
-    all->one_host = count == 1;
-    all->crowded = all->one_host && is_crowded(all->size);
-    if (all->crowded || (count > 1 && count < all->size))
-        teams->hosts = hosts_create(all, host, count);
-    free(host);
+    struct hosts *hosts = hosts_create(all, group);
+    all->one_host = hosts->leaders.size == 1;
+    all->crowded = all->one_host && hosts->here.crowded;
+    if (hosts->in_rank_order)
+        hosts->sorted = *all;
+    if (all->crowded || (!all->one_host && hosts->leaders.size < all->size))
+        teams->hosts = hosts;
+    else
+        hosts_free(hosts);
 }
 
 struct teams *teams_create(struct coll *coll)
@@ -138,7 +187,8 @@ static void teams_free(struct teams *teams)
     if (teams->local.group)
         coll_destroy(&teams->local);
     context_release(teams->all.context);
-    free(teams->hosts);
+    if (teams->hosts)
+        hosts_free(teams->hosts);
     free(teams);
 }
 

@@ -10,7 +10,9 @@ enum {
 
 struct team {
     struct context *context;
-    const int *ranks; /* each member's rank in the context; NULL if the two are equal */
+    const struct ranges *ranks; /* each member's rank in the context; NULL if the two are equal */
+    int replaced;               /* with ranks: NOT_A_MEMBER, or a member whose rank is instead: */
+    int replacement;
     int size;
     int rank;
     bool one_host;
@@ -24,11 +26,18 @@ struct hosts {
     struct team here;    /* this host's part of sorted */
     struct team leaders; /* the first rank of each host */
     bool in_rank_order;  /* sorting moved nobody */
-    int *place;          /* by rank: where it is in sorted */
-    int *host;           /* by rank: the number of its host */
-    int *first;          /* by host, and one more: where it begins in sorted */
-    int numbers[];
+    int own;             /* the number of this host */
+
+    struct ranges sorted_ranks;
+    struct ranges ranks_here;
+    struct ranges first_ranks; /* by host */
+    struct ranges last_ranks;
+    struct ranges starts; /* by host, and one more: where it begins in sorted */
 };
+
+/* Where a rank is in sorted, and which host has such a place. */
+int hosts_place_of(struct hosts *hosts, int rank);
+int hosts_holding(const struct hosts *hosts, int place);
 
 struct teams {
     struct team all; /* an intercommunicator's is the remote group */
@@ -60,7 +69,9 @@ static inline struct teams *teams_of(struct coll *coll)
 
 static inline int team_rank_in_context(const struct team *team, int member)
 {
-    return team->ranks ? team->ranks[member] : member;
+    if (!team->ranks)
+        return member;
+    return member == team->replaced ? team->replacement : ranges_at(team->ranks, member);
 }
 
 /* The member so many places on, going round. The distance is between -size and size. */

@@ -38,7 +38,9 @@ static int gather_part(struct coll *coll, struct roster *members, struct split_c
         if (choices[rank].joins && choices[rank].color == mine.color)
             ranks[count++] = rank;
     qsort_r(ranks, count, sizeof *ranks, by_key_then_rank, choices);
-    *part = group_select(members, count, ranks);
+    *part = roster_create_empty();
+    for (int i = 0; i < count; i++)
+        roster_append(*part, members, ranks[i]);
     free(ranks);
     free(choices);
     return error;
@@ -65,13 +67,9 @@ int comm_split(struct comm *parent, struct split_choice choice, struct comm **ch
 
 int comm_check_subset(const struct comm *parent, struct roster *group)
 {
-    int *ranks = group_locate(group, parent->group);
-    int rank = 0;
-    while (rank < group->size && ranks[rank] != MPI_UNDEFINED)
-        rank++;
-    free(ranks);
-    if (rank < group->size)
-        return failure(MPI_ERR_GROUP, "rank %d of group is not in the communicator", rank);
+    for (int rank = 0; rank < group->size; rank++)
+        if (group_translate(group, rank, parent->group) == MPI_UNDEFINED)
+            return failure(MPI_ERR_GROUP, "rank %d of group is not in the communicator", rank);
     return MPI_SUCCESS;
 }
 
@@ -85,9 +83,8 @@ int comm_restrict(struct comm *parent, struct roster *group, struct comm **child
     return MPI_SUCCESS;
 }
 
-struct comm *comm_of_ranks(struct comm *parent, int count, const int *ranks)
+struct comm *comm_of_members(struct comm *parent, struct roster *group)
 {
-    struct roster *group = group_select(parent->group, count, ranks);
     struct comm *child = NULL;
     comm_restrict(parent, group, &child);
     roster_release(group);
@@ -96,12 +93,5 @@ struct comm *comm_of_ranks(struct comm *parent, int count, const int *ranks)
 
 struct comm *comm_first_ranks(struct comm *parent, int count)
 {
-    if (count == parent->size)
-        return comm_create(comm_next_id(parent), parent->group, NULL, parent);
-    int *ranks = xcalloc(count + 1, sizeof *ranks);
-    for (int rank = 0; rank < count; rank++)
-        ranks[rank] = rank;
-    struct comm *child = comm_of_ranks(parent, count, ranks);
-    free(ranks);
-    return child;
+    return comm_of_members(parent, group_first(parent->group, count));
 }

@@ -22,6 +22,6 @@ int comm_check_subset(const struct comm *parent, struct roster *group);
 /* Makes the communicator of a subset. */
 int comm_restrict(struct comm *parent, struct roster *group, struct comm **child);
 
-/* The same for some ranks of an intracommunicator, and for its first ones. */
-struct comm *comm_of_ranks(struct comm *parent, int count, const int *ranks);
+/* The same for some members of an intracommunicator, releasing their roster; and for its first. */
+struct comm *comm_of_members(struct comm *parent, struct roster *group);
 struct comm *comm_first_ranks(struct comm *parent, int count);

@@ -1,7 +1,6 @@
 /* Groups: rosters that the user has a handle to, and the algebra on them. */
 #pragma once
 
-#include "base/map.h"
 #include "mpi/call/handle.h"
 #include "mpi/link/roster.h"
 
@@ -9,7 +8,6 @@ struct group {
     struct roster *roster;
     MPI_Session session; /* the one that it stems from, or NULL */
     MPI_Group handle;
-    struct map places; /* of the members, by name; made on first use */
 };
 
 extern struct group group_empty;
@@ -18,17 +16,14 @@ extern struct group group_empty;
 MPI_Group group_create(struct roster *roster, MPI_Session session);
 void group_free(struct group *group);
 
-/* Returns MPI_UNDEFINED if the process is not a member. */
-int group_rank_of(struct group *group, struct name name);
-
-/* Returns, for each member of from, its rank in to or else MPI_UNDEFINED. The caller frees it. */
-int *group_locate(struct roster *from, struct roster *to);
+/* Returns the rank in to of a member of from, or MPI_UNDEFINED. */
+int group_translate(const struct roster *from, int rank, struct roster *to);
 
 /* MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL. */
 int group_compare(struct roster *a, struct roster *b);
 
 /* Each of these gives the caller a reference to a roster. */
-struct roster *group_select(struct roster *from, int count, const int *ranks);
+struct roster *group_first(struct roster *from, int count);
 struct roster *group_union(struct roster *a, struct roster *b);
 struct roster *group_intersection(struct roster *a, struct roster *b);
 struct roster *group_difference(struct roster *a, struct roster *b);
