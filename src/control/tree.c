@@ -61,6 +61,21 @@ void get_node_facts(struct reader *in, struct node_facts *facts)
     facts->kernel_threads = get_u32(in);
 }
 
+void put_inquiry(struct buffer *out, const struct inquiry *inquiry)
+{
+    put_name(out, inquiry->asker);
+    put_name(out, inquiry->subject);
+    put_u32(out, inquiry->round);
+}
+
+struct inquiry get_inquiry(struct reader *in)
+{
+    struct inquiry inquiry = {.asker = get_name(in)};
+    inquiry.subject = get_name(in);
+    inquiry.round = get_u32(in);
+    return inquiry;
+}
+
 void put_file_label(struct buffer *out, const struct file_label *label)
 {
     put_u64(out, label->id);

@@ -1,7 +1,10 @@
 /* The messages between the head and the daemons, framed as base/message.h says. All daemons of a
  * run are copies of the head's own file, so these formats may change with any release.
  *
- * A node is a daemon's number, which is also its host's index in the head's list. */
+ * A node is a daemon's number, which is also its host's index in the head's list.
+ *
+ * A script may run one MPI program after another as the same rank. A round is the place of a
+ * program in that series, from 0, and a program knows only those of its own round. */
 #pragma once
 
 #include "base/message.h"
@@ -13,8 +16,8 @@ enum tree_message {
     LINK_SETUP = 1, /* down: u32 node, string host, u8 survey, a struct tree_settings */
     LINK_BEAT,      /* nothing */
     LINK_PAUSE,     /* down: nothing. The head is about to stop, and its silence means no harm */
-    LINK_CARD,      /* name, blob card */
-    LINK_LOOKUP,    /* up: name */
+    LINK_CARD,      /* name, u32 round, blob card */
+    LINK_LOOKUP,    /* up: name, u32 round */
     LINK_FETCH,     /* up: a struct file_label, u64 offset */
     LINK_CHUNK,     /* down: u64 file id, string error, blob bytes */
 
@@ -24,13 +27,15 @@ enum tree_message {
     NODE_CREDIT,     /* u64 more bytes of output that the node may send */
     NODE_FAVOUR,     /* name: send its next output even with no credit */
     NODE_INPUT,      /* blob for the rank that reads stdin. It is empty at the end */
-    NODE_INQUIRE,    /* name of the asker, name. HEAD_STATE answers */
+    NODE_INQUIRE,    /* a struct inquiry about a rank there. HEAD_STATE answers */
+    NODE_STATE,      /* as HEAD_STATE, for an asker there */
     NODE_TELL,       /* name, u8 enum daemon_message, blob body: pass this to the rank */
 
     /* From the head to all daemons of a job. Each starts with the u64 job. */
     JOB_ORDER = 64, /* u32 count and so many u32 nodes, then a struct order */
     JOB_SIGNAL,     /* u8 signal, u8 whether the job is being ended */
     JOB_WHERE,      /* nothing. Ask each rank what it waits for */
+    JOB_TELL,       /* u8 enum daemon_message, then its body: pass this to every rank */
     JOB_FENCE,      /* the PMI pairs of all nodes: string key, string value, ... */
     JOB_FORGET,     /* nothing */
 
@@ -43,7 +48,8 @@ enum tree_message {
     HEAD_EXIT,       /* name, u32 pid, u8 enum exit_kind, u8 status or signal, string detail */
     HEAD_DRAINED,    /* name. It follows HEAD_EXIT and the last of the rank's output */
     HEAD_FENCE,      /* u64 job, then this node's PMI pairs. All its ranks are in the barrier */
-    HEAD_STATE,      /* name of the asker, blob body of DAEMON_STATE */
+    HEAD_INQUIRE,    /* a struct inquiry about a rank elsewhere. NODE_STATE answers */
+    HEAD_STATE,      /* a struct inquiry, u8 enum rank_state */
     HEAD_SAY,        /* string topic, string text. A topic that is not empty is shown once */
 };
 
@@ -94,6 +100,13 @@ struct node_facts {
     uint32_t kernel_threads; /* allowed or not */
 };
 
+/* One rank's RANK_INQUIRE about another. */
+struct inquiry {
+    struct name asker;
+    struct name subject;
+    uint32_t round;
+};
+
 /* A file of the head's that daemons may fetch. */
 struct file_label {
     uint64_t id;
@@ -113,6 +126,9 @@ void get_branch_target(struct reader *in, struct branch_target *target);
 
 void put_node_facts(struct buffer *out, const struct node_facts *facts);
 void get_node_facts(struct reader *in, struct node_facts *facts);
+
+void put_inquiry(struct buffer *out, const struct inquiry *inquiry);
+struct inquiry get_inquiry(struct reader *in);
 
 void put_file_label(struct buffer *out, const struct file_label *label);
 void get_file_label(struct reader *in, struct file_label *label);

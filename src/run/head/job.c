@@ -204,31 +204,44 @@ static void on_tolerate(struct reader *body)
         child->tolerated = tolerated;
 }
 
-static void tell(struct name name, uint8_t type, struct reader body)
+/* Returns NULL unless the head knows the rank. */
+static const struct job_rank *rank_named(struct name name)
 {
     const struct job *job = job_lookup(name.job);
-    if (!job || name.rank >= job->size)
-        return;
-    struct buffer *out = router_to_node(job->ranks[name.rank].node, NODE_TELL);
-    put_name(out, name);
-    put_u8(out, type);
-    put_blob(out, body.data, body.size);
+    return job && name.rank < job->size ? &job->ranks[name.rank] : NULL;
 }
 
 void job_tell(struct name name, uint8_t type, const struct buffer *body)
 {
-    tell(name, type, reader_of(body->data, body->size));
+    const struct job_rank *rank = rank_named(name);
+    if (!rank)
+        return;
+    struct buffer *out = router_to_node(rank->node, NODE_TELL);
+    put_name(out, name);
+    put_u8(out, type);
+    put_blob(out, body->data, body->size);
 }
 
-/* Of a rank that the head does not know, any daemon says that it is gone. */
-static void on_inquire(struct name asker, uint32_t askers_node, struct name name)
+static void tell_state(const struct inquiry *inquiry, enum rank_state state)
 {
-    const struct job *job = job_lookup(name.job);
-    bool known = job && name.rank < job->size && !job->ranks[name.rank].exited;
-    struct buffer *out =
-        router_to_node(known ? job->ranks[name.rank].node : askers_node, NODE_INQUIRE);
-    put_name(out, asker);
-    put_name(out, name);
+    const struct job_rank *asker = rank_named(inquiry->asker);
+    if (!asker)
+        return;
+    struct buffer *out = router_to_node(asker->node, NODE_STATE);
+    put_inquiry(out, inquiry);
+    put_u8(out, state);
+}
+
+static void on_inquiry(uint8_t type, struct reader *body)
+{
+    struct inquiry inquiry = get_inquiry(body);
+    const struct job_rank *subject = rank_named(inquiry.subject);
+    if (type == HEAD_STATE)
+        tell_state(&inquiry, get_u8(body));
+    else if (!subject || subject->exited)
+        tell_state(&inquiry, RANK_STATE_GONE);
+    else
+        put_inquiry(router_to_node(subject->node, NODE_INQUIRE), &inquiry);
 }
 
 static void from_rank(struct job *job, struct name name, uint8_t type, struct reader *body)
@@ -254,8 +267,6 @@ static void from_rank(struct job *job, struct name name, uint8_t type, struct re
         on_tolerate(body);
     } else if (type == RANK_WAITING) {
         hang_on_answer(job, (uint32_t)name.rank, get_string(body));
-    } else if (type == RANK_INQUIRE) {
-        on_inquire(name, rank->node, get_name(body));
     }
 }
 
@@ -305,6 +316,10 @@ void job_on_message(uint32_t node, uint8_t type, struct reader *body)
         on_fence(body);
         return;
     }
+    if (type == HEAD_INQUIRE || type == HEAD_STATE) {
+        on_inquiry(type, body);
+        return;
+    }
     struct name name = get_name(body);
     struct job *job = job_lookup(name.job);
     if (type == HEAD_RANK) {
@@ -315,8 +330,6 @@ void job_on_message(uint32_t node, uint8_t type, struct reader *body)
         enum stream stream = get_u8(body) ? STREAM_ERROR : STREAM_OUT;
         struct origin origin = {node, name, job->number, jobs.count == 1 && job->size == 1};
         output_take(&origin, stream, get_blob(body));
-    } else if (type == HEAD_STATE) {
-        tell(name, DAEMON_STATE, get_blob(body));
     } else if (type == HEAD_EXIT) {
         on_exit_of_rank(job, (uint32_t)name.rank, body);
     } else if (type == HEAD_DRAINED) {
@@ -326,16 +339,14 @@ void job_on_message(uint32_t node, uint8_t type, struct reader *body)
 }
 
 /* A host that falls silent closes no connection, so those who go on would wait for it. */
-static void announce_loss(const struct job *audience, struct name lost)
+static void announce_loss(uint64_t audience, struct name lost)
 {
-    struct buffer state = {0};
-    put_name(&state, lost);
-    put_u8(&state, RANK_STATE_LOST);
-    for (uint32_t i = 0; audience && i < audience->size; i++) {
-        if (!audience->ranks[i].exited && !this_run.pool.nodes[audience->ranks[i].node].dead)
-            job_tell((struct name){audience->id, i}, DAEMON_STATE, &state);
-    }
-    buffer_free(&state);
+    struct buffer message = {0};
+    put_u8(&message, DAEMON_STATE);
+    put_name(&message, lost);
+    put_u8(&message, RANK_STATE_LOST);
+    router_to_job(audience, JOB_TELL, &message);
+    buffer_free(&message);
 }
 
 /* --check reports a lost host itself, unless that was the host of its report. */
@@ -343,12 +354,12 @@ static void lose_rank(struct job *job, uint32_t rank, uint32_t lost_node)
 {
     if (this_run.options->action == ACTION_CHECK && !job->spawner.job && rank > 0) {
         say("lost %s: %s", this_run.pool.nodes[lost_node].name, cluster_reason(lost_node));
-        announce_loss(job, (struct name){job->id, rank});
+        announce_loss(job->id, (struct name){job->id, rank});
         return;
     }
     failure_on_lost_host(job, rank, lost_node);
     if (job->tolerated)
-        announce_loss(job_lookup(job->spawner.job), (struct name){job->id, rank});
+        announce_loss(job->spawner.job, (struct name){job->id, rank});
 }
 
 /* Returns whether the job had ranks there. */

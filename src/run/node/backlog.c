@@ -1,46 +1,36 @@
-/* Whether connections wait at a rank's TCP port, as the kernel tells it. */
+/* Whether connections wait at a TCP port of this host, as the kernel's sock_diag tells it. */
 #include "run/node/node.h"
 
-#include <netinet/tcp.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
 
-enum {
-    LOCAL_COLUMN = 1,  /* ADDRESS:PORT */
-    STATE_COLUMN = 3,  /* all three are hexadecimal */
-    QUEUES_COLUMN = 4, /* SENT:RECEIVED. For a listener, the second is its backlog */
-};
-
-static unsigned long after_colon(const char *column)
+/* The kernel finds the one socket that a call to the loopback address would reach, however many
+ * there are, and has answered by the time that the question is sent. */
+bool backlog_exists(uint16_t port)
 {
-    const char *colon = strchr(column, ':');
-    return colon ? strtoul(colon + 1, NULL, 16) : 0;
-}
-
-static bool table_shows_backlog(const char *path, uint16_t port)
-{
-    FILE *table = fopen(path, "re");
-    if (!table)
-        return false;
-    bool found = false;
-    for (char line[256]; !found && fgets(line, sizeof line, table);) {
-        struct words columns = {0};
-        words_split(&columns, line, " ");
-        found = columns.count > QUEUES_COLUMN && after_colon(columns.items[LOCAL_COLUMN]) == port &&
-                strtoul(columns.items[STATE_COLUMN], NULL, 16) == TCP_LISTEN &&
-                after_colon(columns.items[QUEUES_COLUMN]) > 0;
-        words_free(&columns);
-    }
-    fclose(table);
-    return found;
-}
-
-enum rank_state backlog_state(const struct local_rank *rank)
-{
-    if (!rank || rank->phase >= PHASE_ENDED || (rank->began && !rank->connection))
-        return RANK_STATE_GONE;
-    bool waiting = rank->tcp_port && (table_shows_backlog("/proc/net/tcp6", rank->tcp_port) ||
-                                      table_shows_backlog("/proc/net/tcp", rank->tcp_port));
-    return waiting ? RANK_STATE_BACKLOGGED : RANK_STATE_LISTENING;
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_req_v2 body;
+    } question = {
+        .header = {.nlmsg_len = sizeof question,
+                   .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+                   .nlmsg_flags = NLM_F_REQUEST},
+        .body = {.sdiag_family = AF_INET,
+                 .sdiag_protocol = IPPROTO_TCP,
+                 .id = {.idiag_sport = htons(port),
+                        .idiag_src = {htonl(INADDR_LOOPBACK)},
+                        .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}},
+    };
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_msg body;
+    } answer = {0};
+    static int kernel = -1;
+    if (kernel < 0)
+        kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    return send(kernel, &question, sizeof question, 0) > 0 &&
+           recv(kernel, &answer, sizeof answer, MSG_DONTWAIT) == sizeof answer &&
+           answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY && answer.body.idiag_rqueue > 0;
 }

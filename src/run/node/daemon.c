@@ -73,20 +73,6 @@ static void on_ready(const char *host, bool survey, const struct tree_settings *
         service_adopt(adopted_socket);
 }
 
-static void answer_inquiry(struct reader *body)
-{
-    struct name asker = get_name(body);
-    struct name name = get_name(body);
-    struct buffer state = {0};
-    put_name(&state, name);
-    put_u8(&state, backlog_state(job_find_rank(name)));
-
-    struct buffer *out = router_to_head(HEAD_STATE);
-    put_name(out, asker);
-    put_blob(out, state.data, state.size);
-    buffer_free(&state);
-}
-
 static void for_node(uint8_t type, struct reader *body)
 {
     if (type == NODE_CREDIT) {
@@ -96,7 +82,9 @@ static void for_node(uint8_t type, struct reader *body)
     } else if (type == NODE_INPUT) {
         streams_feed(get_blob(body));
     } else if (type == NODE_INQUIRE) {
-        answer_inquiry(body);
+        service_answer_inquiry(body);
+    } else if (type == NODE_STATE) {
+        service_tell_state(body);
     } else if (type == NODE_TELL) {
         struct name name = get_name(body);
         uint8_t message = get_u8(body);
@@ -128,6 +116,10 @@ static void for_job(uint64_t id, uint8_t type, struct reader *body)
     } else if (type == JOB_WHERE) {
         for (uint32_t i = 0; i < job->rank_count; i++)
             ask_where(&job->ranks[i]);
+    } else if (type == JOB_TELL) {
+        uint8_t message = get_u8(body);
+        for (uint32_t i = 0; i < job->rank_count; i++)
+            service_tell(job->ranks[i].name, message, *body);
     } else if (type == JOB_FENCE) {
         pmi_server_release(job, body);
     } else if (type == JOB_FORGET) {

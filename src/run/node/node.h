@@ -153,9 +153,11 @@ void streams_feed(struct reader bytes);
 int service_listen(void);
 void service_adopt(int socket);
 void service_read_now(struct local_rank *rank);
-void service_leave_card(struct local_rank *rank); /* an empty one, if it has ended without */
+void service_end_cards(const struct local_rank *rank); /* it has ended */
 void service_close(struct local_rank *rank);
 void service_tell(struct name name, uint8_t type, struct reader body);
+void service_answer_inquiry(struct reader *body); /* of NODE_INQUIRE */
+void service_tell_state(struct reader *body);     /* of NODE_STATE */
 
 /* segments.c. The offer is the descriptor for a program that has just connected, which stays the
  * daemon's, or -1. */
@@ -166,7 +168,7 @@ void segments_on_end(const struct local_rank *rank);
 void segments_free(struct local_job *job);
 
 /* backlog.c */
-enum rank_state backlog_state(const struct local_rank *rank);
+bool backlog_exists(uint16_t port);
 
 /* pmi_server.c. Opening returns the child's descriptor, or a negative errno. */
 int pmi_server_open(struct local_rank *rank);

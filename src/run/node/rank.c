@@ -86,7 +86,7 @@ void rank_end(struct local_rank *rank, enum exit_kind kind, int status, const ch
         return;
     rank->phase = PHASE_ENDED;
     segments_on_end(rank);
-    service_leave_card(rank);
+    service_end_cards(rank);
 
     struct buffer *out = router_to_head(HEAD_EXIT);
     put_name(out, rank->name);

@@ -4,6 +4,7 @@
 #include "base/version.h"
 #include "run/node/node.h"
 #include "run/tree/cards.h"
+#include "run/tree/router.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -70,29 +71,24 @@ void service_tell(struct name name, uint8_t type, struct reader body)
     buffer_append(message_to(name, type), body.data, body.size);
 }
 
-/* A script may run one MPI program after another as the same rank, and each must find the cards of
- * its own round. So in the tree, the round is part of a card's name, above any rank's number. */
-static struct name in_round_of(const struct local_rank *rank, struct name name)
+/* An answer is for the program that asked, and not for the one that has followed it. */
+static struct buffer *answer_to(struct name asker, uint32_t round, uint8_t type)
 {
-    return (struct name){name.job, name.rank + (uint64_t)rank->round * JOB_RANKS_MAX};
+    const struct local_rank *rank = job_find_rank(asker);
+    return rank && rank->round == round ? message_to(asker, type) : channel_message(NULL, type);
 }
 
-void service_leave_card(struct local_rank *rank)
+void service_end_cards(const struct local_rank *rank)
 {
-    if (rank->began && !rank->has_card)
-        cards_publish(in_round_of(rank, rank->name), reader_of("", 0));
+    if (rank->began)
+        cards_publish(rank->name, rank->round + rank->has_card, reader_of("", 0));
 }
 
-static void send_card(struct name asker, struct name name, struct reader card)
+static void tell_card(struct name asker, struct name name, uint32_t round, struct reader card)
 {
-    struct buffer *out = message_to(asker, DAEMON_CARD);
+    struct buffer *out = answer_to(asker, round, DAEMON_CARD);
     put_name(out, name);
     put_blob(out, card.data, card.size);
-}
-
-static void tell_card(struct name asker, struct name name, struct reader card)
-{
-    send_card(asker, (struct name){name.job, name.rank % JOB_RANKS_MAX}, card);
 }
 
 static void take_card(struct local_rank *rank, struct reader *body)
@@ -102,15 +98,59 @@ static void take_card(struct local_rank *rank, struct reader *body)
     rank->has_card = true;
     /* Whoever is woken by the card finds the member's state settled. */
     segments_on_card(rank);
-    cards_publish(in_round_of(rank, rank->name), card);
+    cards_publish(rank->name, rank->round, card);
 }
 
 static void look_up(const struct local_rank *rank, struct name name)
 {
     if (name.job == rank->name.job && name.rank < rank->job->order.size)
-        cards_lookup_for_rank(rank->name, in_round_of(rank, name), tell_card);
+        cards_lookup_for_rank(rank->name, name, rank->round, tell_card);
     else
-        send_card(rank->name, name, reader_of("", 0));
+        tell_card(rank->name, name, rank->round, reader_of("", 0));
+}
+
+static enum rank_state state_in_round(const struct local_rank *rank, uint32_t round)
+{
+    if (!rank || rank->phase >= PHASE_ENDED || rank->round > round)
+        return RANK_STATE_GONE;
+    if (rank->round < round)
+        return RANK_STATE_LISTENING;
+    if (rank->began && !rank->connection)
+        return RANK_STATE_GONE;
+    return rank->has_card && rank->tcp_port && backlog_exists(rank->tcp_port)
+               ? RANK_STATE_BACKLOGGED
+               : RANK_STATE_LISTENING;
+}
+
+static void tell_state(const struct inquiry *inquiry, enum rank_state state)
+{
+    struct buffer *out = answer_to(inquiry->asker, inquiry->round, DAEMON_STATE);
+    put_name(out, inquiry->subject);
+    put_u8(out, state);
+}
+
+static void inquire(const struct local_rank *rank, struct name name)
+{
+    struct inquiry inquiry = {.asker = rank->name, .subject = name, .round = rank->round};
+    const struct local_rank *subject = name.job == rank->name.job ? job_find_rank(name) : NULL;
+    if (subject)
+        tell_state(&inquiry, state_in_round(subject, rank->round));
+    else
+        put_inquiry(router_to_head(HEAD_INQUIRE), &inquiry);
+}
+
+void service_answer_inquiry(struct reader *body)
+{
+    struct inquiry inquiry = get_inquiry(body);
+    struct buffer *out = router_to_head(HEAD_STATE);
+    put_inquiry(out, &inquiry);
+    put_u8(out, state_in_round(job_find_rank(inquiry.subject), inquiry.round));
+}
+
+void service_tell_state(struct reader *body)
+{
+    struct inquiry inquiry = get_inquiry(body);
+    tell_state(&inquiry, get_u8(body));
 }
 
 static void from_rank(void *context, uint8_t type, struct reader *body)
@@ -120,6 +160,8 @@ static void from_rank(void *context, uint8_t type, struct reader *body)
         take_card(rank, body);
     else if (type == RANK_LOOKUP)
         look_up(rank, get_name(body));
+    else if (type == RANK_INQUIRE)
+        inquire(rank, get_name(body));
     else if (type != RANK_HELLO && type != RANK_ADOPT)
         rank_relay(rank, type, *body);
 }
@@ -153,6 +195,9 @@ static void welcome(const struct local_rank *rank)
         .parent_port = order->parent_port,
     };
     memcpy(welcome.key, order->key, sizeof welcome.key);
+    /* A rank's name is the same in every round, so only the key keeps their programs apart. */
+    for (size_t i = 0; i < sizeof rank->round; i++)
+        welcome.key[i] ^= (uint8_t)(rank->round >> 8 * i);
     welcome.runs = order_machine_runs(order, &welcome.run_count);
     put_welcome(message_to(rank->name, DAEMON_WELCOME), &welcome);
     welcome_free(&welcome);

@@ -8,12 +8,14 @@
 void cards_open(uint64_t job, bool spans_nodes);
 void cards_close(uint64_t job);
 
-/* A card from below, or from above. */
-void cards_publish(struct name name, struct reader card);
-void cards_learn(struct name name, struct reader card);
+/* A card from below, or from above. A rank has one for each round. An empty one from below says
+ * that the rank has ended, and stands for every later round too. */
+void cards_publish(struct name name, uint32_t round, struct reader card);
+void cards_learn(struct name name, uint32_t round, struct reader card);
 
-void cards_lookup_for_child(uint32_t child, struct name name);
+void cards_lookup_for_child(uint32_t child, struct name name, uint32_t round);
+
+typedef void card_found(struct name asker, struct name name, uint32_t round, struct reader card);
 
 /* The answer may come before this returns. The callback is the same in every call. */
-void cards_lookup_for_rank(struct name asker, struct name name,
-                           void (*found)(struct name asker, struct name name, struct reader card));
+void cards_lookup_for_rank(struct name asker, struct name name, uint32_t round, card_found *found);

@@ -126,9 +126,11 @@ static void from_child(uint32_t child, uint8_t type, struct reader *body)
         pass_up(node, type, body);
     } else if (type == LINK_CARD) {
         struct name name = get_name(body);
-        cards_publish(name, get_blob(body));
+        uint32_t round = get_u32(body);
+        cards_publish(name, round, get_blob(body));
     } else if (type == LINK_LOOKUP) {
-        cards_lookup_for_child(child, get_name(body));
+        struct name name = get_name(body);
+        cards_lookup_for_child(child, name, get_u32(body));
     } else if (type == LINK_FETCH) {
         files_serve(child, body);
     }
@@ -223,7 +225,8 @@ static void from_parent(void *context, uint8_t type, struct reader *body)
         set_up(body);
     } else if (type == LINK_CARD) {
         struct name name = get_name(body);
-        cards_learn(name, get_blob(body));
+        uint32_t round = get_u32(body);
+        cards_learn(name, round, get_blob(body));
     } else if (type == LINK_CHUNK) {
         files_receive(body);
     }
