@@ -65,7 +65,7 @@ build/fuzz/obj/%.o: %.c | $(API_HEADERS)
 
 # These have no parser, and are the slowest to compile.
 UNFUZZED := $(addprefix $(BUILD)/obj/src/mpi/,\
-	api/% call/% coll/% comm/% datatype/% init/% pt2pt/% request/%)
+	api/% call/% coll/% collective/% comm/% datatype/% init/% pt2pt/% request/%)
 
 build/fuzz/internals.a: $(patsubst $(BUILD)/%,build/fuzz/%,$(filter-out $(UNFUZZED),$(INTERNALS)))
 	$(call step,AR) rm -f $@ && $(AR) rcsT $@ $^

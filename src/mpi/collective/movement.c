@@ -1,5 +1,5 @@
 /* The collectives that move data without reducing it. */
-#include "mpi/api/collective.h"
+#include "mpi/collective/collective.h"
 
 /* A collective cannot be cancelled. Only a persistent one outlives its run. */
 static int start_persistent(struct operation *operation)
