@@ -4,7 +4,7 @@
 #include "base/host.h"
 #include "lab/fake-verbs/fake.h"
 #include "lib/tap.h"
-#include "mpi/btl/btl.h"
+#include "mpi/btl/verbs/channel.h"
 #include "mpi/rte/rte.h"
 
 #include <dlfcn.h>
@@ -101,7 +101,7 @@ static void deliver(struct channel *channel, const struct frame *frame, const vo
     CHECK(frame->context == CONTEXT && is_filled(payload, frame->size, frame->tag));
 }
 
-static const struct channel_events events = {tell, ready, decline, deliver, broken};
+static const struct channel_events events = {tell, ready, decline, deliver, broken, NULL};
 
 static void turn(void)
 {
@@ -111,7 +111,7 @@ static void turn(void)
         buffer_free(&note->bytes);
         free(note);
     }
-    if (!btl_verbs.poll_shared())
+    if (!verbs_poll())
         uv_run(rte_loop, UV_RUN_NOWAIT);
 }
 
@@ -225,7 +225,7 @@ static void frames_keep_their_order_as_rings_come_and_go(void)
         for (uint64_t i = tap_random(3); i > 0; i--)
             take_frame(&ends[tap_random(2)]);
         if (tap_random(300) == 0)
-            btl_verbs.arm_shared();
+            verbs_arm();
     }
     TURN_UNTIL(ends[0].received == ends[1].sent && ends[1].received == ends[0].sent);
     CHECK_EQUAL(ends[0].bytes_received, ends[1].bytes_sent);
@@ -253,8 +253,8 @@ static void sleep_is_short_only_beside_a_ring(void)
     struct end ends[2];
     open_pair(ends);
     send_many(&ends[0], 100);
-    CHECK(btl_verbs.arm_shared() < 10);
-    TURN_UNTIL(btl_verbs.arm_shared() == BTL_SLEEP_FOR_EVER);
+    CHECK(verbs_arm() < 10);
+    TURN_UNTIL(verbs_arm() == POLL_WHEN_TOUCHED);
     close_pair(ends);
 }
 

@@ -1,13 +1,17 @@
 /* The contract of a byte transfer layer. A BTL joins two processes by one reliable channel, which
  * carries frames in order, and bulk transfers beside them. It knows nothing of MPI's rules.
  *
+ * A BTL moves when the engine polls it, so it has pollers (progress/engine.h): one for a channel,
+ * one for a queue that channels share, or both. Once armed, they wake the loop for whatever
+ * arrives, and for room after a send has said "full".
+ *
  * No function blocks. All are called with the library's lock held, and none from inside one of the
  * channel's own functions, except that deliver may call send, send_bulk and receive_bulk. */
 #pragma once
 
 #include "base/buffer.h"
-#include "base/list.h"
 #include "base/settings.h"
+#include "mpi/progress/engine.h"
 
 #include <stdint.h>
 
@@ -69,17 +73,19 @@ struct channel_events {
     /* The channel carries no more. The reason is NULL for a plain end of file. It is destroyed
      * later, never from inside this call, and until then its send says "full". */
     void (*broken)(struct channel *channel, const char *reason);
+
+    /* Once it is open: sets the UV_READABLE and UV_WRITABLE conditions of the socket for which
+     * stirred is called. At first it is watched for reading. */
+    void (*watch)(struct channel *channel, int conditions);
 };
 
 /* A BTL embeds this in its own channel. */
 struct channel {
     /* Set by create, or at the latest before ready. */
     const struct btl *btl;
-    uint32_t frame_max; /* the largest payload of a frame: 4 KiB or more */
-    uint32_t eager_max; /* up to this size, frames beat a bulk transfer. It may rise */
-
-    /* Set by arm, if the BTL reads the socket: room there should wake the loop too. */
-    bool wants_writable;
+    uint32_t frame_max;    /* the largest payload of a frame: 4 KiB or more */
+    uint32_t eager_max;    /* up to this size, frames beat a bulk transfer. It may rise */
+    struct poller *poller; /* through which frames now arrive; touch it when one is expected */
 
     /* Set by the link layer, between create and begin. */
     const struct channel_events *events;
@@ -92,10 +98,6 @@ struct channel {
 };
 
 enum {
-    BTL_SLEEP_FOR_EVER = INT32_MAX
-};
-
-enum {
     BTL_TAKE_EMPTY = -1,
     BTL_TAKE_OTHER = -2,
 };
@@ -104,26 +106,17 @@ typedef long btl_take(struct channel *channel, uint64_t context, uint64_t label,
                       size_t room);
 
 struct btl {
-    /* Whether frames travel on the socket. If not, the link layer reads and discards what comes
-     * there, and takes it as the doorbell of an armed channel. */
-    bool reads_socket;
-
     /* Returns NULL, and appends why to reason, if this process cannot use the BTL. The first call
      * opens any hardware. begin and hear then hold a conversation, through events. */
     struct channel *(*create)(struct buffer *reason);
     void (*begin)(struct channel *channel);
     void (*hear)(struct channel *channel, struct reader note, int descriptor); /* and closes it */
 
-    /* Takes a copy of a frame and its payload, and sends it with no further call; or returns false,
-     * for "full". The next send then offers the same frame again, or, unless the BTL reads the
-     * socket, a goodbye. */
+    /* Takes a copy of the whole frame and its payload; or takes nothing and returns false, for
+     * "full". */
     bool (*send)(struct channel *channel, const struct frame *frame, const void *payload);
     void (*send_bulk)(struct channel *channel, struct bulk *bulk);
     void (*receive_bulk)(struct channel *channel, struct bulk *bulk);
-
-    /* Delivers what has arrived and advances transfers. Returns whether anything happened. Once the
-     * other process has closed a flushed channel, polling until false delivers all that it sent. */
-    bool (*poll)(struct channel *channel);
 
     /* A short cut past poll and deliver, or NULL. If the next frame is of kind FRAME_EAGER, has
      * that context and label and no more than room bytes, it copies the payload out and returns its
@@ -131,11 +124,11 @@ struct btl {
      * work. */
     btl_take *take;
 
-    /* Asks for the loop to be woken when poll would find work, or, with want_room, when send might
-     * succeed. The channel is polled again shortly after, so arming need not be atomic. Returns the
-     * most milliseconds for which the channel may go unpolled. */
-    int (*arm)(struct channel *channel, bool want_room);
-    void (*disarm)(struct channel *channel);
+    /* The socket is in a watched condition. */
+    void (*stirred)(struct channel *channel);
+
+    /* Delivers all that the other process sent before it closed its flushed channel. */
+    void (*drain)(struct channel *channel);
 
     /* Whether all that was sent would survive this process's exit. */
     bool (*flushed)(struct channel *channel);
@@ -146,16 +139,13 @@ struct btl {
     /* Frees the channel at any stage. Unfinished bulk transfers are dropped without a call. */
     void (*destroy)(struct channel *channel);
 
-    /* For a BTL whose channels share one queue; otherwise NULL. While it has a channel, poll_shared
-     * is called on every turn of the progress engine, and arm_shared before each sleep. They stand
-     * in for poll and arm, which are then called only for channels recently used. The BTL watches
-     * its own descriptor in rte_loop. */
-    bool (*poll_shared)(void);
-    int (*arm_shared)(void);
-
     /* Releases what channels shared, when MPI is finalized and all are destroyed; or NULL. */
     void (*close)(void);
 };
+
+/* For the stirred of a BTL whose socket is only a doorbell and a sign of life. It discards what has
+ * come, and reports the channel broken if the socket has ended. */
+void btl_answer_socket(struct channel *channel);
 
 extern const struct btl btl_self; /* a process's channel to itself, which needs no setting up */
 extern const struct btl btl_shm;

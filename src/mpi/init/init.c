@@ -25,10 +25,8 @@ static bool has_closed(void *unused)
 
 int library_open(const char *call, int thread_level)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (thread_level == MPI_THREAD_MULTIPLE)
-        pthread_once(&once, lock_allow_multiple);
     lock_enter();
+    lock_multiple |= thread_level == MPI_THREAD_MULTIPLE;
     progress_call = call;
     progress_wait(has_closed, NULL);
     int error = library.users == 0 ? pml_open() : MPI_SUCCESS;

@@ -3,19 +3,13 @@
 #include "mpi/link/private.h"
 #include "mpi/rte/rte.h"
 
-#include <errno.h>
-#include <string.h>
-
 void channel_close(struct peer *peer)
 {
-    if (peer->channel) {
-        const struct btl *btl = peer->channel->btl;
-        progress_remove(peer);
-        btl->destroy(peer->channel);
-        progress_share(btl, -1);
-    }
+    if (peer->channel)
+        peer->channel->btl->destroy(peer->channel);
     if (peer->wire)
         wire_close(peer->wire);
+    poller_stop(&peer->backlog);
     list_remove(&peer->ending.link);
     peer->channel = NULL;
     peer->wire = NULL;
@@ -25,9 +19,7 @@ void channel_close(struct peer *peer)
 static void run_ending(struct task *task)
 {
     struct peer *peer = container_of(task, struct peer, ending);
-    const struct btl *btl = peer->channel->btl;
-    while (btl->poll(peer->channel) || (btl->poll_shared && btl->poll_shared()))
-        continue;
+    peer->channel->btl->drain(peer->channel);
 
     if (peer->end == END_GOODBYE) {
         peer_depart(peer, false, "has finalized");
@@ -75,21 +67,17 @@ void channel_broken(struct channel *channel, const char *reason)
     note_end(peer, reason ? END_BROKEN : END_OF_FILE);
 }
 
+void channel_watch(struct channel *channel, int conditions)
+{
+    const struct peer *peer = channel->owner;
+    if (peer->channel)
+        wire_watch(peer->wire, conditions);
+}
+
 static void on_stirred(struct wire *wire)
 {
-    struct peer *peer = wire->owner;
-    peer_touch(peer);
-    if (peer->channel->btl->reads_socket)
-        return;
-
-    char bells[256];
-    ssize_t size = recv(wire->socket, bells, sizeof bells, 0);
-    if (size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR)))
-        return;
-    /* A process that exits with a doorbell unread resets its Unix socket. */
-    bool plain = size == 0 || peer->channel->btl == &btl_shm;
-    channel_broken(peer->channel, plain ? NULL : strerror(errno));
-    wire_watch(wire, 0);
+    struct channel *channel = ((struct peer *)wire->owner)->channel;
+    channel->btl->stirred(channel);
 }
 
 void channel_open(struct peer *peer, struct channel *channel)
@@ -99,9 +87,9 @@ void channel_open(struct peer *peer, struct channel *channel)
     peer->ending.run = run_ending;
     if (peer->wire) {
         wire_hand_over(peer->wire, &events, peer);
-        wire_watch(peer->wire, channel->btl->reads_socket ? 0 : UV_READABLE);
+        wire_watch(peer->wire, UV_READABLE);
     }
-    progress_add(peer);
+    poller_touch(channel->poller);
     peer_enter(peer, PEER_OPEN);
     if (peer->end != END_NONE)
         progress_defer(&peer->ending);

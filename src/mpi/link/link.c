@@ -1,7 +1,7 @@
 #include "mpi/link/link.h"
 
 #include "mpi/link/private.h"
-#include "mpi/progress/lock.h"
+#include "mpi/progress/thread.h"
 #include "mpi/rte/rte.h"
 
 #include <sodium.h>
@@ -38,20 +38,16 @@ static int start_listening(void)
     return MPI_SUCCESS;
 }
 
-int link_open(void)
+static int publish(void)
 {
-    int error = rte_open();
-    if (error || listening)
-        return error;
     if (sodium_init() < 0)
         return failure(MPI_ERR_OTHER, "cannot start libsodium");
-    error = start_listening();
+    int error = start_listening();
     if (error) {
         listener_close(&link_listener);
         return error;
     }
     listening = true;
-    progress_open();
     uv_timer_init(rte_loop, &flush_timer);
     rte_listener.card = approach_hear_card;
     rte_listener.state = doubt_hear_state;
@@ -63,6 +59,14 @@ int link_open(void)
     return MPI_SUCCESS;
 }
 
+int link_open(void)
+{
+    int error = rte_open();
+    if (!error && !listening)
+        error = publish();
+    return error ? error : progress_open();
+}
+
 /* Takes the next step in leaving a peer, and returns whether that was the last. */
 static bool take_leave(struct peer *peer)
 {
@@ -72,9 +76,6 @@ static bool take_leave(struct peer *peer)
     if (!channel)
         return peer->state != PEER_IN_DOUBT;
     if (peer_is_foreign(peer) && !peer->bidden_goodbye) {
-        /* Half a frame may be on the socket. */
-        if (peer->blocked && channel->btl->reads_socket)
-            return false;
         if (!channel->btl->send(channel, &(struct frame){.kind = FRAME_GOODBYE}, NULL))
             return false;
         peer->bidden_goodbye = true;
@@ -100,7 +101,7 @@ static bool all_left(void *unused)
 static void on_flush_timer(uv_timer_t *timer)
 {
     (void)timer;
-    lock_notify_all();
+    progress_announce();
 }
 
 static void wait_checking(bool (*ready)(void *argument), void *argument)
@@ -116,6 +117,7 @@ static void wait_checking(bool (*ready)(void *argument), void *argument)
 void link_close(void)
 {
     wait_checking(all_left, NULL);
+    progress_close();
     rte_close();
 }
 

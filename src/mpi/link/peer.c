@@ -14,13 +14,26 @@ bool peer_is_foreign(const struct peer *peer)
     return peer->name.job != rte_self.name.job;
 }
 
+static bool resume(struct poller *poller)
+{
+    struct peer *peer = container_of(poller, struct peer, backlog);
+    return peer->blocked && peer_listener.resume(peer);
+}
+
+/* The channel wakes the loop when it has room. */
+static int arm_backlog(struct poller *poller)
+{
+    return container_of(poller, struct peer, backlog)->blocked ? POLL_WHILE_AWAKE
+                                                               : POLL_WHEN_TOUCHED;
+}
+
 static struct peer *peer_create(struct name name)
 {
+    static const struct poller_operations backlog_operations = {.poll = resume, .arm = arm_backlog};
     struct peer *peer = xcalloc(1, sizeof *peer);
     peer->name = name;
     list_init(&peer->link);
-    list_init(&peer->polled);
-    list_init(&peer->disarming.link);
+    poller_init(&peer->backlog, &backlog_operations);
     list_init(&peer->ending.link);
     map_put(&peers, &name, sizeof name, peer);
 
@@ -108,7 +121,10 @@ void peer_enter(struct peer *peer, enum peer_state state)
         list_append(&peers_linked, &peer_hold(peer)->link);
 
     peer_listener.changed(peer);
-    progress_announce();
+    if (state == PEER_GONE)
+        progress_announce_to_all();
+    else
+        progress_announce();
     if (is_linked(old) && !is_linked(state))
         peer_release(peer);
 }

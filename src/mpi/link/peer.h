@@ -15,14 +15,6 @@ enum peer_state {
     PEER_GONE,
 };
 
-/* How closely the progress engine attends to an open channel. Disuse cools it, a step at a time. */
-enum heat {
-    HEAT_HOT,
-    HEAT_WARM,
-    HEAT_ARMED, /* still polled, in case its doorbell was set too late */
-    HEAT_COLD,  /* left to its doorbell */
-};
-
 enum channel_end {
     END_NONE,
     END_GOODBYE,
@@ -33,16 +25,12 @@ enum channel_end {
 struct peer {
     struct channel *channel; /* NULL unless it is open */
     struct flow *flow;       /* the PML's, which frees it */
-    struct list polled;
-    enum heat heat;
-    bool blocked; /* the PML has frames that wait for room */
-
-    int patience_ms; /* what arm answered */
-    struct task disarming;
+    bool blocked;            /* the PML has frames that wait for room */
+    struct poller backlog;
 
     struct name name;
     uint32_t node;
-    char *host; /* NULL until it is known */
+    char *host;         /* NULL until it is known */
     bool first_release; /* false until a handshake shows it, which is before any frame passes */
     int references;
     enum peer_state state;
@@ -107,11 +95,17 @@ void peer_watch(struct peer *peer);
 /* The PML calls this on FRAME_GOODBYE. */
 void peer_hear_goodbye(struct peer *peer);
 
-void progress_heat(struct peer *peer);
-
-/* Says that the peer's channel is in use. */
+/* Says that a frame is expected from the peer. */
 static inline void peer_touch(struct peer *peer)
 {
-    if (unlikely(peer->heat != HEAT_HOT))
-        progress_heat(peer);
+    if (likely(peer->channel))
+        poller_touch(peer->channel->poller);
+}
+
+/* While a peer is blocked, each turn resumes it. */
+static inline void peer_set_blocked(struct peer *peer, bool blocked)
+{
+    if (blocked && !peer->blocked)
+        poller_touch(&peer->backlog);
+    peer->blocked = blocked;
 }

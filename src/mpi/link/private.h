@@ -40,11 +40,5 @@ void setup_bid_goodbye(struct peer *peer);
 void channel_open(struct peer *peer, struct channel *channel);
 void channel_open_self(struct peer *peer);
 void channel_broken(struct channel *channel, const char *reason);
+void channel_watch(struct channel *channel, int conditions);
 void channel_close(struct peer *peer);
-
-/* progress.c */
-void progress_open(void);
-void progress_add(struct peer *peer);
-void progress_remove(struct peer *peer);
-/* Counts a channel of this BTL in or out, from its creation to its destruction. */
-void progress_share(const struct btl *btl, int change);

@@ -77,11 +77,8 @@ static void on_decline(struct channel *channel, const char *reason)
 
 static void drop_channel(struct setup *setup)
 {
-    if (setup->channel) {
-        const struct btl *btl = setup->channel->btl;
-        btl->destroy(setup->channel);
-        progress_share(btl, -1);
-    }
+    if (setup->channel)
+        setup->channel->btl->destroy(setup->channel);
     setup->channel = NULL;
     setup->we_are_ready = false;
     setup->said_ready = false;
@@ -112,8 +109,11 @@ void setup_bid_goodbye(struct peer *peer)
 
 static void try_transport(struct setup *setup)
 {
-    static struct channel_events events = {
-        .tell = on_tell, .ready = on_ready, .decline = on_decline, .broken = channel_broken};
+    static struct channel_events events = {.tell = on_tell,
+                                           .ready = on_ready,
+                                           .decline = on_decline,
+                                           .broken = channel_broken,
+                                           .watch = channel_watch};
     events.deliver = peer_listener.deliver;
 
     /* Both sides see these two refusals for themselves. */
@@ -131,7 +131,6 @@ static void try_transport(struct setup *setup)
     struct buffer reason = {0};
     setup->channel = btl->create(&reason);
     if (setup->channel) {
-        progress_share(btl, 1);
         setup->channel->events = &events;
         setup->channel->owner = peer;
         setup->channel->socket = peer->wire->socket;

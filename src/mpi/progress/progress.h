@@ -1,40 +1,42 @@
-/* The progress engine. A waiting rank polls its busy channels, then yields, then arms their
- * doorbells and sleeps in the loop. */
+/* Waiting. One waiting thread drives the engine: it polls, then yields, then arms the doorbells and
+ * sleeps. Any others follow: they sleep until their wait is over, or it is their turn to drive. */
 #pragma once
 
-#include "base/list.h"
+#include "mpi/progress/engine.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
-/* Work put off until no channel is being polled, when it is safe to start sends and receives. */
-struct task {
-    struct list link; /* list_init it once; list_remove takes the task back */
-    void (*run)(struct task *task);
-};
-
-/* Runs the task once, in the current or the next turn. A task already queued stays so. */
-void progress_defer(struct task *task);
-
-/* The same for a task that runs the program's code, which the progress thread leaves alone. */
-void progress_defer_to_program(struct task *task);
-
-/* Whether the caller is the progress thread. */
-bool progress_in_background(void);
-
-/* Takes one turn, for calls that test. It never sleeps. */
+/* Takes a few turns, for calls that test. It never sleeps. */
 void progress_poll(void);
 
-/* Takes turns until ready says true. Under MPI_THREAD_MULTIPLE other threads run meanwhile. */
+/* Waits until ready says true. Other threads may use the library meanwhile, and may call ready. */
 void progress_wait(bool (*ready)(void *argument), void *argument);
 
 /* The same for a flag. */
 void progress_wait_for(const bool *flag);
 
-/* Whether any thread is inside progress_wait. */
+/* The same where only progress_announce_to(key) or progress_announce_to_all can make ready true.
+ * Other news then costs this thread nothing. */
+void progress_wait_on(const void *key, bool (*ready)(void *argument), void *argument);
+
+/* Whether any thread is inside one of those. */
 bool progress_is_waiting(void);
 
-extern int progress_turns_to_chore;
+/* Says that what some thread is waiting for may have come about. */
+static inline void progress_announce(void)
+{
+    progress_has_news = true;
+}
+
+extern unsigned progress_followers;
+SLOW_PATH void progress_wake_follower(const void *key);
+
+static inline void progress_announce_to(const void *key)
+{
+    progress_announce();
+    if (unlikely(progress_followers))
+        progress_wake_follower(key);
+}
+
+void progress_announce_to_all(void);
 
 /* Whether a call that can finish by polling one channel may do so, and leave the rest alone. Now
  * and then it says no, so that they are not starved. */
@@ -52,29 +54,6 @@ static inline void progress_relax(void)
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #endif
-}
-
-extern bool progress_has_news;
-
-/* Says that what some thread is waiting for may have come about. request_finish calls it. */
-static inline void progress_announce(void)
-{
-    progress_has_news = true;
-}
-
-/* The same for one key, which only progress_wait_on with that key can be waiting for. */
-static inline void progress_announce_to(const void *key)
-{
-    (void)key;
-    progress_has_news = true;
-}
-
-/* As progress_wait, where only progress_announce_to(key) or a peer's departure makes ready true.
- * Other news then costs this thread nothing. */
-static inline void progress_wait_on(const void *key, bool (*ready)(void *argument), void *argument)
-{
-    (void)key;
-    progress_wait(ready, argument);
 }
 
 /* The name of the MPI function that is waiting, for the report on a job that hangs. Any function

@@ -19,6 +19,7 @@ struct queued_frame {
 
 struct self_channel {
     struct channel channel;
+    struct poller poller;
     struct list frames;
     size_t queued_size;
     struct list receives;
@@ -27,18 +28,6 @@ struct self_channel {
 static struct self_channel *self_of(struct channel *channel)
 {
     return container_of(channel, struct self_channel, channel);
-}
-
-static struct channel *self_create(struct buffer *reason)
-{
-    (void)reason;
-    struct self_channel *self = xcalloc(1, sizeof *self);
-    self->channel.btl = &btl_self;
-    self->channel.frame_max = SELF_FRAME_MAX;
-    self->channel.eager_max = SELF_FRAME_MAX;
-    list_init(&self->frames);
-    list_init(&self->receives);
-    return &self->channel;
 }
 
 static bool self_send(struct channel *channel, const struct frame *frame, const void *payload)
@@ -52,6 +41,7 @@ static bool self_send(struct channel *channel, const struct frame *frame, const 
     if (frame->size)
         memcpy(queued->payload, payload, frame->size);
     list_append(&self->frames, &queued->link);
+    poller_touch(&self->poller);
     return true;
 }
 
@@ -68,29 +58,38 @@ static void self_send_bulk(struct channel *channel, struct bulk *bulk)
     bulk->done(bulk);
 }
 
-static bool self_poll(struct channel *channel)
+static bool self_poll(struct poller *poller)
 {
-    struct list *link = list_shift(&self_of(channel)->frames);
+    struct self_channel *self = container_of(poller, struct self_channel, poller);
+    struct list *link = list_shift(&self->frames);
     if (!link)
         return false;
     struct queued_frame *queued = container_of(link, struct queued_frame, link);
-    self_of(channel)->queued_size -= queued->frame.size;
-    channel->events->deliver(channel, &queued->frame, queued->payload);
+    self->queued_size -= queued->frame.size;
+    self->channel.events->deliver(&self->channel, &queued->frame, queued->payload);
     free(queued);
     return true;
 }
 
-/* It has no doorbell, so it asks to stay among the polled channels. */
-static int self_arm(struct channel *channel, bool want_room)
+static int self_arm(struct poller *poller)
 {
-    (void)channel;
-    (void)want_room;
-    return BTL_SLEEP_FOR_EVER - 1;
+    (void)poller;
+    return POLL_WHEN_TOUCHED;
 }
 
-static void self_disarm(struct channel *channel)
+static struct channel *self_create(struct buffer *reason)
 {
-    (void)channel;
+    static const struct poller_operations operations = {.poll = self_poll, .arm = self_arm};
+    (void)reason;
+    struct self_channel *self = xcalloc(1, sizeof *self);
+    self->channel.btl = &btl_self;
+    self->channel.frame_max = SELF_FRAME_MAX;
+    self->channel.eager_max = SELF_FRAME_MAX;
+    self->channel.poller = &self->poller;
+    poller_init(&self->poller, &operations);
+    list_init(&self->frames);
+    list_init(&self->receives);
+    return &self->channel;
 }
 
 static bool self_flushed(struct channel *channel)
@@ -110,9 +109,6 @@ const struct btl btl_self = {
     .send = self_send,
     .send_bulk = self_send_bulk,
     .receive_bulk = self_receive_bulk,
-    .poll = self_poll,
-    .arm = self_arm,
-    .disarm = self_disarm,
     .flushed = self_flushed,
     .describe = self_describe,
 };

@@ -208,6 +208,7 @@ void shm_send_bulk(struct channel *channel, struct bulk *bulk)
     bulk->moved = 0;
     list_append(&shm->sends.queue, &bulk->link);
     shm->has_work = true;
+    poller_touch(&shm->poller);
 }
 
 /* Speaking at once puts the receiver's word ahead of the PML's grant, which saves a trip. */
@@ -217,6 +218,7 @@ void shm_receive_bulk(struct channel *channel, struct bulk *bulk)
     bulk->moved = 0;
     list_append(&shm->receives.queue, &bulk->link);
     shm->has_work = true;
+    poller_touch(&shm->poller);
     if (first_of(&shm->receives) == bulk)
         advance_receive(shm);
 }

@@ -24,6 +24,7 @@ enum {
 };
 
 static size_t channel_count;
+static const struct poller_operations operations;
 
 static struct channel *shm_create(struct buffer *reason)
 {
@@ -32,6 +33,8 @@ static struct channel *shm_create(struct buffer *reason)
     shm->channel.btl = &btl_shm;
     /* Ranks that share CPUs would pay for a rendezvous with two changes of process. */
     shm->channel.eager_max = rte_self.crowded ? SHM_EAGER_MAX_IN_PIECES : SHM_EAGER_MAX;
+    shm->channel.poller = &shm->poller;
+    poller_init(&shm->poller, &operations);
     list_init(&shm->sends.queue);
     list_init(&shm->receives.queue);
     shm->sends.sending = true;
@@ -42,6 +45,7 @@ static struct channel *shm_create(struct buffer *reason)
 static void shm_destroy(struct channel *channel)
 {
     struct shm_channel *shm = shm_of(channel);
+    poller_stop(&shm->poller);
     if (shm->memory)
         munmap(shm->memory, shm->memory_size);
     channel_count--;
@@ -172,8 +176,13 @@ static OUT_OF_LINE bool send_any_frame(struct shm_channel *shm, const struct fra
                                        const void *payload)
 {
     if (!ring_fits(&shm->out, frame->size) && !ring_make_room(&shm->out, frame->size) &&
-        frame->kind != FRAME_GOODBYE)
+        frame->kind != FRAME_GOODBYE) {
+        if (!shm->wants_room)
+            poller_touch(&shm->poller);
+        shm->wants_room = true;
         return false;
+    }
+    shm->wants_room = false;
     return publish(shm, frame, payload, frame->size);
 }
 
@@ -228,9 +237,10 @@ static long shm_take(struct channel *channel, uint64_t context, uint64_t label, 
 }
 
 /* Takes one frame, so that a stream is not drained ahead of the receives that it is meant for. */
-static bool shm_poll(struct channel *channel)
+static bool shm_poll(struct poller *poller)
 {
-    struct shm_channel *shm = shm_of(channel);
+    struct shm_channel *shm = container_of(poller, struct shm_channel, poller);
+    struct channel *channel = &shm->channel;
     const struct slot *slot;
     bool arrived = ring_peek(&shm->in, &slot);
     if (arrived && unlikely(slot->frame.kind == FRAME_JUMP)) {
@@ -247,20 +257,29 @@ static bool shm_poll(struct channel *channel)
     return arrived;
 }
 
-static int shm_arm(struct channel *channel, bool want_room)
+static int shm_arm(struct poller *poller)
 {
-    struct shm_channel *shm = shm_of(channel);
+    struct shm_channel *shm = container_of(poller, struct shm_channel, poller);
     atomic_store(&shm->in.control->reader_asleep, 1);
-    if (want_room || shm->has_work)
+    if (shm->wants_room || shm->has_work)
         atomic_store(&shm->out.control->writer_asleep, 1);
-    return BTL_SLEEP_FOR_EVER;
+    return POLL_WHEN_TOUCHED;
 }
 
-static void shm_disarm(struct channel *channel)
+static void shm_disarm(struct poller *poller)
 {
-    struct shm_channel *shm = shm_of(channel);
+    struct shm_channel *shm = container_of(poller, struct shm_channel, poller);
     atomic_store_explicit(&shm->in.control->reader_asleep, 0, memory_order_relaxed);
     atomic_store_explicit(&shm->out.control->writer_asleep, 0, memory_order_relaxed);
+}
+
+static const struct poller_operations operations = {
+    .poll = shm_poll, .arm = shm_arm, .disarm = shm_disarm};
+
+static void shm_drain(struct channel *channel)
+{
+    while (shm_poll(channel->poller))
+        continue;
 }
 
 /* The other side's mapping keeps the rings alive. */
@@ -282,10 +301,9 @@ const struct btl btl_shm = {
     .send = shm_send,
     .send_bulk = shm_send_bulk,
     .receive_bulk = shm_receive_bulk,
-    .poll = shm_poll,
     .take = shm_take,
-    .arm = shm_arm,
-    .disarm = shm_disarm,
+    .stirred = btl_answer_socket,
+    .drain = shm_drain,
     .flushed = shm_flushed,
     .describe = shm_describe,
     .destroy = shm_destroy,

@@ -47,6 +47,8 @@ struct shm_channel {
     struct ring out;
     struct ring in;
     bool has_work; /* a transfer needs polling, whether or not a frame arrives */
+    bool wants_room;
+    struct poller poller;
     struct transfers sends;
     struct transfers receives;
     bool direct_refused;

@@ -11,7 +11,6 @@
 #include <errno.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -33,11 +32,13 @@ enum {
 
 struct tcp_channel {
     struct channel channel;
+    struct poller poller;
     bool broken;
 
     struct list sends;
-    size_t frame_sent; /* bytes that have left of a frame that send must be offered again */
-    size_t piece_sent; /* the same for the first bulk's current piece */
+    struct buffer unsent; /* the rest of a frame that the socket took only in part */
+    bool wants_room;
+    size_t piece_sent; /* bytes that have left of the first bulk's current piece */
     unsigned burst;    /* frames since the last poll */
     bool gathering;
     bool asked_for_acknowledgement;
@@ -54,22 +55,6 @@ struct tcp_channel {
 static struct tcp_channel *tcp_of(struct channel *channel)
 {
     return container_of(channel, struct tcp_channel, channel);
-}
-
-static struct channel *tcp_create(struct buffer *reason)
-{
-    (void)reason;
-    struct tcp_channel *tcp = xmalloc(sizeof *tcp + INBOX_SIZE);
-    *tcp = (struct tcp_channel){
-        .channel = {.btl = &btl_tcp, .frame_max = TCP_FRAME_MAX, .eager_max = TCP_EAGER_MAX}};
-    list_init(&tcp->sends);
-    list_init(&tcp->receives);
-    return &tcp->channel;
-}
-
-static void tcp_destroy(struct channel *channel)
-{
-    free(tcp_of(channel));
 }
 
 static void tcp_begin(struct channel *channel)
@@ -116,52 +101,82 @@ static ssize_t send_parts(int socket, const struct frame *frame, const char *pay
     return sendmsg(socket, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, flags);
 }
 
-/* Writes what is left of a frame, and returns whether it has all gone. An error is kept for later,
- * because what the peer sent before it left is still to be read. */
-static bool write_frame(struct tcp_channel *tcp, const struct frame *frame, const void *payload,
-                        size_t *sent)
+/* Returns how many bytes a send took. An error is kept for later, because what the peer sent before
+ * it left is still to be read. */
+static size_t note_sent(struct tcp_channel *tcp, ssize_t result)
 {
-    if (tcp->send_error)
-        return false;
-    ssize_t size = send_parts(tcp->channel.socket, frame, payload, *sent);
-    if (size < 0) {
-        if (errno != EAGAIN && errno != EINTR)
-            tcp->send_error = errno;
-        return false;
-    }
-    *sent += (size_t)size;
-    if (*sent < sizeof *frame + frame->size)
-        return false;
-    *sent = 0;
-    return true;
+    if (result < 0 && errno != EAGAIN && errno != EINTR)
+        tcp->send_error = errno;
+    return result < 0 ? 0 : (size_t)result;
 }
 
-static bool tcp_send(struct channel *channel, const struct frame *frame, const void *payload)
+/* Whether a new frame may start. */
+static bool is_between_frames(const struct tcp_channel *tcp)
 {
-    struct tcp_channel *tcp = tcp_of(channel);
-    if (tcp->piece_sent || tcp->broken)
-        return false;
+    return !tcp->piece_sent && !tcp->unsent.size && !tcp->send_error;
+}
 
-    /* The frame before the first gathered one is marked too: it is the one to be acknowledged. */
+static SLOW_PATH void keep_unsent(struct tcp_channel *tcp, const struct frame *frame,
+                                  const void *payload, size_t sent)
+{
+    buffer_append(&tcp->unsent, frame, sizeof *frame);
+    buffer_append(&tcp->unsent, payload, frame->size);
+    buffer_drop_front(&tcp->unsent, sent);
+    poller_touch(&tcp->poller);
+}
+
+static bool send_unsent(struct tcp_channel *tcp)
+{
+    struct buffer *unsent = &tcp->unsent;
+    size_t sent =
+        note_sent(tcp, send(tcp->channel.socket, unsent->data, unsent->size, MSG_NOSIGNAL));
+    buffer_drop_front(unsent, sent);
+    if (unsent->size == 0)
+        buffer_free(unsent);
+    return sent > 0;
+}
+
+static bool write_frame(struct tcp_channel *tcp, const struct frame *frame, const void *payload)
+{
+    size_t sent = note_sent(tcp, send_parts(tcp->channel.socket, frame, payload, 0));
+    if (unlikely(sent > 0 && sent < sizeof *frame + frame->size))
+        keep_unsent(tcp, frame, payload, sent);
+    return sent > 0;
+}
+
+/* The frame before the first gathered one is marked too: it is the one to be acknowledged. */
+static bool write_in_burst(struct tcp_channel *tcp, const struct frame *frame, const void *payload)
+{
     tcp->burst = frame->size <= JOINED_MAX && frame->kind != FRAME_GOODBYE ? tcp->burst + 1 : 0;
     set_gathering(tcp, tcp->burst > BURST_LENGTH);
     struct frame marked = *frame;
     marked.spare[0] = tcp->burst >= BURST_LENGTH;
     tcp->asked_for_acknowledgement = false;
-    return write_frame(tcp, &marked, payload, &tcp->frame_sent);
+    return write_frame(tcp, &marked, payload);
+}
+
+static bool tcp_send(struct channel *channel, const struct frame *frame, const void *payload)
+{
+    struct tcp_channel *tcp = tcp_of(channel);
+    bool taken = !tcp->broken && is_between_frames(tcp) && write_in_burst(tcp, frame, payload);
+    if (!taken && !tcp->wants_room)
+        poller_touch(&tcp->poller);
+    tcp->wants_room = !taken;
+    return taken;
 }
 
 static bool send_piece(struct tcp_channel *tcp)
 {
-    if (tcp->frame_sent)
-        return false;
     struct bulk *bulk = list_first(&tcp->sends, struct bulk, link);
     size_t size = min_size(bulk->size - bulk->moved, PIECE_MAX);
     struct frame frame = {.kind = FRAME_PIECE, .size = (uint32_t)size};
-    size_t sent_before = tcp->piece_sent;
+    const char *data = bulk->data + bulk->moved;
+    size_t sent = note_sent(tcp, send_parts(tcp->channel.socket, &frame, data, tcp->piece_sent));
     tcp->asked_for_acknowledgement = false;
-    if (!write_frame(tcp, &frame, bulk->data + bulk->moved, &tcp->piece_sent))
-        return tcp->piece_sent != sent_before;
+    tcp->piece_sent += sent;
+    if (tcp->piece_sent < sizeof frame + size)
+        return sent > 0;
+    tcp->piece_sent = 0;
     bulk->moved += size;
     if (bulk->moved == bulk->size) {
         list_remove(&bulk->link);
@@ -170,10 +185,16 @@ static bool send_piece(struct tcp_channel *tcp)
     return true;
 }
 
+static bool has_bytes_to_send(const struct tcp_channel *tcp)
+{
+    return tcp->unsent.size || !list_empty(&tcp->sends);
+}
+
 static void tcp_send_bulk(struct channel *channel, struct bulk *bulk)
 {
     bulk->moved = 0;
     list_append(&tcp_of(channel)->sends, &bulk->link);
+    poller_touch(channel->poller);
 }
 
 static void tcp_receive_bulk(struct channel *channel, struct bulk *bulk)
@@ -285,26 +306,45 @@ static bool receive(struct tcp_channel *tcp)
     return size > 0;
 }
 
-static bool tcp_poll(struct channel *channel)
+static bool tcp_poll(struct poller *poller)
 {
-    struct tcp_channel *tcp = tcp_of(channel);
+    struct tcp_channel *tcp = container_of(poller, struct tcp_channel, poller);
     if (tcp->broken)
         return false;
     tcp->burst = 0;
     set_gathering(tcp, false);
     bool busy = receive(tcp);
-    return (!list_empty(&tcp->sends) && send_piece(tcp)) || busy;
+    if (unlikely(has_bytes_to_send(tcp)) && !tcp->send_error)
+        busy |= tcp->unsent.size ? send_unsent(tcp) : send_piece(tcp);
+    return busy;
 }
 
-static int tcp_arm(struct channel *channel, bool want_room)
+static int tcp_arm(struct poller *poller)
 {
-    channel->wants_writable = want_room || !list_empty(&tcp_of(channel)->sends);
-    return BTL_SLEEP_FOR_EVER;
+    struct tcp_channel *tcp = container_of(poller, struct tcp_channel, poller);
+    bool writing = tcp->wants_room || has_bytes_to_send(tcp);
+    tcp->channel.events->watch(&tcp->channel, writing ? UV_READABLE | UV_WRITABLE : UV_READABLE);
+    return POLL_WHEN_TOUCHED;
 }
 
-static void tcp_disarm(struct channel *channel)
+/* A watched socket costs each packet a wake-up call in the kernel. */
+static void tcp_disarm(struct poller *poller)
 {
-    (void)channel;
+    struct tcp_channel *tcp = container_of(poller, struct tcp_channel, poller);
+    tcp->channel.events->watch(&tcp->channel, 0);
+}
+
+/* Room is wanted again only if another send finds none. */
+static void tcp_stirred(struct channel *channel)
+{
+    tcp_of(channel)->wants_room = false;
+    poller_touch(channel->poller);
+}
+
+static void tcp_drain(struct channel *channel)
+{
+    while (tcp_poll(channel->poller))
+        continue;
 }
 
 /* Input that reaches a closed socket resets it, and a reset drops whatever is unacknowledged. So
@@ -313,15 +353,13 @@ static bool tcp_flushed(struct channel *channel)
 {
     struct tcp_channel *tcp = tcp_of(channel);
     int unacknowledged = 0;
-    if (!list_empty(&tcp->sends))
+    if (has_bytes_to_send(tcp))
         return false;
     if (ioctl(channel->socket, SIOCOUTQ, &unacknowledged) < 0 || unacknowledged == 0)
         return true;
-    struct pollfd room = {.fd = channel->socket, .events = POLLOUT};
-    if (!tcp->asked_for_acknowledgement && !tcp->frame_sent && poll(&room, 1, 0) == 1) {
-        /* A socket that polls as writable takes so few bytes whole. */
+    if (!tcp->asked_for_acknowledgement && is_between_frames(tcp)) {
         struct frame mark = {.kind = FRAME_PIECE, .spare = {1}};
-        tcp->asked_for_acknowledgement = write_frame(tcp, &mark, NULL, &tcp->frame_sent);
+        tcp->asked_for_acknowledgement = write_frame(tcp, &mark, NULL);
     }
     return false;
 }
@@ -362,17 +400,37 @@ static void tcp_describe(struct channel *channel, struct buffer *text)
     describe_interface(name_address(&own, name), text);
 }
 
+static struct channel *tcp_create(struct buffer *reason)
+{
+    static const struct poller_operations operations = {
+        .poll = tcp_poll, .arm = tcp_arm, .disarm = tcp_disarm};
+    (void)reason;
+    struct tcp_channel *tcp = xmalloc(sizeof *tcp + INBOX_SIZE);
+    *tcp = (struct tcp_channel){
+        .channel = {.btl = &btl_tcp, .frame_max = TCP_FRAME_MAX, .eager_max = TCP_EAGER_MAX}};
+    tcp->channel.poller = &tcp->poller;
+    poller_init(&tcp->poller, &operations);
+    list_init(&tcp->sends);
+    list_init(&tcp->receives);
+    return &tcp->channel;
+}
+
+static void tcp_destroy(struct channel *channel)
+{
+    poller_stop(channel->poller);
+    buffer_free(&tcp_of(channel)->unsent);
+    free(tcp_of(channel));
+}
+
 const struct btl btl_tcp = {
-    .reads_socket = true,
     .create = tcp_create,
     .begin = tcp_begin,
     .hear = tcp_hear,
     .send = tcp_send,
     .send_bulk = tcp_send_bulk,
     .receive_bulk = tcp_receive_bulk,
-    .poll = tcp_poll,
-    .arm = tcp_arm,
-    .disarm = tcp_disarm,
+    .stirred = tcp_stirred,
+    .drain = tcp_drain,
     .flushed = tcp_flushed,
     .describe = tcp_describe,
     .destroy = tcp_destroy,

@@ -383,5 +383,5 @@ int verbs_arm(void)
         armed &= verbs_adapter_arm(adapter);
     if (!armed || !list_empty(&verbs_rings))
         return RING_SLEEP_MS;
-    return needs_poll ? CHORE_SLEEP_MS : BTL_SLEEP_FOR_EVER;
+    return needs_poll ? CHORE_SLEEP_MS : POLL_WHEN_TOUCHED;
 }

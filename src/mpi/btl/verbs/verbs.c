@@ -8,6 +8,23 @@ enum {
     EAGER_MAX = 4 * VERBS_FRAME_MAX,
 };
 
+static bool poll_all(struct poller *unused)
+{
+    (void)unused;
+    return verbs_poll();
+}
+
+static int arm_all(struct poller *unused)
+{
+    (void)unused;
+    return verbs_arm();
+}
+
+/* Channels share their queues, so there is nothing to do for one that is not done for all. */
+static const struct poller_operations operations = {.poll = poll_all, .arm = arm_all};
+static struct poller poller = {.operations = &operations, .link = LIST_INIT(poller.link)};
+static size_t channel_count;
+
 static struct channel *create(struct buffer *reason)
 {
     if (!verbs_survey_open(reason))
@@ -15,6 +32,9 @@ static struct channel *create(struct buffer *reason)
     struct verbs_channel *channel = xcalloc(1, sizeof *channel);
     channel->base =
         (struct channel){.btl = &btl_verbs, .frame_max = VERBS_FRAME_MAX, .eager_max = EAGER_MAX};
+    channel->base.poller = &poller;
+    if (channel_count++ == 0)
+        poller_pin(&poller);
     list_init(&channel->send_buffers);
     list_init(&channel->transfers.incoming);
     list_init(&channel->transfers.outgoing);
@@ -22,24 +42,11 @@ static struct channel *create(struct buffer *reason)
     return &channel->base;
 }
 
-/* Channels share their queues, so there is nothing to do for one that is not done for all. */
-
-static bool poll_one(struct channel *base)
+static void drain(struct channel *base)
 {
     (void)base;
-    return false;
-}
-
-static int arm_one(struct channel *base, bool want_room)
-{
-    (void)base;
-    (void)want_room;
-    return BTL_SLEEP_FOR_EVER;
-}
-
-static void disarm_one(struct channel *base)
-{
-    (void)base;
+    while (verbs_poll())
+        continue;
 }
 
 static void describe(struct channel *base, struct buffer *text)
@@ -60,6 +67,8 @@ static void destroy(struct channel *base)
     verbs_setup_free(channel);
     list_remove(&channel->chore_link);
     free(channel);
+    if (--channel_count == 0)
+        poller_stop(&poller);
 }
 
 static void close_all(void)
@@ -77,14 +86,11 @@ const struct btl btl_verbs = {
     .send = verbs_send,
     .send_bulk = verbs_bulk_send,
     .receive_bulk = verbs_bulk_receive,
-    .poll = poll_one,
     .take = verbs_take,
-    .arm = arm_one,
-    .disarm = disarm_one,
+    .stirred = btl_answer_socket,
+    .drain = drain,
     .flushed = verbs_flushed,
     .describe = describe,
     .destroy = destroy,
-    .poll_shared = verbs_poll,
-    .arm_shared = verbs_arm,
     .close = close_all,
 };
