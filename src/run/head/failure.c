@@ -1,6 +1,8 @@
-/* What counts as a failure, which one is reported, and whom it ends. */
+#include "run/head/failure.h"
+
 #include "base/alloc.h"
 #include "run/head/cluster.h"
+#include "run/head/ending.h"
 #include "run/head/output.h"
 #include "run/head/run.h"
 #include "run/tree/process.h"
@@ -69,7 +71,7 @@ static void act_on(struct job *job)
     while (victim && !contained && !stands_alone(victim))
         victim = job_lookup(victim->spawner.job);
     if (!victim) {
-        run_end(job->failure.status, SIGTERM);
+        ending_begin(job->failure.status, SIGTERM);
         return;
     }
     char *text = xasprintf("%s; the other jobs go on", job->failure.text);
@@ -106,7 +108,7 @@ static void note(struct job *job, struct failure failure, uint64_t wait)
     if (job->phase != JOB_RUNNING || (first->known && !overtakes)) {
         free(failure.text);
     } else if (job->spawner.job && !job->answered) {
-        spawn_answer(job, failure.text);
+        job_answer_spawn(job, failure.text);
         free(failure.text);
         job_end(job, SIGTERM);
     } else {
@@ -206,7 +208,7 @@ void failure_on_timer(struct job *job)
 
 void failure_conclude(struct job *job)
 {
-    spawn_answer(job, "the new job was ended before all its processes had called MPI_Init");
+    job_answer_spawn(job, "the new job was ended before all its processes had called MPI_Init");
     if (is_pending(job))
         act(job);
     if (job->failure.acted_on && job->failure.text)

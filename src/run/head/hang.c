@@ -1,4 +1,5 @@
-/* The report on what the ranks are waiting for. */
+#include "run/head/hang.h"
+
 #include "base/alloc.h"
 #include "run/head/cluster.h"
 #include "run/head/output.h"

@@ -3,8 +3,12 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "run/head/cluster.h"
+#include "run/head/ending.h"
+#include "run/head/events.h"
+#include "run/head/hang.h"
 #include "run/head/input.h"
 #include "run/head/output.h"
+#include "run/head/placing.h"
 #include "run/head/run.h"
 #include "run/node/daemon.h"
 #include "run/tree/branch.h"
@@ -21,105 +25,16 @@ enum {
     /* The output that may be on its way, from all daemons and from one. */
     CREDIT_TOTAL = 2 << 20,
     CREDIT_MAX = 256 << 10,
-    /* In milliseconds: for the word to reach the ranks before we stop, and, once the user has
-     * interrupted and the ranks are killed, for a reader of their output or a silent host. */
+    /* In milliseconds, for the word to reach the ranks before we stop. */
     SUSPEND_TIME = 20,
-    LAST_CHANCE_TIME = 2000,
 };
 
-struct run this_run = {.jobs = LIST_INIT(this_run.jobs)};
-
-static struct {
-    int status;
-    bool typed_interrupt;
-    bool interrupted;
-    bool abandoned;
-    bool closed;
-    struct timer *suspend;
-    struct timer *last_chance;
-    struct map topics;
-} head;
-
-static void exit_if_done(void)
-{
-    if (!head.closed || !(output_is_flushed() || head.abandoned))
-        return;
-    /* The shell got the same Ctrl-C, and leaves its loop only if we die of it. */
-    if (head.typed_interrupt) {
-        sigset_t interrupt;
-        sigemptyset(&interrupt);
-        sigaddset(&interrupt, SIGINT);
-        pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
-        raise(SIGINT);
-    }
-    /* exit() would wait for the thread that is reading stdin. */
-    _exit(head.status);
-}
-
-static void on_tree_closed(void)
-{
-    trace("all daemons have exited");
-    head.closed = true;
-    exit_if_done();
-}
-
-void run_check_done(void)
-{
-    if (!list_empty(&this_run.jobs) && !head.abandoned)
-        return;
-    this_run.ending = true;
-    cluster_stop();
-    router_close(on_tree_closed);
-}
-
-static void end_all_jobs(int signal)
-{
-    list_each_safe(job, &this_run.jobs, struct job, link)
-        job_end(job, signal);
-    run_check_done();
-}
-
-void run_end(int status, int signal)
-{
-    if (this_run.ending)
-        return;
-    this_run.ending = true;
-    head.status = status;
-    cluster_stop();
-    end_all_jobs(signal);
-}
-
-bool run_is_first_mention(const char *topic)
-{
-    return !map_put(&head.topics, topic, strlen(topic), &head);
-}
+static struct timer *suspension;
 
 static void signal_all_jobs(int signal)
 {
     list_each(job, &this_run.jobs, struct job, link)
         job_send_signal(job, signal);
-}
-
-static void abandon(void *context)
-{
-    (void)context;
-    head.abandoned = true;
-    run_check_done();
-    exit_if_done();
-}
-
-static void interrupt(int signal, bool typed)
-{
-    if (this_run.ending && (signal == SIGINT || !head.interrupted)) {
-        head.status = head.status ? head.status : 128 + signal;
-        timer_start(head.last_chance, LAST_CHANCE_TIME);
-        end_all_jobs(SIGKILL);
-    } else if (!this_run.ending) {
-        head.typed_interrupt = typed && signal == SIGINT;
-        timer_start(head.last_chance, (uint64_t)this_run.options->grace + LAST_CHANCE_TIME);
-        run_end(128 + signal, signal);
-    }
-    head.interrupted = true;
 }
 
 static void suspend(void *context)
@@ -136,14 +51,14 @@ static void on_signal(int signal, bool typed)
         hang_report(NULL);
     } else if (signal == SIGTSTP) {
         signal_all_jobs(SIGSTOP);
-        timer_start(head.suspend, SUSPEND_TIME);
+        timer_start(suspension, SUSPEND_TIME);
     } else if (signal == SIGCONT) {
-        timer_stop(head.suspend);
+        timer_stop(suspension);
         signal_all_jobs(SIGCONT);
     } else if (signal == SIGUSR1 || signal == SIGUSR2) {
         signal_all_jobs(signal);
     } else {
-        interrupt(signal, typed);
+        ending_interrupt(signal, typed);
     }
 }
 
@@ -157,8 +72,7 @@ static void take_signals(void)
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
         sigaddset(&signals, SIGHUP);
-    head.suspend = timer_make(suspend, NULL);
-    head.last_chance = timer_make(abandon, NULL);
+    suspension = timer_make(suspend, NULL);
     loop_take_signals(&signals, on_signal);
 }
 
@@ -167,13 +81,13 @@ static void on_output_failed(int error)
     int status = error == EPIPE ? 128 + SIGPIPE : EXIT_FAILURE;
     if (error != EPIPE && run_is_first_mention("output"))
         say("cannot write the ranks' output: %s", strerror(error));
-    head.status = head.status ? head.status : status;
-    run_end(status, error == EPIPE ? SIGPIPE : SIGTERM);
+    ending_set_status(status);
+    ending_begin(status, error == EPIPE ? SIGPIPE : SIGTERM);
 }
 
 static void end_for_time(void)
 {
-    run_end(STATUS_TIMEOUT, SIGTERM);
+    ending_begin(STATUS_TIMEOUT, SIGTERM);
 }
 
 static void on_timeout(void *context)
@@ -182,7 +96,7 @@ static void on_timeout(void *context)
     if (this_run.ending)
         return;
     say("the time limit of %g s has passed", this_run.options->timeout / 1000.0);
-    head.status = STATUS_TIMEOUT;
+    ending_set_status(STATUS_TIMEOUT);
     hang_report(end_for_time);
 }
 
@@ -199,7 +113,7 @@ static void from_node(uint32_t node, uint8_t type, struct reader *body)
         if (!*topic || run_is_first_mention(topic))
             say("%s", get_string(body));
     } else {
-        job_on_message(node, type, body);
+        events_on_message(node, type, body);
     }
 }
 
@@ -226,15 +140,16 @@ static int take_adopted_socket(const struct options *options)
 
 static void start_tree(const struct options *options, int link, pid_t daemon)
 {
-    static const struct output_listener output_listener = {on_output_failed, exit_if_done};
+    static const struct output_listener output_listener = {on_output_failed, ending_exit_if_done};
     static const struct router_listener router_listener = {.from_node = from_node};
-    static const struct cluster_listener cluster_listener = {placing_try_all, job_on_lost_node};
+    static const struct cluster_listener cluster_listener = {placing_try_all, events_on_lost_node};
     struct tree_settings tree = {
         .agent = options->agent,
         .dead_after = options->dead_after,
         .credit = (uint32_t)min_size(
             max_size(CREDIT_TOTAL / this_run.pool.hosts.count, STREAM_BLOCK), CREDIT_MAX),
     };
+    job_init(events_on_timer);
     output_init(options, tree.credit, &output_listener);
     router_init_head(&tree, &router_listener);
     cluster_init(&this_run.pool, options, &cluster_listener);

@@ -1,9 +1,9 @@
-/* From a plan to a running job. The ranks are mapped with what is known, the daemons that this
- * calls for are started, and the mapping is done again, until it names only hosts that are up. So a
- * host that gets no rank costs no ssh. */
+#include "run/head/placing.h"
+
 #include "base/alloc.h"
 #include "base/host.h"
 #include "run/head/cluster.h"
+#include "run/head/ending.h"
 #include "run/head/input.h"
 #include "run/head/output.h"
 #include "run/head/run.h"
@@ -23,12 +23,12 @@ static struct pool *const pool = &this_run.pool;
 static void refuse(struct job *job, char *error)
 {
     if (job->spawner.job) {
-        spawn_answer(job, error);
+        job_answer_spawn(job, error);
         job_destroy(job);
-        run_check_done();
+        ending_check_jobs();
     } else {
         say("%s", error);
-        run_end(EXIT_FAILURE, SIGTERM);
+        ending_begin(EXIT_FAILURE, SIGTERM);
     }
     free(error);
 }

@@ -1,30 +1,9 @@
-/* The head's side of MPI_Comm_spawn. */
+#include "run/head/spawn.h"
+
 #include "base/alloc.h"
 #include "run/head/cluster.h"
+#include "run/head/placing.h"
 #include "run/head/run.h"
-
-void spawn_answer(struct job *job, const char *error)
-{
-    if (!job->spawner.job || job->answered)
-        return;
-    job->answered = true;
-    const struct order *order = &job->plan.order;
-    struct spawn_result result = {
-        .id = job->spawn_id,
-        .job = *error ? 0 : job->id,
-        .error = error,
-        .program_count = order->program_count,
-        .started = xcalloc(order->program_count, sizeof(uint32_t)),
-    };
-    for (uint32_t i = 0; !*error && i < order->run_count; i++)
-        result.started[order->runs[i].program] += order->runs[i].count;
-
-    struct buffer body = {0};
-    put_spawn_result(&body, &result);
-    job_tell(job->spawner, DAEMON_SPAWNED, &body);
-    buffer_free(&body);
-    spawn_result_free(&result);
-}
 
 /* A host that is asked for by name gets another chance, however it failed before. */
 static void forgive_named_hosts(const struct plan *plan)
@@ -51,7 +30,7 @@ void spawn_on_request(struct name spawner, struct reader *body)
                       : plan_from_spawn(&job->plan, &this_run.pool, this_run.options, &request);
     spawn_request_free(&request);
     if (error) {
-        spawn_answer(job, error);
+        job_answer_spawn(job, error);
         job_destroy(job);
         free(error);
         return;
