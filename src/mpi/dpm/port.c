@@ -35,7 +35,7 @@ struct call {
 };
 
 /* A wait, which ends when its subject is ready or its time is up. */
-struct vigil {
+struct timed_wait {
     uv_timer_t timer;
     bool expired;
     struct port *port;
@@ -46,28 +46,28 @@ static struct list ports = LIST_INIT(ports);
 
 static void on_expiry(uv_timer_t *timer)
 {
-    container_of(timer, struct vigil, timer)->expired = true;
+    container_of(timer, struct timed_wait, timer)->expired = true;
     progress_announce();
 }
 
-static struct vigil *vigil_start(int64_t timeout_ms)
+static struct timed_wait *timed_wait_start(int64_t timeout_ms)
 {
-    struct vigil *vigil = xcalloc(1, sizeof *vigil);
+    struct timed_wait *wait = xcalloc(1, sizeof *wait);
     uv_update_time(rte_loop);
-    uv_timer_init(rte_loop, &vigil->timer);
+    uv_timer_init(rte_loop, &wait->timer);
     if (timeout_ms != PORT_WAIT_FOR_EVER)
-        uv_timer_start(&vigil->timer, on_expiry, (uint64_t)timeout_ms, 0);
-    return vigil;
+        uv_timer_start(&wait->timer, on_expiry, (uint64_t)timeout_ms, 0);
+    return wait;
 }
 
-static void on_vigil_closed(uv_handle_t *handle)
+static void on_wait_closed(uv_handle_t *handle)
 {
-    free(container_of(handle, struct vigil, timer));
+    free(container_of(handle, struct timed_wait, timer));
 }
 
-static void vigil_end(struct vigil *vigil)
+static void timed_wait_end(struct timed_wait *wait)
 {
-    uv_close((uv_handle_t *)&vigil->timer, on_vigil_closed);
+    uv_close((uv_handle_t *)&wait->timer, on_wait_closed);
 }
 
 static struct call *call_create(void)
@@ -213,8 +213,8 @@ void port_close_all(void)
 
 static bool has_client(void *argument)
 {
-    const struct vigil *vigil = argument;
-    return vigil->expired || vigil->port->closed || !list_empty(&vigil->port->clients);
+    const struct timed_wait *wait = argument;
+    return wait->expired || wait->port->closed || !list_empty(&wait->port->clients);
 }
 
 /* Returns whether the client was still there. */
@@ -228,13 +228,13 @@ static bool serve(struct call *call, const struct buffer *ours, struct buffer *t
     return heard;
 }
 
-static int accept_next(struct vigil *vigil, const struct buffer *ours, struct buffer *theirs)
+static int accept_next(struct timed_wait *wait, const struct buffer *ours, struct buffer *theirs)
 {
     for (;;) {
-        progress_wait(has_client, vigil);
-        struct list *link = list_shift(&vigil->port->clients);
+        progress_wait(has_client, wait);
+        struct list *link = list_shift(&wait->port->clients);
         if (!link)
-            return failure(MPI_ERR_PORT, vigil->port->closed
+            return failure(MPI_ERR_PORT, wait->port->closed
                                              ? "the port was closed while it was accepting"
                                              : "nobody connected to the port in time");
         if (serve(container_of(link, struct call, link), ours, theirs))
@@ -249,12 +249,12 @@ int port_accept(const char *name, int64_t timeout_ms, const struct buffer *ours,
     int error = find(name, &port);
     if (error)
         return error;
-    struct vigil *vigil = vigil_start(timeout_ms);
-    vigil->port = port;
+    struct timed_wait *wait = timed_wait_start(timeout_ms);
+    wait->port = port;
     port->references++;
-    error = accept_next(vigil, ours, theirs);
+    error = accept_next(wait, ours, theirs);
     port_release(port);
-    vigil_end(vigil);
+    timed_wait_end(wait);
     return error;
 }
 
@@ -277,8 +277,8 @@ static void on_dial_failed(void *owner, bool absent, const char *reason)
 
 static bool has_answer(void *argument)
 {
-    const struct vigil *vigil = argument;
-    return vigil->expired || call_is_settled(vigil->call);
+    const struct timed_wait *wait = argument;
+    return wait->expired || call_is_settled(wait->call);
 }
 
 static int conclude(struct call *call, const struct buffer *ours, struct buffer *theirs)
@@ -303,12 +303,12 @@ int port_connect(const char *name, int64_t timeout_ms, const struct buffer *ours
     int error = port_name_parse(name, &card);
     if (error)
         return error;
-    struct vigil *vigil = vigil_start(timeout_ms);
-    vigil->call = call_create();
-    vigil->call->dial = dial_start(&card, link_card(), &events, vigil->call);
-    progress_wait(has_answer, vigil);
-    error = conclude(vigil->call, ours, theirs);
-    call_destroy(vigil->call);
-    vigil_end(vigil);
+    struct timed_wait *wait = timed_wait_start(timeout_ms);
+    wait->call = call_create();
+    wait->call->dial = dial_start(&card, link_card(), &events, wait->call);
+    progress_wait(has_answer, wait);
+    error = conclude(wait->call, ours, theirs);
+    call_destroy(wait->call);
+    timed_wait_end(wait);
     return error;
 }

@@ -337,7 +337,7 @@ static void lose_descendants(const struct member *lost)
 void cluster_on_lost(uint32_t parent, struct reader *body)
 {
     uint32_t node = get_u32(body);
-    bool hopeless = get_u8(body);
+    bool permanent = get_u8(body);
     const char *reason = get_string(body);
     struct member *member = node < pool->hosts.count ? member_of(node) : NULL;
     if (!member || member->parent != parent ||
@@ -345,7 +345,7 @@ void cluster_on_lost(uint32_t parent, struct reader *body)
         return;
     trace("%s has lost %s: %s", name_of(parent), name_of(node), reason);
     bool was_up = member->state == STATE_UP;
-    if (!was_up && !hopeless && parent != ROUTER_HEAD) {
+    if (!was_up && !permanent && parent != ROUTER_HEAD) {
         set_reason(member,
                    xasprintf("%s cannot reach %s (%s)", name_of(parent), name_of(node), reason));
         requeue(member);

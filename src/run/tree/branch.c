@@ -53,7 +53,7 @@ struct branch {
     struct buffer listing;
     struct buffer complaint; /* the end of what the agent has printed */
     char *reason;            /* overrides the complaint */
-    bool hopeless;
+    bool permanent;
     struct timer *timer;
     struct list link;
 };
@@ -111,7 +111,7 @@ static char *explain(struct branch *branch)
     struct buffer reason = {0};
     if (branch->reason)
         buffer_printf(&reason, "%s", branch->reason);
-    if (!branch->hopeless)
+    if (!branch->permanent)
         add_complaint(branch, &reason);
     if (reason.size)
         return buffer_text(&reason);
@@ -162,7 +162,7 @@ static void finish(void *context)
     } else {
         list_remove(&branch->link);
         map_remove(&by_node, &branch->target.node, sizeof branch->target.node);
-        owner->ended(branch->target.node, branch->hopeless, reason);
+        owner->ended(branch->target.node, branch->permanent, reason);
         timer_destroy(branch->timer);
         free(branch->reason);
         free(branch->host);
@@ -269,7 +269,7 @@ static void on_line(void *context, char *line)
     } else if (strcmp(order, " run") == 0) {
         branch->stage = STAGE_STARTING;
     } else if (strncmp(order, " fail ", strlen(" fail ")) == 0) {
-        branch->hopeless = true;
+        branch->permanent = true;
         give_up(branch, xstrdup(order + strlen(" fail ")));
     } else if (branch->stage == STAGE_STARTING && strcmp(line, AGENT_GREETING) == 0) {
         come_up(branch);

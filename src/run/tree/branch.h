@@ -7,8 +7,9 @@
 
 struct branch_listener {
     void (*message)(uint32_t child, uint8_t type, struct reader *body);
-    /* The agent has gone, or is being killed. If hopeless, no other parent could do better. */
-    void (*ended)(uint32_t child, bool hopeless, const char *reason);
+    /* The agent has gone, or is being killed. If that is permanent, no other parent could do
+     * better. */
+    void (*ended)(uint32_t child, bool permanent, const char *reason);
 };
 
 /* Both must last. */

@@ -136,7 +136,7 @@ static void from_child(uint32_t child, uint8_t type, struct reader *body)
     }
 }
 
-static void on_branch_ended(uint32_t child, bool hopeless, const char *reason)
+static void on_branch_ended(uint32_t child, bool permanent, const char *reason)
 {
     if (on_all_closed) {
         if (branch_count() == 0)
@@ -145,7 +145,7 @@ static void on_branch_ended(uint32_t child, bool hopeless, const char *reason)
     }
     struct buffer report = {0};
     put_u32(&report, child);
-    put_u8(&report, hopeless);
+    put_u8(&report, permanent);
     put_string(&report, reason);
     struct reader body = reader_of(report.data, report.size);
     pass_up(self, HEAD_LOST, &body);
