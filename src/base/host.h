@@ -26,6 +26,6 @@ bool host_socket_is_ours(int socket);
 /* As send, without SIGPIPE. A copy of the descriptor goes with the first byte, unless it is -1. */
 ssize_t host_send(int socket, const void *bytes, size_t size, int descriptor);
 
-/* As recv. A descriptor that comes with the bytes replaces *descriptor, which is closed unless it
- * is -1. One that this process has no room for is lost. */
+/* As recv, without waiting. A descriptor that comes with the bytes replaces *descriptor, which is
+ * closed unless it is -1. One that this process has no room for is lost. */
 ssize_t host_receive(int socket, void *bytes, size_t size, int *descriptor);

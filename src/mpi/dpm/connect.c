@@ -1,6 +1,6 @@
 /* The meetings of groups that are already running. */
 #include "base/alloc.h"
-#include "base/message.h"
+#include "base/inbox.h"
 #include "mpi/dpm/dpm.h"
 #include "mpi/dpm/meeting.h"
 #include "mpi/dpm/port.h"
@@ -71,13 +71,10 @@ struct socket_meeting {
 };
 
 /* The socket is the user's and stays out of the loop, which would make it non-blocking. */
-static bool may_retry(int socket, short events)
+static void await(int socket, short events)
 {
-    if (errno != EAGAIN && errno != EINTR)
-        return false;
     progress_poll();
     poll(&(struct pollfd){.fd = socket, .events = events}, 1, JOIN_POLL_MS);
-    return true;
 }
 
 static int write_party(int socket, const struct buffer *party)
@@ -91,29 +88,28 @@ static int write_party(int socket, const struct buffer *party)
         ssize_t size = send(socket, out.data, out.size, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (size >= 0)
             buffer_drop_front(&out, (size_t)size);
-        else if (!may_retry(socket, POLLOUT))
+        else if (errno == EAGAIN)
+            await(socket, POLLOUT);
+        else
             error = failure(MPI_ERR_ARG, "cannot write to fd: %m");
     }
     buffer_free(&out);
     return error;
 }
 
-static int read_party(int socket, struct buffer *in)
+static int read_party(int socket, struct buffer *party)
 {
-    struct message message = {0};
-    ssize_t whole;
-    while ((whole = message_parse(in->data, in->size, JOIN_BODY_MAX, &message)) == 0) {
-        size_t missing = message_missing(in->data, in->size);
-        ssize_t size = recv(socket, buffer_reserve(in, missing), missing, MSG_DONTWAIT);
-        if (size > 0)
-            in->size += (size_t)size;
-        else if (size == 0 || !may_retry(socket, POLLIN))
-            break;
-    }
-    if (whole <= 0 || message.type != JOIN_MESSAGE)
-        return failure(MPI_ERR_OTHER, "the other end of fd did not call Skiff's MPI_Comm_join");
-    buffer_drop_front(in, MESSAGE_HEADER_SIZE);
-    return MPI_SUCCESS;
+    struct inbox in = INBOX_INIT;
+    struct message message;
+    int result = 0;
+    while ((result = inbox_receive(&in, socket, JOIN_BODY_MAX, &message)) == -EAGAIN)
+        await(socket, POLLIN);
+    bool good = result == 0 && message.type == JOIN_MESSAGE;
+    if (good)
+        buffer_append(party, message.body.data, message.body.size);
+    inbox_free(&in);
+    return good ? MPI_SUCCESS
+                : failure(MPI_ERR_OTHER, "the other end of fd did not call Skiff's MPI_Comm_join");
 }
 
 static int swap_on_socket(struct meeting *meeting, const struct buffer *ours, struct buffer *theirs)

@@ -1,6 +1,7 @@
 /* A rank's connection to its daemon. */
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/inbox.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "control/origin.h"
@@ -15,18 +16,16 @@
 #include <unistd.h>
 
 enum {
-    READ_SIZE = 4096,
     END_PATIENCE_MS = 10000,
 };
 
 static struct {
     int socket;
-    int passed; /* a descriptor that has come, or -1 */
     bool adopted;
     uv_poll_t poll;
-    struct buffer in;
+    struct inbox in;
     struct buffer out;
-} daemon_link = {.socket = -1, .passed = -1};
+} daemon_link = {.socket = -1, .in = INBOX_INIT};
 
 bool daemon_connected(void)
 {
@@ -62,15 +61,9 @@ void daemon_send(void)
     }
 }
 
-/* Returns false once the daemon has gone. */
-static bool read_some(void)
+static int receive(struct message *message)
 {
-    struct buffer *in = &daemon_link.in;
-    ssize_t size = host_receive(daemon_link.socket, buffer_reserve(in, READ_SIZE), READ_SIZE,
-                                &daemon_link.passed);
-    if (size > 0)
-        in->size += (size_t)size;
-    return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
+    return inbox_receive(&daemon_link.in, daemon_link.socket, MESSAGE_BODY_MAX, message);
 }
 
 static void answer_where(void)
@@ -106,23 +99,18 @@ static void on_closed(uv_handle_t *handle)
     (void)handle;
     close(daemon_link.socket);
     daemon_link.socket = -1;
-    daemon_link.in.size = 0;
+    inbox_free(&daemon_link.in);
     rte_listener.spawned(NULL);
 }
 
 static void on_readable(uv_poll_t *handle, int status, int events)
 {
     (void)events;
-    bool alive = read_some() && status == 0;
-
-    struct buffer *in = &daemon_link.in;
     struct message message;
-    ssize_t size;
-    while ((size = message_parse(in->data, in->size, MESSAGE_BODY_MAX, &message)) > 0) {
+    int result = 0;
+    while ((result = receive(&message)) == 0)
         handle_message(&message);
-        buffer_drop_front(in, (size_t)size);
-    }
-    if (alive)
+    if (result == -EAGAIN && status == 0)
         return;
     if (!daemon_link.adopted) {
         log_say("the launcher has gone, so this rank ends");
@@ -166,24 +154,19 @@ static int take_welcome(struct reader *body)
 
 static int await_welcome(void)
 {
-    struct buffer *in = &daemon_link.in;
     for (;;) {
         struct message message;
-        ssize_t size = message_parse(in->data, in->size, MESSAGE_BODY_MAX, &message);
-        if (size < 0 || (size == 0 && !read_some()))
+        int result = receive(&message);
+        if (result == -EAGAIN)
+            await(POLLIN, -1);
+        else if (result < 0)
             return failure(MPI_ERR_OTHER, "mpirun's daemon hung up");
-        if (size == 0)
-            continue;
-        if (message.type == DAEMON_REFUSED)
+        else if (message.type == DAEMON_REFUSED)
             return failure(MPI_ERR_OTHER, "%s", get_string(&message.body));
-        if (message.type == DAEMON_SEGMENT) {
-            rte_set_segment(daemon_link.passed);
-            daemon_link.passed = -1;
-        }
-        int error = message.type == DAEMON_WELCOME ? take_welcome(&message.body) : MPI_SUCCESS;
-        buffer_drop_front(in, (size_t)size);
-        if (message.type == DAEMON_WELCOME)
-            return error;
+        else if (message.type == DAEMON_SEGMENT)
+            rte_set_segment(inbox_take_descriptor(&daemon_link.in));
+        else if (message.type == DAEMON_WELCOME)
+            return take_welcome(&message.body);
     }
 }
 
@@ -280,6 +263,9 @@ int daemon_adopt(void)
 
 void daemon_await_end(void)
 {
-    while (await(POLLIN, END_PATIENCE_MS) && read_some())
+    uint64_t deadline = host_now() + END_PATIENCE_MS * UINT64_C(1000000);
+    /* A hang-up is reported whatever is asked for. */
+    while (poll(&(struct pollfd){.fd = daemon_link.socket}, 1, END_PATIENCE_MS) < 0 &&
+           host_now() < deadline)
         continue;
 }
