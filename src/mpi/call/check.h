@@ -1,7 +1,7 @@
 /* Argument checks, for the generated entry points and for bodies. Each takes the argument's name,
  * and returns MPI_SUCCESS or the standard's class, having described the failure. Those that are
  * inline return a constant, so that a failure does not rejoin the fast path. The checks of objects
- * are with their subjects. */
+ * are with their subjects, and hold what they find (hold.h). */
 #pragma once
 
 #include "mpi/call/handle.h"

@@ -2,6 +2,31 @@
 
 #include "mpi/comm/info_env.h"
 
+static void release_comm(void *comm)
+{
+    comm_release(comm);
+}
+
+static void release_group(void *group)
+{
+    group_release(group);
+}
+
+static void release_errhandler(void *handler)
+{
+    errhandler_release(handler);
+}
+
+static void release_info(void *info)
+{
+    info_release(info);
+}
+
+void hold_comm_for_call(struct comm *comm)
+{
+    hold_for_call(HANDLE_COMM, comm_handle(comm), comm_hold(comm), release_comm);
+}
+
 void describe_bad_rank(const char *name, int rank, const struct comm *comm)
 {
     failure_describe("%s is %d, but the %s has ranks 0 to %d", name, rank,
@@ -33,13 +58,21 @@ static int refuse(const char *name, enum handle_kind kind, const void *handle, i
 int check_group(const char *name, MPI_Group handle, struct group **group)
 {
     *group = handle == MPI_GROUP_EMPTY ? &group_empty : handle_find(HANDLE_GROUP, handle);
-    return *group ? MPI_SUCCESS : refuse(name, HANDLE_GROUP, handle, MPI_ERR_GROUP);
+    if (!*group)
+        return refuse(name, HANDLE_GROUP, handle, MPI_ERR_GROUP);
+    if (lock_multiple)
+        hold_for_call(HANDLE_GROUP, handle, group_hold(*group), release_group);
+    return MPI_SUCCESS;
 }
 
 int check_errhandler(const char *name, MPI_Errhandler handle, struct errhandler **handler)
 {
     *handler = errhandler_find(handle);
-    return *handler ? MPI_SUCCESS : refuse(name, HANDLE_ERRHANDLER, handle, MPI_ERR_ERRHANDLER);
+    if (!*handler)
+        return refuse(name, HANDLE_ERRHANDLER, handle, MPI_ERR_ERRHANDLER);
+    if (lock_multiple)
+        hold_for_call(HANDLE_ERRHANDLER, handle, errhandler_hold(*handler), release_errhandler);
+    return MPI_SUCCESS;
 }
 
 int check_session(const char *name, MPI_Session handle, struct session **session)
@@ -51,7 +84,11 @@ int check_session(const char *name, MPI_Session handle, struct session **session
 int check_info(const char *name, MPI_Info handle, struct info **info)
 {
     *info = handle == MPI_INFO_ENV ? info_env() : handle_find(HANDLE_INFO, handle);
-    return *info ? MPI_SUCCESS : refuse(name, HANDLE_INFO, handle, MPI_ERR_INFO);
+    if (!*info)
+        return refuse(name, HANDLE_INFO, handle, MPI_ERR_INFO);
+    if (lock_multiple)
+        hold_for_call(HANDLE_INFO, handle, info_hold(*info), release_info);
+    return MPI_SUCCESS;
 }
 
 int check_hints(const char *name, MPI_Info handle, struct info **info)

@@ -3,10 +3,12 @@
 #pragma once
 
 #include "mpi/call/check.h"
+#include "mpi/call/hold.h"
 #include "mpi/comm/comm.h"
 #include "mpi/comm/group.h"
 #include "mpi/comm/session.h"
 
+SLOW_PATH void hold_comm_for_call(struct comm *comm);
 SLOW_PATH void describe_bad_rank(const char *name, int rank, const struct comm *comm);
 
 static inline int check_peer(const char *name, int rank, const struct comm *comm)
@@ -41,6 +43,8 @@ static inline int check_comm(const char *name, MPI_Comm handle, struct comm **co
         return MPI_ERR_COMM;
     }
     *comm = handle_slot(handle)->object;
+    if (unlikely(lock_multiple))
+        hold_comm_for_call(*comm);
     return MPI_SUCCESS;
 }
 

@@ -14,7 +14,7 @@ MPI_Group group_create(struct roster *roster, MPI_Session session)
         return MPI_GROUP_EMPTY;
     }
     struct group *group = xmalloc(sizeof *group);
-    *group = (struct group){roster, session, handle_add(HANDLE_GROUP, group)};
+    *group = (struct group){roster, session, .handle = handle_add(HANDLE_GROUP, group)};
     return group->handle;
 }
 
@@ -23,6 +23,19 @@ void group_free(struct group *group)
     if (group == &group_empty)
         return;
     handle_remove(group->handle);
+    group_release(group);
+}
+
+struct group *group_hold(struct group *group)
+{
+    group->holds++;
+    return group;
+}
+
+void group_release(struct group *group)
+{
+    if (group->holds-- > 0)
+        return;
     roster_release(group->roster);
     free(group);
 }

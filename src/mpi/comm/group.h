@@ -8,6 +8,7 @@ struct group {
     struct roster *roster;
     MPI_Session session; /* the one that it stems from, or NULL */
     MPI_Group handle;
+    int holds; /* references besides the handle's */
 };
 
 extern struct group group_empty;
@@ -15,6 +16,8 @@ extern struct group group_empty;
 /* Takes over the caller's reference to the roster. With no members it gives MPI_GROUP_EMPTY. */
 MPI_Group group_create(struct roster *roster, MPI_Session session);
 void group_free(struct group *group);
+struct group *group_hold(struct group *group);
+void group_release(struct group *group);
 
 /* Returns the rank in to of a member of from, or MPI_UNDEFINED. */
 int group_translate(const struct roster *from, int rank, struct roster *to);

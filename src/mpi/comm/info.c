@@ -78,6 +78,19 @@ struct info *info_create(const struct info *from)
 void info_free(struct info *info)
 {
     handle_remove(info->handle);
+    info_release(info);
+}
+
+struct info *info_hold(struct info *info)
+{
+    info->holds++;
+    return info;
+}
+
+void info_release(struct info *info)
+{
+    if (info->holds-- > 0)
+        return;
     info_clear(info);
     free(info);
 }

@@ -17,6 +17,7 @@ struct info {
     int count;
     struct info_entry *entries;
     MPI_Info handle; /* NULL unless the user has it */
+    int holds;       /* references besides the owner's */
 };
 
 /* Returns NULL if the key is absent, or if info is NULL. */
@@ -36,3 +37,5 @@ void info_clear(struct info *info);
 /* Makes an info for the user, with a handle and a copy of what from holds, which may be NULL. */
 struct info *info_create(const struct info *from);
 void info_free(struct info *info);
+struct info *info_hold(struct info *info);
+void info_release(struct info *info);

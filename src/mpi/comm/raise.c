@@ -18,7 +18,7 @@ struct recipient {
     void *handle;
 };
 
-static struct comm *blamed;
+static _Thread_local struct comm *blamed;
 
 /* MPI 4.0 moved errors that belong to no object from MPI_COMM_WORLD to MPI_COMM_SELF. Programs of
  * both ages work if the world has them until the user gives MPI_COMM_SELF a handler. */
@@ -51,6 +51,8 @@ static struct recipient recipient_for(enum handle_kind kind, void *handle)
     }
 
     const struct comm *comm = blamed;
+    if (!comm && kind == HANDLE_COMM)
+        comm = hold_find(HANDLE_COMM, handle); /* another thread may have freed it */
     if (!comm && kind == HANDLE_COMM)
         comm = handle_find(HANDLE_COMM, handle);
     if (!comm)

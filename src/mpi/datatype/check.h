@@ -4,16 +4,16 @@
 #include "mpi/call/check.h"
 #include "mpi/datatype/op.h"
 
+/* For a handle that is not predefined. Each returns NULL, having described why, if it is bad. */
+struct datatype *find_derived(const char *name, MPI_Datatype handle);
+struct op *find_user_op(const char *name, MPI_Op handle);
+
 static inline int check_datatype(const char *name, MPI_Datatype handle, struct datatype **type)
 {
     *type = datatype_predefined(handle);
-    if (likely(*type))
-        return MPI_SUCCESS;
-    *type = handle_find(HANDLE_DATATYPE, handle);
-    if (likely(*type))
-        return MPI_SUCCESS;
-    describe_bad_handle(name, HANDLE_DATATYPE, handle);
-    return MPI_ERR_TYPE;
+    if (unlikely(!*type))
+        *type = find_derived(name, handle);
+    return likely(*type) ? MPI_SUCCESS : MPI_ERR_TYPE;
 }
 
 static inline int check_committed(const char *name, MPI_Datatype handle, struct datatype **type)
@@ -40,11 +40,8 @@ static inline int check_op(const char *name, MPI_Op handle, struct op **op)
 {
     *op = op_predefined(handle);
     if (unlikely(!*op))
-        *op = handle_find(HANDLE_OP, handle);
-    if (likely(*op))
-        return MPI_SUCCESS;
-    describe_bad_handle(name, HANDLE_OP, handle);
-    return MPI_ERR_OP;
+        *op = find_user_op(name, handle);
+    return likely(*op) ? MPI_SUCCESS : MPI_ERR_OP;
 }
 
 /* Refuses a count whose bytes overflow, MPI_IN_PLACE, and NULL unless it serves as MPI_BOTTOM. The

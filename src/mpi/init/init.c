@@ -23,17 +23,12 @@ static bool has_closed(void *unused)
     return !closing;
 }
 
-int library_open(const char *call, int thread_level)
+int library_open(int thread_level)
 {
-    lock_enter();
     lock_multiple |= thread_level == MPI_THREAD_MULTIPLE;
-    progress_call = call;
     progress_wait(has_closed, NULL);
-    int error = library.users == 0 ? pml_open() : MPI_SUCCESS;
-    if (error) {
-        lock_leave();
-        return error;
-    }
+    if (library.users == 0)
+        TRY(pml_open());
     library.users++;
     info_env_forget();
     return MPI_SUCCESS;
@@ -75,14 +70,12 @@ static int open_world(int thread_level)
     if (library.world != WORLD_AWAITED)
         return failure(MPI_ERR_OTHER, "MPI_Init may be called only once%s",
                        library.world == WORLD_FINALIZED ? ", even after MPI_Finalize" : "");
-    TRY(library_open("MPI_Init", thread_level));
+    TRY(library_open(thread_level));
     main_thread = pthread_self();
     library.thread_level = thread_level;
     comm_create_predefined();
     library.world = WORLD_OPEN;
-    int error = comm_hooks.initialized ? comm_hooks.initialized() : MPI_SUCCESS;
-    lock_leave();
-    return error;
+    return comm_hooks.initialized ? comm_hooks.initialized() : MPI_SUCCESS;
 }
 
 int api_init(int *argc, char ***argv)
@@ -154,6 +147,5 @@ int api_abort(MPI_Comm comm, int errorcode)
     (void)comm;
     char cause[64];
     snprintf(cause, sizeof cause, "called MPI_Abort with error code %d", errorcode);
-    lock_enter();
     rte_abort(errorcode, cause);
 }

@@ -2,9 +2,7 @@
  * last closes it, any number of times. */
 #pragma once
 
-/* Adds a user who needs this thread level, for the MPI function of that name. On success the
- * caller, who must not have held the lock, holds it. */
-int library_open(const char *call, int thread_level);
+/* Adds a user who needs this thread level. */
+int library_open(int thread_level);
 
-/* The caller holds the lock. */
 void library_close(void);

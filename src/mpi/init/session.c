@@ -22,34 +22,19 @@ static int requested_level(const struct info *info, int *level)
     return MPI_SUCCESS;
 }
 
-static int check_arguments(MPI_Info info, MPI_Errhandler errhandler, int *level,
-                           struct errhandler **handler)
-{
-    struct info *hints;
-    TRY(check_hints("info", info, &hints));
-    TRY(check_errhandler("errhandler", errhandler, handler));
-    TRY(check_errhandler_serves("errhandler", *handler, HANDLE_SESSION));
-    return requested_level(hints, level);
-}
-
-int api_session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session)
+int api_session_init(struct info *info, struct errhandler *errhandler, MPI_Session *session)
 {
     int level = MPI_THREAD_SINGLE;
-    struct errhandler *handler = NULL;
-    lock_enter();
-    int error = check_arguments(info, errhandler, &level, &handler);
-    lock_leave();
-    TRY(error);
-
-    TRY(library_open("MPI_Session_init", level));
+    TRY(check_errhandler_serves("errhandler", errhandler, HANDLE_SESSION));
+    TRY(requested_level(info, &level));
+    TRY(library_open(level));
     struct session *made = xmalloc(sizeof *made);
     *made = (struct session){
         .handle = handle_add(HANDLE_SESSION, made),
         .thread_level = level,
-        .errhandler = errhandler_hold(handler),
+        .errhandler = errhandler_hold(errhandler),
     };
     *session = made->handle;
-    lock_leave();
     return MPI_SUCCESS;
 }
 

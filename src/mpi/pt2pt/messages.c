@@ -68,27 +68,6 @@ int api_bsend(const struct span *buf, int dest, int tag, struct comm *comm)
     return send_buffered(comm, buf, dest, tag);
 }
 
-static int receive(struct comm *comm, const struct span *span, int source, int tag,
-                   struct statuses *status, struct status *received)
-{
-    int error = pml_recv(comm->context, span, source, tag, received);
-    report(status, received);
-    return error;
-}
-
-/* Another thread may free the datatype meanwhile. */
-static OUT_OF_LINE int receive_scattered(struct comm *comm, const struct span *span, int source,
-                                         int tag, struct statuses *status)
-{
-    struct status received;
-    layout_hold(span->layout);
-    int error = receive(comm, span, source, tag, status, &received);
-    if (!error)
-        error = check_whole_values(span->layout, received.size);
-    layout_release(span->layout);
-    return error;
-}
-
 int api_recv(const struct span *buf, int source, int tag, struct comm *comm,
              struct statuses *status)
 {
@@ -96,10 +75,12 @@ int api_recv(const struct span *buf, int source, int tag, struct comm *comm,
         report(status, &status_from_nobody);
         return MPI_SUCCESS;
     }
-    if (unlikely(!buf->layout->dense))
-        return receive_scattered(comm, buf, source, tag, status);
     struct status received;
-    return receive(comm, buf, source, tag, status, &received);
+    int error = pml_recv(comm->context, buf, source, tag, &received);
+    report(status, &received);
+    if (unlikely(!buf->layout->dense) && !error)
+        return check_whole_values(buf->layout, received.size);
+    return error;
 }
 
 int api_sendrecv(const struct span *sendbuf, int dest, int sendtag, const struct span *recvbuf,

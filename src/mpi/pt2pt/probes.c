@@ -47,10 +47,7 @@ int api_iprobe(int source, int tag, struct comm *comm, int *flag, struct statuse
 int api_mprobe(int source, int tag, struct comm *comm, MPI_Message *message,
                struct statuses *status)
 {
-    /* Another thread may free the communicator meanwhile. */
-    int error = probe(source, tag, comm_hold(comm), NULL, message, status);
-    comm_release(comm);
-    return error;
+    return probe(source, tag, comm, NULL, message, status);
 }
 
 int api_improbe(int source, int tag, struct comm *comm, int *flag, MPI_Message *message,

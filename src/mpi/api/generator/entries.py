@@ -15,6 +15,12 @@ def handle_of(parameter: Parameter) -> str:
     return OBJECTS.get(kind, "")
 
 
+def names_objects(function: Function) -> bool:
+    """Whether a check, here or in the body, may find an object and hold it."""
+    return any(each.kind in (*OBJECTS, "in_data", "out_data") or each.argument in OBJECTS
+               for each in function.parameters if each.kind != "out")
+
+
 def first_of(function: Function, *handles: str) -> Parameter | None:
     return next((parameter for handle in handles for parameter in function.parameters
                  if handle_of(parameter) == handle), None)
@@ -102,7 +108,10 @@ def raising_call(function: Function) -> list[str]:
 def guarded_call(function: Function) -> list[str]:
     if "unlocked" in function.flags:
         return [*raising_call(function), "return outcome;"]
-    return ["lock_enter();", *raising_call(function), "lock_leave();", "return outcome;"]
+    lines = raising_call(function)
+    if names_objects(function):
+        lines = ["const struct hold *outer = holds;", *lines, "holds_release_to(outer);"]
+    return ["lock_enter();", *lines, "lock_leave();", "return outcome;"]
 
 
 def unsupported_call(function: Function) -> list[str]:

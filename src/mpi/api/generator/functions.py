@@ -12,7 +12,7 @@ of MPI_Name is api_name, in any file of mpi/, and a function that has none is un
     collective   adds MPI_Iname and MPI_Name_init; the body's last parameters are the form, and the
                  request, which is NULL in the blocking one. It implies waits
     initialized  MPI must be initialised, though no communicator shows it
-    unlocked     the body touches nothing that the progress engine does, or takes the lock itself
+    unlocked     the body touches no state that needs the lock
     hot          all that it calls is inlined, but for the slow paths
     wide         the body's last parameter says whether the large-count form was called
     as=Name      it shares that function's body
