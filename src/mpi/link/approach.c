@@ -1,16 +1,12 @@
-/* From a name to one authenticated socket. Both processes may dial at once, so the one with the
- * lower name chooses among the sockets, and nothing else is said until it has. */
+#include "mpi/link/approach.h"
+
 #include "base/alloc.h"
 #include "mpi/link/dial.h"
-#include "mpi/link/private.h"
+#include "mpi/link/inquiry.h"
+#include "mpi/link/setup.h"
 #include "mpi/rte/rte.h"
 
-enum {
-    WATCH_DELAY_MS = 1000
-};
-
 struct approach {
-    bool wanted; /* this process needs the link, and has not merely been dialled */
     bool looking_up;
     struct dial *dial;
     struct list candidates;
@@ -24,24 +20,12 @@ struct candidate {
     struct introduction other;
 };
 
-static struct list watched = LIST_INIT(watched);
-static uv_timer_t watch_timer;
+struct listener approach_listener;
 
-static struct approach *approach_of(struct peer *peer)
-{
-    if (!peer->approach) {
-        peer->approach = xcalloc(1, sizeof *peer->approach);
-        list_init(&peer->approach->candidates);
-        peer_enter(peer, PEER_DIALLING);
-    }
-    return peer->approach;
-}
-
-void approach_cancel(struct peer *peer)
+static void end_approach(struct peer *peer)
 {
     struct approach *approach = peer->approach;
-    if (!approach)
-        return;
+    inquiry_cancel(peer);
     if (approach->dial)
         dial_cancel(approach->dial);
     for (struct list *link; (link = list_shift(&approach->candidates));) {
@@ -53,16 +37,21 @@ void approach_cancel(struct peer *peer)
     peer->approach = NULL;
 }
 
-static void settle_on(struct peer *peer, struct wire *wire, const struct introduction *other)
+static struct approach *approach_of(struct peer *peer)
 {
-    doubt_cancel(peer);
-    approach_cancel(peer);
-    peer->wire = wire;
-    peer_enter(peer, PEER_SETTING_UP);
-    setup_begin(peer, other);
+    if (!peer->approach) {
+        peer_begin_phase(peer, end_approach);
+        peer->approach = xcalloc(1, sizeof *peer->approach);
+        list_init(&peer->approach->candidates);
+        peer_enter(peer, PEER_DIALLING);
+    }
+    return peer->approach;
 }
 
-static void advance(struct peer *peer);
+static void settle_on(struct peer *peer, struct wire *wire, const struct introduction *other)
+{
+    setup_begin(peer, wire, &approach_listener.card, other);
+}
 
 static void on_candidate_ended(struct wire *wire, int error)
 {
@@ -72,7 +61,7 @@ static void on_candidate_ended(struct wire *wire, int error)
     wire_close(wire);
     list_remove(&candidate->link);
     free(candidate);
-    advance(peer);
+    approach_start(peer);
 }
 
 static void on_candidate_message(struct wire *wire, struct message *message)
@@ -136,23 +125,23 @@ static void on_dial_failed(void *owner, bool absent, const char *reason)
     } else if (peer_is_foreign(peer)) {
         peer_depart(peer, true, "%s", trouble);
     } else {
-        doubt_raise(peer, trouble);
+        inquiry_start(peer, trouble, approach_start);
     }
     free(trouble);
 }
 
-/* Takes the next step, unless one is under way. */
-static void advance(struct peer *peer)
+void approach_start(struct peer *peer)
 {
     static const struct dial_events events = {.answered = on_answered, .failed = on_dial_failed};
-    struct approach *approach = peer->approach;
-    if (approach->dial || approach->looking_up || !list_empty(&approach->candidates))
+    struct approach *approach = approach_of(peer);
+    if (approach->dial || approach->looking_up || peer->inquiry ||
+        !list_empty(&approach->candidates))
         return;
-    if (!approach->wanted) {
-        approach_cancel(peer);
+    if (!peer->wanted) {
+        peer_begin_phase(peer, NULL);
         peer_enter(peer, PEER_IDLE);
     } else if (peer->card) {
-        approach->dial = dial_start(peer->card, &link_listener.card, &events, peer);
+        approach->dial = dial_start(peer->card, &approach_listener.card, &events, peer);
     } else if (peer_is_foreign(peer)) {
         peer_depart(peer, false, "has exited");
     } else {
@@ -172,45 +161,11 @@ void approach_hear_card(struct name name, struct reader bytes)
         if (get_card(bytes, &card)) {
             peer->card = xmemdup(&card, sizeof card);
             peer_set_host(peer, card.host);
-            advance(peer);
+            approach_start(peer);
         } else {
             rte_note_loss();
             peer_depart(peer, false, "has exited");
         }
     }
     peer_release(peer);
-}
-
-void peer_connect(struct peer *peer)
-{
-    if (peer->state > PEER_DIALLING)
-        return;
-    if (name_equal(peer->name, rte_self.name)) {
-        channel_open_self(peer);
-    } else if (!approach_of(peer)->wanted) {
-        peer->approach->wanted = true;
-        advance(peer);
-    }
-}
-
-static void on_watch_timer(uv_timer_t *timer)
-{
-    (void)timer;
-    for (struct list *link; (link = list_shift(&watched));)
-        peer_connect(container_of(link, struct peer, link));
-}
-
-void peer_watch(struct peer *peer)
-{
-    if (peer->state == PEER_DIALLING)
-        peer_connect(peer);
-    if (peer->state != PEER_IDLE || !list_empty(&peer->link))
-        return;
-    if (!watch_timer.loop)
-        uv_timer_init(rte_loop, &watch_timer);
-    if (list_empty(&watched)) {
-        uv_update_time(rte_loop);
-        uv_timer_start(&watch_timer, on_watch_timer, WATCH_DELAY_MS, 0);
-    }
-    list_append(&watched, &peer->link);
 }

@@ -1,10 +1,12 @@
-/* An open channel, and its end. The socket stays beside it, as doorbell and sign of life. */
+#include "mpi/link/channel.h"
+
 #include "base/alloc.h"
-#include "mpi/link/private.h"
+#include "mpi/link/inquiry.h"
 #include "mpi/rte/rte.h"
 
-void channel_close(struct peer *peer)
+static void close_channel(struct peer *peer)
 {
+    inquiry_cancel(peer);
     if (peer->channel)
         peer->channel->btl->destroy(peer->channel);
     if (peer->wire)
@@ -14,6 +16,16 @@ void channel_close(struct peer *peer)
     peer->channel = NULL;
     peer->wire = NULL;
     peer->bidden_goodbye = false;
+}
+
+void channel_lose(struct peer *peer, struct wire *wire, const char *trouble)
+{
+    peer_begin_phase(peer, close_channel);
+    peer->wire = wire;
+    if (wire)
+        wire_watch(wire, 0);
+    peer_enter(peer, PEER_BROKEN);
+    inquiry_start(peer, trouble, NULL);
 }
 
 static void run_ending(struct task *task)
@@ -32,14 +44,9 @@ static void run_ending(struct task *task)
         rte_note_loss();
         peer_depart(peer, true, "%s", peer->fate);
     } else {
-        /* The socket stays open, or the other side would report that this one has exited. */
         struct wire *wire = peer->wire;
         peer->wire = NULL;
-        channel_close(peer);
-        wire_watch(wire, 0);
-        peer->wire = wire;
-        peer_enter(peer, PEER_IN_DOUBT);
-        doubt_raise(peer, peer->fate);
+        channel_lose(peer, wire, peer->fate);
     }
 }
 
@@ -80,14 +87,16 @@ static void on_stirred(struct wire *wire)
     channel->btl->stirred(channel);
 }
 
-void channel_open(struct peer *peer, struct channel *channel)
+void channel_open(struct peer *peer, struct channel *channel, struct wire *wire)
 {
     static const struct wire_events events = {.stirred = on_stirred};
+    peer_begin_phase(peer, close_channel);
     peer->channel = channel;
+    peer->wire = wire;
     peer->ending.run = run_ending;
-    if (peer->wire) {
-        wire_hand_over(peer->wire, &events, peer);
-        wire_watch(peer->wire, UV_READABLE);
+    if (wire) {
+        wire_hand_over(wire, &events, peer);
+        wire_watch(wire, UV_READABLE);
     }
     poller_touch(channel->poller);
     peer_enter(peer, PEER_OPEN);
@@ -95,12 +104,11 @@ void channel_open(struct peer *peer, struct channel *channel)
         progress_defer(&peer->ending);
 }
 
-void channel_open_self(struct peer *peer)
+void channel_adopt(struct peer *peer, struct channel *channel)
 {
-    static struct channel_events events;
+    static struct channel_events events = {.broken = channel_broken};
     events.deliver = peer_listener.deliver;
-    struct channel *channel = btl_self.create(NULL);
     channel->events = &events;
     channel->owner = peer;
-    channel_open(peer, channel);
+    channel_open(peer, channel, NULL);
 }

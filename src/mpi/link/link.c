@@ -1,6 +1,8 @@
 #include "mpi/link/link.h"
 
-#include "mpi/link/private.h"
+#include "mpi/link/approach.h"
+#include "mpi/link/inquiry.h"
+#include "mpi/link/setup.h"
 #include "mpi/progress/thread.h"
 #include "mpi/rte/rte.h"
 
@@ -10,31 +12,29 @@ enum {
     FLUSH_CHECK_MS = 1
 };
 
-struct listener link_listener;
-
 static bool listening;
 static uv_timer_t flush_timer;
 
 const struct card *link_card(void)
 {
-    return &link_listener.card;
+    return &approach_listener.card;
 }
 
 int link_go_public(void)
 {
-    return listener_go_public(&link_listener);
+    return listener_go_public(&approach_listener);
 }
 
 static int start_listening(void)
 {
-    int error = listener_open(&link_listener, rte_self.key, approach_accept);
+    int error = listener_open(&approach_listener, rte_self.key, approach_accept);
     if (error)
         return error;
     if (rte_self.spans_hosts)
         return link_go_public();
-    unsigned allowed = link_listener.card.transports;
+    unsigned allowed = approach_listener.card.transports;
     if (!(allowed & 1U << TRANSPORT_SHM) && (allowed & 1U << TRANSPORT_TCP))
-        return listener_use_loopback(&link_listener);
+        return listener_use_loopback(&approach_listener);
     return MPI_SUCCESS;
 }
 
@@ -44,17 +44,17 @@ static int publish(void)
         return failure(MPI_ERR_OTHER, "cannot start libsodium");
     int error = start_listening();
     if (error) {
-        listener_close(&link_listener);
+        listener_close(&approach_listener);
         return error;
     }
     listening = true;
     uv_timer_init(rte_loop, &flush_timer);
     rte_listener.card = approach_hear_card;
-    rte_listener.state = doubt_hear_state;
+    rte_listener.state = inquiry_hear_state;
 
     struct buffer card = {0};
-    put_card(&card, &link_listener.card);
-    rte_publish(&card, link_listener.card.port);
+    put_card(&card, &approach_listener.card);
+    rte_publish(&card, approach_listener.card.port);
     buffer_free(&card);
     return MPI_SUCCESS;
 }
@@ -74,7 +74,7 @@ static bool take_leave(struct peer *peer)
     if (peer->setup && peer_is_foreign(peer))
         setup_bid_goodbye(peer);
     if (!channel)
-        return peer->state != PEER_IN_DOUBT;
+        return peer->state != PEER_BROKEN;
     if (peer_is_foreign(peer) && !peer->bidden_goodbye) {
         if (!channel->btl->send(channel, &(struct frame){.kind = FRAME_GOODBYE}, NULL))
             return false;

@@ -1,6 +1,7 @@
+#include "mpi/link/peer.h"
+
 #include "base/alloc.h"
 #include "base/map.h"
-#include "mpi/link/private.h"
 #include "mpi/rte/rte.h"
 
 struct peer_listener peer_listener;
@@ -103,6 +104,13 @@ static bool is_linked(enum peer_state state)
     return state != PEER_IDLE && state != PEER_GONE;
 }
 
+void peer_begin_phase(struct peer *peer, void (*end_phase)(struct peer *peer))
+{
+    if (peer->end_phase)
+        peer->end_phase(peer);
+    peer->end_phase = end_phase;
+}
+
 void peer_enter(struct peer *peer, enum peer_state state)
 {
     enum peer_state old = peer->state;
@@ -139,9 +147,7 @@ void peer_depart(struct peer *peer, bool died, const char *format, ...)
     peer->fate = fate;
     peer->died = died;
 
-    doubt_cancel(peer);
-    approach_cancel(peer);
-    setup_cancel(peer);
-    channel_close(peer);
+    peer->wanted = false;
+    peer_begin_phase(peer, NULL);
     peer_enter(peer, PEER_GONE);
 }

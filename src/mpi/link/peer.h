@@ -11,7 +11,7 @@ enum peer_state {
     PEER_DIALLING,
     PEER_SETTING_UP, /* the two are agreeing on a BTL */
     PEER_OPEN,
-    PEER_IN_DOUBT, /* the link broke, and its daemon is being asked why */
+    PEER_BROKEN, /* its daemon is being asked why */
     PEER_GONE,
 };
 
@@ -36,11 +36,15 @@ struct peer {
     enum peer_state state;
     struct list link; /* among the watched peers if idle, and otherwise the linked ones */
 
+    bool wanted;       /* this process needs the link, and has not merely been dialled */
     struct card *card; /* kept only until the link is open */
+
+    /* A link goes through phases, each of which has its own of these. */
+    void (*end_phase)(struct peer *peer);
     struct approach *approach;
-    struct doubt *doubt;
     struct setup *setup;
     struct wire *wire;
+    struct inquiry *inquiry;
 
     /* The channel's end, which a task deals with once no BTL function is running. */
     struct task ending;
@@ -85,15 +89,17 @@ bool peer_is_foreign(const struct peer *peer);
 /* Appends "rank 3 on node2", with "of another job" where that is so. */
 void peer_describe(const struct peer *peer, struct buffer *text);
 
-/* Starts making a link, unless the peer has one, or has gone. */
-void peer_connect(struct peer *peer);
+void peer_set_host(struct peer *peer, const char *host);
 
-/* Does so in a second's time if the peer has not called by then. Without a link, a wait for a
- * process that has gone would last for ever. */
-void peer_watch(struct peer *peer);
+/* Ends the present phase, which releases what it holds. The function will end the next one. */
+void peer_begin_phase(struct peer *peer, void (*end_phase)(struct peer *peer));
 
-/* The PML calls this on FRAME_GOODBYE. */
-void peer_hear_goodbye(struct peer *peer);
+/* Changes the state, and tells the PML. A peer that is neither idle nor gone holds a reference to
+ * itself. */
+void peer_enter(struct peer *peer, enum peer_state state);
+
+/* Ends the present phase and the link. The text becomes the peer's fate. */
+void peer_depart(struct peer *peer, bool died, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* Says that a frame is expected from the peer. */
 static inline void peer_touch(struct peer *peer)

@@ -1,7 +1,7 @@
-/* Agreeing on a BTL. Both sides go down the same list, best first, and stay with the first that
- * neither declines. */
+#include "mpi/link/setup.h"
+
 #include "base/alloc.h"
-#include "mpi/link/private.h"
+#include "mpi/link/channel.h"
 #include "mpi/rte/rte.h"
 
 enum {
@@ -10,8 +10,9 @@ enum {
 
 struct setup {
     struct peer *peer;
+    struct wire *wire;
     bool same_host;
-    uint8_t their_transports;
+    uint8_t transports; /* that both sides allow */
 
     int transport; /* the one being tried */
     struct channel *channel;
@@ -39,7 +40,7 @@ static struct setup *setup_of(struct channel *channel)
 static void say(struct setup *setup, enum link_message type, const struct buffer *rest,
                 int descriptor)
 {
-    struct wire *wire = setup->peer->wire;
+    struct wire *wire = setup->wire;
     size_t start = message_begin(&wire->out, (uint8_t)type);
     put_u8(&wire->out, (uint8_t)setup->transport);
     buffer_append(&wire->out, rest->data, rest->size);
@@ -85,12 +86,12 @@ static void drop_channel(struct setup *setup)
     setup->they_are_ready = false;
 }
 
-void setup_cancel(struct peer *peer)
+static void end_setup(struct peer *peer)
 {
     struct setup *setup = peer->setup;
-    if (!setup)
-        return;
     drop_channel(setup);
+    if (setup->wire)
+        wire_close(setup->wire);
     list_remove(&setup->settling.link);
     for (int i = 0; i < TRANSPORT_COUNT; i++)
         free(setup->refusals[i]);
@@ -121,7 +122,7 @@ static void try_transport(struct setup *setup)
         refuse(setup, false, xstrdup("they are on different hosts"));
         return;
     }
-    if (!(link_listener.card.transports & setup->their_transports & 1U << setup->transport)) {
+    if (!(setup->transports & 1U << setup->transport)) {
         refuse(setup, false, xstrdup("--btl excludes it"));
         return;
     }
@@ -133,7 +134,7 @@ static void try_transport(struct setup *setup)
     if (setup->channel) {
         setup->channel->events = &events;
         setup->channel->owner = peer;
-        setup->channel->socket = peer->wire->socket;
+        setup->channel->socket = setup->wire->socket;
         setup->channel->leads = name_less(rte_self.name, peer->name);
         setup->channel->peer_host = peer->host;
         peer->end = END_NONE;
@@ -161,9 +162,10 @@ static void succeed(struct setup *setup)
         rte_notice("adapter-unused", "%s has an active RDMA adapter, but reaches %s over TCP: %s",
                    rte_self.host, peer->host, setup->refusals[TRANSPORT_VERBS]);
     struct channel *channel = setup->channel;
+    struct wire *wire = setup->wire;
     setup->channel = NULL;
-    setup_cancel(peer);
-    channel_open(peer, channel);
+    setup->wire = NULL;
+    channel_open(peer, channel, wire);
 }
 
 /* Acts on all that has been said. Returns false if that ended the setup, and freed it. */
@@ -220,31 +222,31 @@ static void on_ended(struct wire *wire, int error)
     if (!settle(setup))
         return;
     struct peer *peer = setup->peer;
-    if (peer_is_foreign(peer)) {
+    if (peer_is_foreign(peer))
         peer_depart(peer, false, "has exited");
-        return;
-    }
-    setup_cancel(peer);
-    channel_close(peer);
-    peer_enter(peer, PEER_IN_DOUBT);
-    doubt_raise(peer, "hung up while a link was being made");
+    else
+        channel_lose(peer, NULL, "hung up while a link was being made");
 }
 
-void setup_begin(struct peer *peer, const struct introduction *other)
+void setup_begin(struct peer *peer, struct wire *wire, const struct card *own,
+                 const struct introduction *other)
 {
     static const struct wire_events events = {.message = on_message, .ended = on_ended};
     struct setup *setup = xcalloc(1, sizeof *setup);
     setup->peer = peer;
     setup->same_host = other->host_id == rte_self.host_id;
-    setup->their_transports = other->transports;
+    setup->wire = wire;
+    setup->transports = own->transports & other->transports;
     setup->settling.run = run_settling;
     list_init(&setup->settling.link);
 
     peer->first_release = other->version == HANDSHAKE_FIRST_VERSION;
+    peer_begin_phase(peer, end_setup);
     peer->setup = setup;
-    peer->wire->body_max = NOTE_BODY_MAX;
-    wire_hand_over(peer->wire, &events, setup);
-    wire_flush(peer->wire);
+    peer_enter(peer, PEER_SETTING_UP);
+    wire->body_max = NOTE_BODY_MAX;
+    wire_hand_over(wire, &events, setup);
+    wire_flush(wire);
     try_transport(setup);
     settle(setup);
 }

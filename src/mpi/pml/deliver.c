@@ -1,5 +1,6 @@
 #include "mpi/pml/deliver.h"
 
+#include "mpi/link/channel.h"
 #include "mpi/pml/fill.h"
 #include "mpi/pml/frames.h"
 

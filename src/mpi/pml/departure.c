@@ -5,6 +5,7 @@
  * on it alone, or at once if it is part of a collective. */
 #include "mpi/pml/departure.h"
 
+#include "mpi/link/connect.h"
 #include "mpi/progress/lock.h"
 
 static bool is_collective(const struct context *context)

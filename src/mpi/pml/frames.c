@@ -1,5 +1,6 @@
 #include "mpi/pml/frames.h"
 
+#include "mpi/link/connect.h"
 #include "mpi/pml/flow.h"
 
 static frame_handler *handlers[UINT8_MAX + 1];

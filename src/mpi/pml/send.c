@@ -1,6 +1,7 @@
 #include "mpi/pml/send.h"
 
 #include "base/alloc.h"
+#include "mpi/link/connect.h"
 #include "mpi/pml/frames.h"
 #include "mpi/pml/match.h"
 
