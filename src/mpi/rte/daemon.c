@@ -1,4 +1,5 @@
-/* A rank's connection to its daemon. */
+#include "mpi/rte/daemon.h"
+
 #include "base/alloc.h"
 #include "base/host.h"
 #include "base/inbox.h"
@@ -146,7 +147,7 @@ static int take_welcome(struct reader *body)
         rte_self.host = xstrdup(welcome.host);
         rte_self.parent_port = *welcome.parent_port ? xstrdup(welcome.parent_port) : NULL;
         memcpy(rte_self.key, welcome.key, sizeof rte_self.key);
-        rte_set_nodes(welcome.runs, welcome.run_count);
+        source_set_nodes(welcome.runs, welcome.run_count);
     }
     welcome_free(&welcome);
     return good ? MPI_SUCCESS : failure(MPI_ERR_OTHER, "mpirun's welcome makes no sense");
@@ -164,7 +165,7 @@ static int await_welcome(void)
         else if (message.type == DAEMON_REFUSED)
             return failure(MPI_ERR_OTHER, "%s", get_string(&message.body));
         else if (message.type == DAEMON_SEGMENT)
-            rte_set_segment(inbox_take_descriptor(&daemon_link.in));
+            source_set_segment(inbox_take_descriptor(&daemon_link.in));
         else if (message.type == DAEMON_WELCOME)
             return take_welcome(&message.body);
     }
@@ -199,13 +200,13 @@ static int connect_to(const char *socket_name)
     return MPI_SUCCESS;
 }
 
-int daemon_open(const char *socket_name)
+static int open_daemon(void)
 {
     const char *name = getenv(RANK_NAME_VARIABLE);
     if (!name || !parse_name(name, &rte_self.name))
         return failure(MPI_ERR_OTHER, RANK_DAEMON_VARIABLE " is set, but " RANK_NAME_VARIABLE
                                                            " is not as mpirun left it");
-    int error = connect_to(socket_name);
+    int error = connect_to(getenv(RANK_DAEMON_VARIABLE));
     if (!error) {
         say_hello(RANK_HELLO);
         error = await_welcome();
@@ -218,6 +219,62 @@ int daemon_open(const char *socket_name)
     watch();
     return MPI_SUCCESS;
 }
+
+static void publish(const struct buffer *card, uint16_t tcp_port)
+{
+    struct buffer *out = daemon_begin(RANK_CARD);
+    put_blob(out, card->data, card->size);
+    put_u16(out, tcp_port);
+    daemon_send();
+}
+
+static void look_up(struct name name)
+{
+    put_name(daemon_begin(RANK_LOOKUP), name);
+    daemon_send();
+}
+
+static void inquire(struct name name)
+{
+    put_name(daemon_begin(RANK_INQUIRE), name);
+    daemon_send();
+}
+
+static void notice(const char *topic, const char *text)
+{
+    struct buffer *out = daemon_begin(RANK_NOTICE);
+    put_string(out, topic);
+    put_string(out, text);
+    daemon_send();
+}
+
+/* Returns when the daemon has closed the connection, or after a few seconds. */
+static void await_end(void)
+{
+    uint64_t deadline = host_now() + END_PATIENCE_MS * UINT64_C(1000000);
+    /* A hang-up is reported whatever is asked for. */
+    while (poll(&(struct pollfd){.fd = daemon_link.socket}, 1, END_PATIENCE_MS) < 0 &&
+           host_now() < deadline)
+        continue;
+}
+
+static void abort_job(int status, const char *cause)
+{
+    struct buffer *out = daemon_begin(RANK_ABORT);
+    put_u32(out, (uint32_t)status);
+    put_string(out, cause);
+    daemon_send();
+    await_end();
+}
+
+const struct source source_daemon = {
+    .open = open_daemon,
+    .publish = publish,
+    .lookup = look_up,
+    .inquire = inquire,
+    .notice = notice,
+    .abort = abort_job,
+};
 
 static const char *find_mpirun(void)
 {
@@ -259,13 +316,4 @@ int daemon_adopt(void)
     say_hello(RANK_ADOPT);
     watch();
     return MPI_SUCCESS;
-}
-
-void daemon_await_end(void)
-{
-    uint64_t deadline = host_now() + END_PATIENCE_MS * UINT64_C(1000000);
-    /* A hang-up is reported whatever is asked for. */
-    while (poll(&(struct pollfd){.fd = daemon_link.socket}, 1, END_PATIENCE_MS) < 0 &&
-           host_now() < deadline)
-        continue;
 }

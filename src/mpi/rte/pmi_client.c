@@ -1,4 +1,5 @@
-/* Running under another launcher, over PMI-1. Each request is answered before the next. */
+/* Running under another launcher, over PMI-1. Each request is answered before the next. Once it
+ * is open, a broken connection ends the process. */
 #include "base/alloc.h"
 #include "base/host.h"
 #include "base/log.h"
@@ -154,7 +155,7 @@ static void learn_nodes(void)
         for (uint32_t rank = 0; rank < count; rank++)
             runs[rank] = (struct node_run){.node = rank, .count = 1};
     }
-    rte_set_nodes(runs, count);
+    source_set_nodes(runs, count);
     free(runs);
 }
 
@@ -223,7 +224,7 @@ static void join_segment(uint32_t maker)
         return;
     pmi.head = segment_map_head(file);
     if (pmi.head)
-        rte_set_segment(file);
+        source_set_segment(file);
     else
         close(file);
 }
@@ -249,7 +250,7 @@ static long number_in(const char *variable)
     return text ? strtol(text, NULL, 10) : -1;
 }
 
-int pmi_client_open(void)
+static int open_pmi(void)
 {
     long rank = number_in("PMI_RANK");
     long size = number_in("PMI_SIZE");
@@ -282,8 +283,9 @@ int pmi_client_open(void)
     return MPI_SUCCESS;
 }
 
-void pmi_client_publish(const struct buffer *card)
+static void publish(const struct buffer *card, uint16_t tcp_port)
 {
+    (void)tcp_port;
     put_bytes("card", (int)rte_self.name.rank, card->data, card->size);
     barrier();
 
@@ -295,12 +297,15 @@ void pmi_client_publish(const struct buffer *card)
         segment_change(pmi.head, member, MEMBER_UNKNOWN, MEMBER_HANDSHAKE);
 }
 
-void pmi_client_lookup(int rank, struct buffer *card)
+static void look_up(struct name name)
 {
-    get_bytes_of("card", rank, card);
+    struct buffer card = {0};
+    get_bytes_of("card", (int)name.rank, &card);
+    rte_listener.card(name, reader_of(card.data, card.size));
+    buffer_free(&card);
 }
 
-void pmi_client_exit(bool finalized)
+static void leave(bool finalized)
 {
     if (pmi.head)
         segment_change(pmi.head, segment_find(pmi.head, (uint32_t)rte_self.name.rank),
@@ -309,9 +314,20 @@ void pmi_client_exit(bool finalized)
         read_line();
 }
 
-void pmi_client_abort(int status)
+static void abort_job(int status, const char *cause)
 {
+    log_say("%s", cause);
     char *line = xasprintf("cmd=abort exitcode=%d\n", status);
     send_line(line);
     free(line);
 }
+
+const struct source source_pmi = {
+    .open = open_pmi,
+    .publish = publish,
+    .lookup = look_up,
+    .inquire = source_inquire_nobody,
+    .notice = source_notice_by_log,
+    .abort = abort_job,
+    .exit = leave,
+};

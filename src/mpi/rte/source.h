@@ -1,30 +1,30 @@
-/* Where the run-time environment gets its answers. Private to rte/. */
+/* Where the run-time environment gets its answers: a Skiff daemon, another launcher over PMI-1, or,
+ * for a program run alone, itself. Private to rte/. */
 #pragma once
 
 #include "mpi/rte/rte.h"
 
-/* Each open fills rte_self, and gives the nodes of the job's ranks to rte_set_nodes. */
-void rte_set_nodes(const struct node_run *runs, uint32_t run_count);
+/* Each does the work of the rte_ function of its name. One that is NULL has nothing to do. */
+struct source {
+    /* Called until it first succeeds. It fills rte_self, and calls source_set_nodes. */
+    int (*open)(void);
+    void (*publish)(const struct buffer *card, uint16_t tcp_port);
+    void (*lookup)(struct name name);
+    void (*inquire)(struct name name);
+    void (*notice)(const char *topic, const char *text);
+    void (*abort)(int status, const char *cause); /* the process exits when this returns */
+    void (*exit)(bool finalized);
+};
+
+extern const struct source source_daemon;
+extern const struct source source_pmi;
+extern const struct source source_alone;
+
+void source_set_nodes(const struct node_run *runs, uint32_t run_count);
 
 /* An open that finds a segment hands over its descriptor. */
-void rte_set_segment(int file);
+void source_set_segment(int file);
 
-/* A Skiff daemon: the one that started this rank, or one adopted later in order to spawn. */
-int daemon_open(const char *socket_name);
-int daemon_adopt(void);
-bool daemon_connected(void);
-
-/* Starts a message in the buffer that it returns; daemon_send sends it. With no daemon, it goes
- * nowhere. */
-struct buffer *daemon_begin(enum rank_message type);
-void daemon_send(void);
-
-/* Returns when the daemon has closed the connection, or after a few seconds. */
-void daemon_await_end(void);
-
-/* Another launcher, over PMI-1. After pmi_client_open, a broken connection ends the process. */
-int pmi_client_open(void);
-void pmi_client_publish(const struct buffer *card);
-void pmi_client_lookup(int rank, struct buffer *card);
-void pmi_client_exit(bool finalized);
-void pmi_client_abort(int status);
+/* The operations of a source that has no daemon to turn to. */
+void source_inquire_nobody(struct name name);
+void source_notice_by_log(const char *topic, const char *text);
