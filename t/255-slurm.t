@@ -3,36 +3,11 @@
 # shellcheck disable=SC2016 # the allocation's shell expands the quoted variables
 . "$(dirname "$0")/lib/tap.sh"
 . "$ROOT/t/lib/launch.sh"
+. "$ROOT/t/lib/slurm.sh"
 need slurmctld slurmd munged
 plain_build_only
 in_lab cluster-lab 2
-
-state=$LAB/slurm
-mkdir -p "$state" /run/munge
-export SLURM_CONF=$state/slurm.conf
-echo CgroupPlugin=cgroup/v1 >"$state/cgroup.conf"
-cat >"$SLURM_CONF" <<-END
-	ClusterName=lab
-	SlurmctldHost=head
-	SlurmUser=root
-	StateSaveLocation=$state
-	SlurmctldPidFile=$state/slurmctld.pid
-	SlurmdPidFile=$state/%n.pid
-	SlurmdSpoolDir=$state/%n
-	SlurmdParameters=config_overrides
-	ProctrackType=proctrack/linuxproc
-	TaskPlugin=task/affinity
-	SelectType=select/cons_tres
-	SelectTypeParameters=CR_Core
-	NodeName=node[1-2] CPUs=2
-	PartitionName=all Nodes=ALL Default=YES State=UP
-END
-(umask 077 && head -c 128 /dev/urandom >"$state/munge.key")
-munged --force --key-file "$state/munge.key" --log-file "$state/munged.log" --seed-file "$state/seed" 2>/dev/null
-slurmctld -i
-for node in node1 node2; do lab-rsh $node "SLURM_CONF=$SLURM_CONF slurmd"; done
-is_idle() { [ "$(sinfo -h -o '%t %D' 2>/dev/null)" = "idle 2" ]; }
-ok "Slurm starts" eventually is_idle
+start_slurm
 
 # inside NAME COMMAND...: runs a command within the allocation, and keeps its results for recall.
 cat >allocation <<-'END'
