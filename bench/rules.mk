@@ -8,7 +8,7 @@ BENCH_PROGRAMS := $(patsubst bench/programs/%.c,$(BUILD)/bench/skiff/%,$(wildcar
 bench: bench-programs
 	$(if $(LTO),,@echo 'warning: built without link-time optimisation' >&2)
 	@python3 -B bench/compare/compare.py $(SECTIONS) $(HOSTS:%=--hosts %) $(TURNS:%=--turns %) \
-		$(if $(PEERS),--peers '$(PEERS)') $(if $(RECORD),--record)
+		$(if $(PEERS),--peers '$(PEERS)') $(BASELINE:%=--baseline %) $(if $(RECORD),--record)
 
 bench-programs: $(BUILD)/prefix/bin/mpirun $(BENCH_PROGRAMS) $(BUILD)/bench/floor
 

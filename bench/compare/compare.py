@@ -14,7 +14,7 @@ from pathlib import Path
 
 import plot
 import table
-from mpis import BENCH, OUTPUT, ROOT, SKIFF, Mpi, Place, find_peers
+from mpis import BENCH, OUTPUT, ROOT, SKIFF, Mpi, Place, baseline_at, find_peers
 from sections import SECTIONS, Scene, Section
 from turns import Results, run
 
@@ -27,6 +27,8 @@ def read_arguments() -> argparse.Namespace:
     parser.add_argument("sections", nargs="*", help=f"of: {' '.join(SECTIONS)}; or none")
     parser.add_argument("--hosts", help="two real hosts that see this folder, in place of the labs")
     parser.add_argument("--peers", default="", help="only those whose name matches this pattern")
+    parser.add_argument("--baseline", type=lambda path: Path(path).resolve(),
+                        help="the prefix of another Skiff, to measure beside this one")
     parser.add_argument("--turns", type=int, default=9, help="the most runs of each contestant")
     parser.add_argument("--record", action="store_true",
                         help="write all the kept figures into bench/README.md and bench/plot.svg")
@@ -36,6 +38,8 @@ def read_arguments() -> argparse.Namespace:
         parser.error(f"no section {min(unknown)}; there are {', '.join(SECTIONS)}")
     if arguments.hosts and len(arguments.hosts.split(",")) != 2:
         parser.error("--hosts takes two names, with a comma between")
+    if arguments.baseline and not baseline_at(arguments.baseline).is_installed():
+        parser.error(f"{arguments.baseline} has no bin/mpirun and bin/mpicc")
     return arguments
 
 
@@ -56,12 +60,13 @@ def lab_of(section: Section) -> list[str]:
     return ["t/lab/cluster-lab", *(["-s"] if section.real_ssh else []), str(section.hosts)]
 
 
-def run_section(name: str, peers: list[Mpi], arguments: argparse.Namespace) -> None:
+def run_section(name: str, skiffs: list[Mpi], peers: list[Mpi],
+                arguments: argparse.Namespace) -> None:
     section = SECTIONS[name]
     kept = RESULTS / f"{name}.json"
     is_real = section.transport == "shm" or (arguments.hosts and section.takes_real_hosts)
     if is_real or arguments.in_lab:
-        scene = Scene(peers, place_of(section, arguments.hosts), arguments.turns, Results())
+        scene = Scene(skiffs, peers, place_of(section, arguments.hosts), arguments.turns, Results())
         section.conduct(scene)
         kept.write_text(json.dumps({"place": asdict(scene.place), **asdict(scene.results)}))
     elif os.geteuid() != 0:
@@ -70,6 +75,7 @@ def run_section(name: str, peers: list[Mpi], arguments: argparse.Namespace) -> N
         kept.unlink(missing_ok=True)
         again = [sys.executable, "-B", __file__, "--in-lab", name, "--peers", arguments.peers,
                  "--turns", str(arguments.turns)]
+        again += ["--baseline", str(arguments.baseline)] if arguments.baseline else []
         subprocess.run(lab_of(section) + again, check=False, cwd=ROOT)
 
 
@@ -106,18 +112,20 @@ def main() -> int:
     arguments = read_arguments()
     os.sched_setaffinity(0, {0, 1})
     peers = [peer for peer in find_peers() if re.search(arguments.peers, peer.name)]
+    baselines = [baseline_at(arguments.baseline)] if arguments.baseline else []
+    skiffs = [SKIFF, *baselines]
     if arguments.in_lab:
-        run_section(arguments.sections[0], peers, arguments)
+        run_section(arguments.sections[0], skiffs, peers, arguments)
         return 0
 
     RESULTS.mkdir(parents=True, exist_ok=True)
-    for peer in peers:
-        peer.build()
+    for mpi in baselines + peers:
+        mpi.build()
     usual = ["shm", "tcp", "verbs"] if arguments.hosts else list(SECTIONS)
     names = [name for name in arguments.sections or usual if name != "none"]
     for name in names:
         print(f"{time.strftime('%T')} {name}", file=sys.stderr)
-        run_section(name, peers, arguments)
+        run_section(name, skiffs, peers, arguments)
     shown = list(SECTIONS) if arguments.record or not names else names
     return 0 if report(shown, peers, arguments.record) else 1
 

@@ -6,6 +6,8 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from turns import BASELINE_LABEL, SKIFF_LABEL
+
 BENCH = Path(__file__).resolve().parent.parent
 ROOT = BENCH.parent
 OUTPUT = ROOT / "build" / "bench"
@@ -41,7 +43,8 @@ class Mpi:
     def build(self) -> None:
         """Compiles the programs that are out of date, with the compiler that Skiff's had."""
         (OUTPUT / self.folder).mkdir(parents=True, exist_ok=True)
-        newest = max(path.stat().st_mtime for path in BENCH.rglob("*.[ch]"))
+        sources = [*BENCH.rglob("*.[ch]"), *ROOT.glob("src/tools/*.h")]
+        newest = max(path.stat().st_mtime for path in sources)
         own_libraries = [f"-Wl,-rpath,{Path(self.compiler).parent.parent}/lib"]
         for source in (BENCH / "programs").glob("*.c"):
             program = Path(self.program(source.stem))
@@ -61,6 +64,10 @@ class Mpi:
         """The options of each setting that might be this MPI's best there, by name."""
         raise NotImplementedError
 
+    def progress_settings(self, place: Place, threaded: bool) -> Settings:
+        """The same with a progress thread, if it has one there, or with none."""
+        raise NotImplementedError
+
 
 class Skiff(Mpi):
     def launch(self, place: Place) -> list[str]:
@@ -69,6 +76,9 @@ class Skiff(Mpi):
 
     def settings(self, place: Place) -> Settings:
         return {"": []}
+
+    def progress_settings(self, place: Place, threaded: bool) -> Settings:
+        return {"": [] if threaded else ["-x", "SKIFF_PROGRESS=off"]}
 
 
 def ucx_variables(place: Place) -> dict[str, str]:
@@ -110,6 +120,14 @@ class OpenMpi(Mpi):
             no_cma = mca(smsc="^cma")
         return {"ob1": ob1, "ob1 without CMA": ob1 + no_cma, "ucx": ucx}
 
+    def progress_settings(self, place: Place, threaded: bool) -> Settings:
+        """Its only progress thread is the TCP BTL's."""
+        ob1 = self.settings(place)["ob1"]
+        if not threaded:
+            return {"ob1": ob1}
+        on_tcp = {"ob1 with its TCP thread": ob1 + mca(btl_tcp_progress_thread="1")}
+        return on_tcp if place.transport == "tcp" else {}
+
 
 def genv(variables: dict[str, str]) -> list[str]:
     return [word for key, value in variables.items() for word in ("-genv", key, value)]
@@ -130,8 +148,20 @@ class Mpich(Mpi):
         no_cma = genv({"UCX_TLS": "self,posix", "MPIR_CVAR_CH4_CMA_ENABLE": "0"})
         return {"defaults": [], "without CMA": no_cma}
 
+    def progress_settings(self, place: Place, threaded: bool) -> Settings:
+        name, options = next(iter(self.settings(place).items()))
+        if not threaded:
+            return {name: options}
+        return {f"{name} with its thread": options + genv({"MPIR_CVAR_ASYNC_PROGRESS": "1"})}
 
-SKIFF = Skiff("Skiff", "skiff", str(ROOT / "build" / "mpirun"))
+
+SKIFF = Skiff(SKIFF_LABEL, "skiff", str(ROOT / "build" / "mpirun"))
+
+
+def baseline_at(prefix: Path) -> Mpi:
+    """Another installation of Skiff. Its programs have a folder of their own, by its path."""
+    return Skiff(BASELINE_LABEL, "baseline" + str(prefix).replace("/", "-"),
+                 f"{prefix}/bin/mpirun", f"{prefix}/bin/mpicc")
 
 
 def find_peers() -> list[Mpi]:

@@ -23,8 +23,8 @@ def latencies(results: Results) -> Curves:
     for measure, contestants in results.figures.items():
         kind, _, size = measure.partition(":")
         for label, values in contestants.items() if kind == "latency" else []:
-            curve = curves[label.partition(",")[0]]
-            curve[int(size)] = min(curve.get(int(size), math.inf), median(values))
+            if (curve := curves.get(label.partition(",")[0])) is not None:
+                curve[int(size)] = min(curve.get(int(size), math.inf), median(values))
     return {name: curve for name, curve in curves.items() if len(curve) >= POINTS_MIN}
 
 

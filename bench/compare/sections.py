@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from mpis import BENCH, OUTPUT, SKIFF, Mpi, Mpich, Place
-from turns import (FLOOR_LABEL, SKIFF_LABEL, Contestant, Figures, Results, RunFailed, compete,
-                   read_figures, run, run_against, time_command)
+from mpis import BENCH, OUTPUT, SKIFF, Mpi, Mpich, OpenMpi, Place, Settings
+from turns import (FLOOR_LABEL, Contestant, Figures, Results, RunFailed, compete, read_figures,
+                   run, run_against, time_command)
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -19,19 +19,25 @@ PIN = str(BENCH / "compare" / "pin")
 FLOOR = str(OUTPUT / "floor")
 FLOOR_PORT = "18514"
 HOP_HOSTS = 16
+WIDTH = int(os.environ.get("WIDTH", 256))  # the ranks of a wide job
+BUSY_MILLISECONDS = 50
+OVERLAPS = ["sender", "receiver", "credit", "collective"]
+GATE = "GATE-FILE"  # among a program's arguments, it stands for a new empty file
 
 
 @dataclass
 class Scene:
+    skiffs: list[Mpi]  # this one, and any baseline
     peers: list[Mpi]
     place: Place
     turns: int
     results: Results
+    settings: Callable[[Mpi, Place], Settings] = lambda mpi, place: mpi.settings(place)
 
     def entrants(self, place: Place) -> Iterator[tuple[str, Mpi, list[str]]]:
         """Each MPI in each setting: its label, and its command up to the count of ranks."""
-        for mpi in [SKIFF, *self.peers]:
-            for setting, options in mpi.settings(place).items():
+        for mpi in self.skiffs + self.peers:
+            for setting, options in self.settings(mpi, place).items():
                 label = f"{mpi.name}, {setting}" if setting else mpi.name
                 yield label, mpi, mpi.launch(place) + options
 
@@ -39,10 +45,11 @@ class Scene:
                   prefix: str = "") -> list[Contestant]:
         """Contestants that run one of the programs."""
         def take(mpi: Mpi, command: list[str]) -> Figures:
-            program = [mpi.program(arguments[0]), *arguments[1:]]
             pin = [PIN] if ranks == 2 else []
-            output = run(command + ["-n", str(ranks)] + pin + program, limit)
-            return read_figures(output, prefix)
+            command = command + ["-n", str(ranks), *pin, mpi.program(arguments[0])]
+            with tempfile.NamedTemporaryFile(dir=OUTPUT) as gate:
+                words = [gate.name if word == GATE else word for word in arguments[1:]]
+                return read_figures(run(command + words, limit), prefix)
 
         return [Contestant(label, partial(take, mpi, command))
                 for label, mpi, command in self.entrants(place)]
@@ -122,11 +129,57 @@ def verbs(scene: Scene) -> None:
     scene.compete(scene.measuring(scene.place, 2, every, 45) + floor(perftest_floors), 240)
 
 
+COLLECTIVES = ["allreduce:8", f"allreduce:{MIB}", f"bcast:{MIB}", f"alltoall:{KIB}"]
+
+
 def collectives(scene: Scene, ranks: int, seconds: float, budget: float) -> None:
-    every = ["collectives", str(seconds), "allreduce:8", f"allreduce:{MIB}", f"bcast:{MIB}",
-             f"alltoall:{KIB}"]
-    contestants = scene.measuring(Place(crowded=ranks > 2), ranks, every, 12)
-    scene.compete(contestants + (floor(local_floors) if ranks == 2 else []), budget)
+    every = ["collectives", str(seconds), *COLLECTIVES]
+    scene.compete(scene.measuring(Place(crowded=ranks > 2), ranks, every, 12), budget)
+
+
+def wide(scene: Scene, ranks: int, arguments: list[str], limit: float) -> None:
+    """A peer takes so long to start that it has one turn, after Skiff's, in one setting. MPICH is
+    left out: it polls without yielding, and at 16 ranks on two cores may already not finish."""
+    def contestants(of: Scene) -> list[Contestant]:
+        return of.measuring(Place(crowded=True), ranks, arguments, limit, f"{ranks}-")
+
+    scene.compete(contestants(replace(scene, peers=[])), 10)
+    peers: list[Mpi] = [peer for peer in scene.peers if isinstance(peer, OpenMpi)]
+    every = contestants(replace(scene, skiffs=[], peers=peers))
+    scene.compete([one for one in every if one.label.endswith("ob1")], 0)
+
+
+def pairs(scene: Scene, size: int) -> None:
+    every = [f"first:{size}", f"later:{size}", "memory:0", "descriptors:0"]
+    wide(scene, WIDTH, ["pairs", GATE, "0.5", *every], 130)
+
+
+def wide_collectives(scene: Scene) -> None:
+    wide(scene, WIDTH // 2, ["collectives", "0.3", *COLLECTIVES], 60)
+
+
+def overlap(scene: Scene) -> None:
+    """A measure's name starts with "on-" or "off-", by whether there is a progress thread."""
+    def on_and_off(peers: list[Mpi], arguments: list[str], prefix: str) -> list[Contestant]:
+        def among(threaded: bool) -> Scene:
+            return replace(scene, skiffs=[SKIFF], peers=peers,
+                           settings=lambda mpi, place: mpi.progress_settings(place, threaded))
+
+        return (among(True).measuring(scene.place, 2, arguments, 10, f"on-{prefix}")
+                + among(False).measuring(scene.place, 2, arguments, 10, f"off-{prefix}"))
+
+    busy = [f"{name}:{BUSY_MILLISECONDS}" for name in ["first", *OVERLAPS]]
+    scene.compete(on_and_off(scene.peers, ["overlap", GATE, "0.05", *busy, "latency:8"], ""), 32)
+    waiting = ["overlap", GATE, "0", *(f"{name}:0" for name in OVERLAPS)]
+    alone = replace(scene, skiffs=[SKIFF], peers=[])
+    scene.compete(alone.measuring(scene.place, 2, waiting, 10), 1)
+    # A difference of a few percent takes many turns to show.
+    scene.compete(on_and_off([], ["p2p", "0.04", "latency:8"], "alone-"), 6, factor=5)
+
+
+def matching(scene: Scene) -> None:
+    contestants = scene.measuring(Place(), 2, ["scaling", "0", "tags:10000", "backlog:10000"], 20)
+    scene.compete([one for one in contestants if "without" not in one.label], 10)
 
 
 def start(scene: Scene) -> None:
@@ -149,23 +202,24 @@ def launch(scene: Scene, hosts: int, seconds: float) -> None:
         scene.compete(contestants, seconds / 2, factor)
 
 
-def skiff_alone(scene: Scene, take: Callable[[], Figures], seconds: float) -> None:
-    scene.compete([Contestant(SKIFF_LABEL, take)], seconds)
+def skiff_alone(scene: Scene, take: Callable[[Mpi], Figures], seconds: float) -> None:
+    contestants = [Contestant(skiff.name, partial(take, skiff)) for skiff in scene.skiffs]
+    scene.compete(contestants, seconds * len(contestants))
 
 
 def hops(scene: Scene) -> None:
     """The costs from which a launch on a far larger cluster is projected."""
-    def hello(hosts: int, ranks: int, fanout: int) -> float:
+    def hello(skiff: Mpi, hosts: int, ranks: int, fanout: int) -> float:
         slots = [f"{name}:{ranks}" for name in scene.place.hosts[:hosts]]
         place = replace(scene.place, hosts=slots)
         options = ["--fanout", str(fanout), "--bind-to", "none", "-n", str(hosts * ranks)]
-        return time_command(SKIFF.launch(place) + options + [SKIFF.program("hello")], hosts, 60)
+        return time_command(skiff.launch(place) + options + [skiff.program("hello")], hosts, 60)
 
-    def take() -> Figures:
-        one = hello(1, 1, 1)
-        return {"hop:1": (hello(HOP_HOSTS, 1, 1) - one) / (HOP_HOSTS - 1),
-                "child:1": (hello(HOP_HOSTS, 1, HOP_HOSTS) - one) / (HOP_HOSTS - 1),
-                "rank:1": (hello(1, 257, 1) - one) / 256}
+    def take(skiff: Mpi) -> Figures:
+        one = hello(skiff, 1, 1, 1)
+        return {"hop:1": (hello(skiff, HOP_HOSTS, 1, 1) - one) / (HOP_HOSTS - 1),
+                "child:1": (hello(skiff, HOP_HOSTS, 1, HOP_HOSTS) - one) / (HOP_HOSTS - 1),
+                "rank:1": (hello(skiff, 1, 257, 1) - one) / 256}
 
     skiff_alone(scene, take, 20)
 
@@ -177,25 +231,27 @@ def spawn(scene: Scene) -> None:
 
 
 def scaling(scene: Scene) -> None:
-    def program(ranks: int, *arguments: str) -> Figures:
+    def measure(skiff: Mpi, ranks: int, *arguments: str) -> Figures:
         pin = [] if "init:0" in arguments else [PIN]
-        command = [SKIFF.launcher, "-n", str(ranks), *pin, SKIFF.program("scaling"), "0.2"]
+        command = [skiff.launcher, "-n", str(ranks), *pin, skiff.program("scaling"), "0.2"]
         return read_figures(run(command + list(arguments), 60), f"{ranks}-")
 
-    def take() -> Figures:
+    def take(skiff: Mpi) -> Figures:
+        program = partial(measure, skiff)
         queues = measures("posted", [1000, 10000]) + measures("unexpected", [1000, 10000])
         return (program(12, "idle:0") | program(102, "idle:0") | program(3, *queues)
                 | program(2, *measures("waitall", [10000, 100000, 1000000]))
+                | program(2, *measures("tags", [1000, 10000]))
                 | program(50, "init:0", "memory:0") | program(500, "init:0", "memory:0"))
 
     skiff_alone(scene, take, 25)
 
 
 def manners(scene: Scene) -> None:
-    def take() -> Figures:
+    def take(skiff: Mpi) -> Figures:
         script = "sleep 0.1; grep Private_Dirty /proc/$PPID/smaps_rollup"
-        daemon = run([SKIFF.launcher, "-n", "1", "sh", "-c", script], 10).split()[1]
-        waiting = run([SKIFF.launcher, "-n", "2", SKIFF.program("p2p"), "0", "waiting:2"], 10)
+        daemon = run([skiff.launcher, "-n", "1", "sh", "-c", script], 10).split()[1]
+        waiting = run([skiff.launcher, "-n", "2", skiff.program("p2p"), "0", "waiting:2"], 10)
         return read_figures(waiting) | {"daemon:0": float(daemon)}
 
     skiff_alone(scene, take, 6)
@@ -221,18 +277,18 @@ def own_instructions(profile: str) -> int:
 
 
 def instructions(scene: Scene) -> None:
-    """Rank 0's profile stays in the output folder, for callgrind_annotate."""
+    """Rank 0's profile stays beside the programs, for callgrind_annotate."""
     rounds, pause = (256, 5000) if scene.place.soft_roce else (512, 0)
 
-    def take() -> Figures:
+    def take(skiff: Mpi) -> Figures:
         with tempfile.TemporaryDirectory() as folder:
             callgrind = ["valgrind", "-q", "--tool=callgrind", "--toggle-collect=counted_*",
                          "--compress-strings=no", "--compress-pos=no",
                          f"--callgrind-out-file={folder}/%q{{PMI_RANK}}"]
-            program = [SKIFF.program("instructions"), str(rounds), str(pause), f"{folder}/sent"]
-            run(SKIFF.launch(scene.place) + ["-n", "2"] + callgrind + program, 150)
+            program = [skiff.program("instructions"), str(rounds), str(pause), f"{folder}/sent"]
+            run(skiff.launch(scene.place) + ["-n", "2"] + callgrind + program, 150)
             profile = Path(folder, "0").read_text()
-        (OUTPUT / f"callgrind.{scene.place.transport}").write_text(profile)
+        (OUTPUT / skiff.folder / f"callgrind.{scene.place.transport}").write_text(profile)
         return {"instructions:8": own_instructions(profile) / rounds}
 
     skiff_alone(scene, take, 0)
@@ -253,6 +309,12 @@ SECTIONS = {
     "verbs": Section(verbs, "verbs", takes_real_hosts=True),
     "collectives": Section(partial(collectives, ranks=2, seconds=0.05, budget=35)),
     "crowded": Section(partial(collectives, ranks=16, seconds=0.15, budget=85)),
+    "pairs-small": Section(partial(pairs, size=64)),
+    "pairs-large": Section(partial(pairs, size=8 * KIB)),
+    "wide-collectives": Section(wide_collectives),
+    "overlap-shm": Section(overlap),
+    "overlap-tcp": Section(overlap, "tcp"),
+    "matching": Section(matching),
     "start": Section(start),
     "launch-64": Section(partial(launch, hosts=64, seconds=120), "tcp", 64),
     "launch-499": Section(partial(launch, hosts=499, seconds=160), "tcp", 499),

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 
-from sections import KIB, MIB
-from turns import FLOOR_LABEL, SKIFF_LABEL, Results
+from sections import BUSY_MILLISECONDS, COLLECTIVES, KIB, MIB, WIDTH
+from turns import BASELINE_LABEL, FLOOR_LABEL, SKIFF_LABEL, Results
 
 Sections = dict[str, Results]
 FLOOR_NAMES = {"line": "a cache line", "copy": "memcpy", "tcp": "a polled socket",
@@ -18,7 +18,7 @@ class Row:
     section: str
     measure: str
     title: str
-    target: float | None  # the most that Skiff's time may be, over the best peer's
+    target: float | None  # the most that Skiff's figure may be, over the best peer's
     floor: str = ""
     unit: str = "µs"
 
@@ -29,11 +29,18 @@ def size_name(size: int) -> str:
     return f"{size // KIB} KiB" if size >= KIB else f"{size} B"
 
 
-def collective_rows(section: str, ranks: str, targets: list[float]) -> Iterator[Row]:
-    calls = [("Allreduce", 8), ("Allreduce", MIB), ("Bcast", MIB), ("Alltoall", KIB)]
-    for (call, size), target in zip(calls, targets):
-        yield Row(section, f"{call.lower()}:{size}", f"{call} {size_name(size)}, {ranks}", target,
-                  f"copy:{size}" if call == "Bcast" else "")
+def collective_rows(section: str, ranks: str, targets: list[float | None],
+                    prefix: str = "") -> Iterator[Row]:
+    for measure, target in zip(COLLECTIVES, targets):
+        call, size = measure.split(":")
+        yield Row(section, prefix + measure, f"{call.title()} {size_name(int(size))}, {ranks}",
+                  target)
+
+
+def pairs_rows(section: str, size: int) -> Iterator[Row]:
+    for measure, rounds in (("first", "the first round"), ("later", "a later round")):
+        yield Row(section, f"{WIDTH}-{measure}:{size}",
+                  f"All pairs of {WIDTH} ranks, {size_name(size)}, {rounds}", 0.8, unit="ms")
 
 
 ROWS = [
@@ -51,6 +58,13 @@ ROWS = [
     Row("verbs", f"stream:{MIB}", "verbs, 1 MiB stream, a message", 1.0, f"ib_write_bw:{MIB}"),
     *collective_rows("collectives", "2 ranks", [0.9, 0.9, 1.0, 0.9]),
     *collective_rows("crowded", "16 ranks on 2 cores", [0.5, 0.9, 0.9, 0.9]),
+    *collective_rows("wide-collectives", f"{WIDTH // 2} ranks on 2 cores", [None] * 4,
+                     f"{WIDTH // 2}-"),
+    *pairs_rows("pairs-small", 64),
+    *pairs_rows("pairs-large", 8 * KIB),
+    Row("pairs-small", f"{WIDTH}-memory:0", "A rank's memory after those at 64 B", 0.5, unit="KiB"),
+    Row("matching", "tags:10000", "A message, to 10,000 receives with different tags", None),
+    Row("matching", "backlog:10000", "A receive, among 10,000 Issends with different tags", None),
     Row("start", "hello:2", "Hello world, whole command, 2 ranks", 0.1, "hello:2", "ms"),
     Row("start", "hello:16", "Hello world, whole command, 16 ranks", 0.05, "hello:16", "ms"),
     Row("launch-64", "hello:64", "Hello world on 64 hosts", 0.25, unit="ms"),
@@ -73,7 +87,16 @@ BOUNDS: list[tuple[str, str, str, float | None]] = [
     ("Percent of a core used in a 2 s wait", "manners", "waiting:2", 5),
     ("Private KiB of a rank after MPI_Init, among 500", "scaling", "500-memory:0", 1000),
     ("Private KiB of an idle daemon", "manners", "daemon:0", 4000),
+    (f"Descriptors of a rank that has talked to {WIDTH - 1} others", "pairs-small",
+     f"{WIDTH}-descriptors:0", 32),
 ]
+
+TRANSPORTS = [("overlap-shm", "shm"), ("overlap-tcp", "TCP")]
+OVERLAP_TITLES = {"first": "a first message", "sender": "1 MiB, the sender busy",
+                  "receiver": "1 MiB, the receiver busy", "credit": "4 MiB in 1 KiB messages",
+                  "collective": "Iallreduce 1 MiB"}
+OVERLAP_MILLISECONDS = 5  # the most that a busy rank may add to a transfer
+THREAD_COST = 1.03  # the most that the latency may be, over that with no progress thread
 
 # Title, and the measures at the usual size and at ten times that.
 GROWTH = [
@@ -81,6 +104,8 @@ GROWTH = [
     ("µs one way, with 1,000 and 10,000 posted receives", "3-posted:1000", "3-posted:10000"),
     ("µs one way, with 1,000 and 10,000 unexpected messages",
      "3-unexpected:1000", "3-unexpected:10000"),
+    ("µs a message, to 1,000 and 10,000 receives with different tags",
+     "2-tags:1000", "2-tags:10000"),
     ("µs a request, Waitall on 10,000 and 100,000", "2-waitall:10000", "2-waitall:100000"),
     ("The same on 100,000 and 1,000,000", "2-waitall:100000", "2-waitall:1000000"),
     ("ms in MPI_Init, at 50 and 500 ranks", "50-init:0", "500-init:0"),
@@ -107,6 +132,19 @@ def verdict(value: float, bound: float) -> str:
     return f"{bound:g}, {'met' if value <= bound else '**missed**'}"
 
 
+def best_peer(sections: Sections, section: str, measure: str) -> str:
+    best = sections[section].best_peer(measure)
+    return f"{spread(figures(sections, section, measure, best))} {best}" if best else "none ran"
+
+
+def against_baseline(sections: Sections, section: str, measure: str) -> str:
+    ours, theirs = (figures(sections, section, measure, label)
+                    for label in (SKIFF_LABEL, BASELINE_LABEL))
+    if not ours or not theirs:
+        return ""
+    return f"{median(ours) / median(theirs):.2f} of {spread(theirs)}"
+
+
 def comparison_rows(sections: Sections) -> Iterator[list[str]]:
     for row in (row for row in ROWS if row.section in sections):
         ours = figures(sections, row.section, row.measure, SKIFF_LABEL)
@@ -118,10 +156,11 @@ def comparison_rows(sections: Sections) -> Iterator[list[str]]:
         yield [
             f"{row.title}, {row.unit}",
             spread(ours) if ours else "failed",
-            f"{spread(theirs)} {best}" if theirs else "none ran",
+            best_peer(sections, row.section, row.measure),
             f"{number(median(floor))} {FLOOR_NAMES.get(kind, f'`{kind}`')}" if floor else "",
             f"{ratio:.2g}" if ratio and ratio < 0.1 else f"{ratio:.2f}" if ratio else "",
             verdict(ratio, row.target) if ratio and row.target else "",
+            against_baseline(sections, row.section, row.measure),
         ]
 
 
@@ -131,17 +170,44 @@ def bound_rows(sections: Sections) -> Iterator[list[str]]:
         floor = figures(sections, "verbs", floor_measure, FLOOR_LABEL)
         if ours and floor:
             ratio = median(ours) / median(floor)
-            yield [title, f"{ratio:.2f} of {spread(floor)} µs", verdict(ratio, limit)]
+            yield [title, f"{ratio:.2f} of {spread(floor)} µs", verdict(ratio, limit), ""]
+    for section, transport in TRANSPORTS:
+        on, off = (figures(sections, section, f"{state}-alone-latency:8", SKIFF_LABEL)
+                   for state in ("on", "off"))
+        if on and off:
+            ratio = median(on) / median(off)
+            yield [f"{transport}, 8 B one way, over that with no progress thread",
+                   f"{ratio:.3f} of {spread(off)} µs", verdict(ratio, THREAD_COST), ""]
     for title, section, measure, bound in BOUNDS:
         if ours := figures(sections, section, measure, SKIFF_LABEL):
-            yield [title, spread(ours), verdict(median(ours), bound) if bound else ""]
+            yield [title, spread(ours), verdict(median(ours), bound) if bound else "",
+                   against_baseline(sections, section, measure)]
+
+
+def overlap_rows(sections: Sections) -> Iterator[list[str]]:
+    def contestants(section: str, measure: str) -> list[str]:
+        both = [f"on-{measure}", f"off-{measure}"]
+        ours = [figures(sections, section, one, SKIFF_LABEL) for one in both]
+        return ([spread(values) if values else "failed" for values in ours]
+                + [best_peer(sections, section, one) for one in both])
+
+    for section, transport in (pair for pair in TRANSPORTS if pair[0] in sections):
+        for name, title in OVERLAP_TITLES.items():
+            measure = f"{name}:{BUSY_MILLISECONDS}"
+            ours = figures(sections, section, f"on-{measure}", SKIFF_LABEL)
+            transfer = figures(sections, section, f"{name}:0", SKIFF_LABEL) or [0]
+            bound = round(OVERLAP_MILLISECONDS + median(transfer), 1)
+            yield [f"{transport}, {title}, ms", *contestants(section, measure),
+                   verdict(median(ours), bound) if ours else ""]
+        yield [f"{transport}, 8 B, neither busy, µs", *contestants(section, "latency:8"), ""]
 
 
 def growth_rows(sections: Sections) -> Iterator[list[str]]:
     for title, *both in GROWTH:
         usual, tenfold = (figures(sections, "scaling", measure, SKIFF_LABEL) for measure in both)
         if usual and tenfold:
-            yield [title, spread(usual), spread(tenfold), f"{median(tenfold) / median(usual):.2f}"]
+            yield [title, spread(usual), spread(tenfold), f"{median(tenfold) / median(usual):.2f}",
+                   against_baseline(sections, "scaling", both[1])]
 
 
 def projection(sections: Sections) -> list[str]:
@@ -167,8 +233,9 @@ def projection(sections: Sections) -> list[str]:
 
 
 def markdown_table(heads: list[str], rows: Iterator[list[str]]) -> list[str]:
-    lines = ["| " + " | ".join(cells) + " |" for cells in [heads, ["---"] * len(heads), *rows]]
-    return ["\n".join(lines)] if len(lines) > 2 else []
+    """A column with nothing in it is left out."""
+    columns = [[head, "---", *cells] for head, *cells in zip(heads, *rows) if any(cells)]
+    return ["\n".join(f"| {' | '.join(cells)} |" for cells in zip(*columns))] if columns else []
 
 
 def render(sections: Sections, setting: str) -> str:
@@ -176,10 +243,14 @@ def render(sections: Sections, setting: str) -> str:
                 for name, results in sections.items() for label, why in results.failures.items()]
     return "\n\n".join([
         setting,
-        *markdown_table(["Measure", "Skiff", "Best peer", "Floor", "Ratio", "Target"],
+        *markdown_table(["Measure", "Skiff", "Best peer", "Floor", "Ratio", "Target", "Baseline"],
                         comparison_rows(sections)),
-        *markdown_table(["Measure", "Skiff", "Bound"], bound_rows(sections)),
-        *markdown_table(["Growth", "Usual size", "Ten times that", "Ratio"], growth_rows(sections)),
+        *markdown_table(["Measure", "Skiff", "Bound", "Baseline"], bound_rows(sections)),
+        *markdown_table([f"While the other rank computes for {BUSY_MILLISECONDS} ms", "Skiff",
+                         "With no thread", "Best peer, with a thread", "With none", "Bound"],
+                        overlap_rows(sections)),
+        *markdown_table(["Growth", "Usual size", "Ten times that", "Ratio", "Baseline"],
+                        growth_rows(sections)),
         *projection(sections),
         *(["Runs that failed:\n\n" + "\n".join(failures)] if failures else []),
     ]) + "\n"

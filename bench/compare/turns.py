@@ -12,7 +12,9 @@ from dataclasses import dataclass, field
 from statistics import median
 
 SKIFF_LABEL = "Skiff"
+BASELINE_LABEL = "Baseline"
 FLOOR_LABEL = "floor"
+NOT_PEERS = (SKIFF_LABEL, BASELINE_LABEL, FLOOR_LABEL)
 # A setting this many times slower than another peer, in every measure, needs no more turns.
 HOPELESS = 1.5
 
@@ -32,7 +34,7 @@ class Results:
 
     def peers(self, measure: str) -> dict[str, list[float]]:
         every = self.figures.get(measure, {})
-        return {label: every[label] for label in every if label not in (SKIFF_LABEL, FLOOR_LABEL)}
+        return {label: every[label] for label in every if label not in NOT_PEERS}
 
     def best_peer(self, measure: str) -> str | None:
         peers = self.peers(measure)
@@ -122,7 +124,7 @@ def compete(results: Results, contestants: list[Contestant], turns: int, seconds
     for turn in range(turns):
         for index, contestant in enumerate(contestants):
             begun = time.monotonic()
-            is_peer = contestant.label not in (SKIFF_LABEL, FLOOR_LABEL)
+            is_peer = contestant.label not in NOT_PEERS
             is_late = begun + costs[index] > deadline + (0 if is_peer else seconds / 4)
             if turn and (is_late or is_hopeless(results, contestant.label)):
                 continue

@@ -4,6 +4,8 @@
 
 #include "../../src/tools/measure.h"
 
+#include <time.h>
+
 struct measure {
     const char *name;
     double (*take)(int number, double seconds);
@@ -16,6 +18,38 @@ static inline void require(bool condition, const char *complaint)
     fprintf(stderr, "%s\n", complaint);
     MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     abort();
+}
+
+static inline double milliseconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+/* The number after a key in a file such as /proc/self/status. */
+static inline double proc_number(const char *path, const char *key)
+{
+    FILE *file = fopen(path, "r");
+    require(file, "cannot read /proc");
+    char line[256];
+    double number = -1;
+    while (fgets(line, sizeof line, file))
+        if (strncmp(line, key, strlen(key)) == 0)
+            number = strtod(line + strlen(key), NULL);
+    fclose(file);
+    require(number >= 0, "/proc lacks a figure");
+    return number;
+}
+
+/* Microseconds one way, between ranks 0 and 1. */
+static inline double latency(int size, double seconds)
+{
+    struct pair pair = world_pair();
+    measure_latency(&pair, size, seconds / 8);
+    double median = measure_latency(&pair, size, seconds).median;
+    require(!pair.corrupt, "a message arrived changed");
+    return median * 1e6;
 }
 
 /* The measures end with a NULL name. */

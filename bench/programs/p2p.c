@@ -13,15 +13,6 @@ enum {
     WINDOW = 64
 };
 
-static double latency(int size, double seconds)
-{
-    struct pair pair = world_pair();
-    measure_latency(&pair, size, seconds / 8);
-    double median = measure_latency(&pair, size, seconds).median;
-    require(!pair.corrupt, "a message arrived changed");
-    return median * 1e6;
-}
-
 static double stream(int size, double seconds)
 {
     struct pair pair = world_pair();

@@ -6,6 +6,9 @@
  *     unexpected:N   N messages from rank 2 that it has not received
  * And:
  *     waitall:N      microseconds a request, to start and complete N between ranks 0 and 1
+ *     tags:N         microseconds a message, to N receives that rank 0 has posted for rank 1 with
+ *                    different tags. Each message matches the last that is left
+ *     backlog:N      the same for N synchronous sends that come before their receives
  *     init:0         the milliseconds that MPI_Init took in the median rank
  *     memory:0       the median rank's private KiB straight after MPI_Init
  */
@@ -18,6 +21,7 @@ enum {
     TAG_RESUME = 11,
     BYSTANDER = 2,
     WAITALL_TURNS = 5,
+    REVERSE_TURNS = 3,
 };
 
 static double init_milliseconds;
@@ -81,11 +85,11 @@ static double latency_beside_queue(bool sends_first, int count, double seconds)
     if (world_rank() < 2)
         MPI_Recv(NULL, 0, MPI_BYTE, BYSTANDER, TAG_CONTROL, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 
-    double latency = latency_of_first_two(seconds);
+    double time = latency_of_first_two(seconds);
     start_others(!sends_first, count, requests, &started);
     MPI_Waitall(started, requests, MPI_STATUSES_IGNORE);
     free(requests);
-    return latency;
+    return time;
 }
 
 static double posted(int count, double seconds)
@@ -123,6 +127,55 @@ static double waitall(int count, double seconds)
     return median_of(times, turns) / count * 1e6;
 }
 
+/* One rank starts its side of every message, each with its own tag. The other then does its side
+ * in reverse, with blocking calls. Rank 0 receives. */
+static double match_in_reverse(int count, bool receives_first)
+{
+    require(world_size() == 2, "it takes two ranks");
+    MPI_Request *requests = allocate((size_t)count * sizeof(MPI_Request));
+    int *values = allocate((size_t)count * sizeof *values);
+    struct pair pair = world_pair();
+    bool is_first = pair.leads == receives_first;
+    double times[REVERSE_TURNS];
+    for (int turn = 0; turn < REVERSE_TURNS; turn++) {
+        for (int i = 0; i < count; i++) {
+            values[i] = pair.leads ? -1 : i;
+            if (is_first && pair.leads)
+                MPI_Irecv(&values[i], 1, MPI_INT, 1, TAG_OTHER + i, pair.comm, &requests[i]);
+            else if (is_first)
+                MPI_Issend(&values[i], 1, MPI_INT, 0, TAG_OTHER + i, pair.comm, &requests[i]);
+        }
+        pair_agree(&pair, 1);
+        double start = MPI_Wtime();
+        for (int i = count - 1; i >= 0 && !is_first; i--) {
+            if (pair.leads)
+                MPI_Recv(&values[i], 1, MPI_INT, 1, TAG_OTHER + i, pair.comm, MPI_STATUS_IGNORE);
+            else
+                MPI_Send(&values[i], 1, MPI_INT, 0, TAG_OTHER + i, pair.comm);
+        }
+        MPI_Waitall(is_first ? count : 0, requests, MPI_STATUSES_IGNORE);
+        pair_agree(&pair, 1);
+        times[turn] = MPI_Wtime() - start;
+        for (int i = 0; i < count; i++)
+            require(values[i] == i, "a message matched the wrong receive");
+    }
+    free(values);
+    free(requests);
+    return median_of(times, REVERSE_TURNS) / count * 1e6;
+}
+
+static double tags(int count, double seconds)
+{
+    (void)seconds;
+    return match_in_reverse(count, true);
+}
+
+static double backlog(int count, double seconds)
+{
+    (void)seconds;
+    return match_in_reverse(count, false);
+}
+
 static double median_of_ranks(double value)
 {
     double *values = allocate((size_t)world_size() * sizeof *values);
@@ -144,38 +197,18 @@ static double memory(int unused, double seconds)
     return median_of_ranks(init_kibibytes);
 }
 
-/* Pages that are this process's alone and that it has written. */
-static double private_kibibytes(void)
-{
-    static const char key[] = "Private_Dirty:";
-    FILE *file = fopen("/proc/self/smaps_rollup", "r");
-    require(file, "cannot read /proc/self/smaps_rollup");
-    char line[256];
-    double total = 0;
-    while (fgets(line, sizeof line, file))
-        if (strncmp(line, key, strlen(key)) == 0)
-            total = strtod(line + strlen(key), NULL);
-    fclose(file);
-    return total;
-}
-
-static double milliseconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
 int main(int argc, char **argv)
 {
     double start = milliseconds_now();
     MPI_Init(&argc, &argv);
     init_milliseconds = milliseconds_now() - start;
-    init_kibibytes = private_kibibytes();
+    init_kibibytes = proc_number("/proc/self/smaps_rollup", "Private_Dirty:");
     take_measures(argv + 1, (const struct measure[]){{"idle", idle},
                                                      {"posted", posted},
                                                      {"unexpected", unexpected},
                                                      {"waitall", waitall},
+                                                     {"tags", tags},
+                                                     {"backlog", backlog},
                                                      {"init", init},
                                                      {"memory", memory},
                                                      {0}});
