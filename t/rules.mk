@@ -37,6 +37,37 @@ $(BUILD)/t/%: t/programs/%.c $(wildcard t/lib/*.h t/programs/*.h) $(API_HEADERS)
 		| $(BUILD)/prefix/bin/mpirun
 	$(call step,MPICC) $(BUILD_PROGRAM)
 
+# The first release is built from git's history, for the one test that mixes it with this one.
+
+FIRST_COMMIT := 80c2c40e12831333699b67499f2eeaca314eafd2
+FIRST := build/first-release
+MIXED := traffic mixed coll_move coll_reduce three_jobs ports
+
+ifeq ($(SANITIZE)$(filter t/032%,$(wildcard $(TESTS))),t/032-first-release.t)
+ifeq ($(shell git cat-file -t $(FIRST_COMMIT) 2>/dev/null),commit)
+test: $(MIXED:%=$(FIRST)/static/%) $(MIXED:%=$(BUILD)/t/static/%) $(FIRST)/dynamic/traffic \
+	$(FIRST)/dynamic/mixed
+endif
+endif
+
+$(FIRST)/mpirun:
+	$(call step,OLD) mkdir -p $(FIRST)/source && git archive $(FIRST_COMMIT) | tar -xC $(FIRST)/source
+	+@$(MAKE) --silent -C $(FIRST)/source VARIANT= CFLAGS=-O0 LTO= install DESTDIR= \
+		PREFIX=$(abspath $(FIRST)) >/dev/null && ln -sf bin/mpirun $@
+
+$(FIRST)/%.o: t/programs/%.c $(wildcard t/programs/*.h) | $(FIRST)/mpirun
+	$(call step,MPICC) $(FIRST)/mpirun --cc -D_GNU_SOURCE -O1 -c $< -o $@
+
+$(FIRST)/dynamic/%: $(FIRST)/%.o
+	$(call step,LD) $(FIRST)/mpirun --cc $< -lm -o $@
+
+$(FIRST)/static/%: $(FIRST)/%.o
+	$(call step,LD) $(FIRST)/mpirun --cc -static $< -lm -o $@
+
+# The ABI is fixed, so the same objects serve.
+$(BUILD)/t/static/%: $(FIRST)/%.o $(BUILD)/prefix/bin/mpirun
+	$(call step,LD) $(BUILD)/prefix/bin/mpirun --cc -static $< -lm -o $@
+
 # A unit test links only the objects that it needs, so it can define a neighbour's functions itself.
 INTERNALS := $(COMMON) $(CORE) $(filter-out $(BUILD)/obj/src/run/kit/%,$(LAUNCHER))
 
