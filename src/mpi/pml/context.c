@@ -4,11 +4,18 @@
 #include "mpi/pml/match.h"
 #include "mpi/rte/rte.h"
 
+enum {
+    /* A context of up to so many ranks has a slot for each. A larger one grows its table by need.
+     */
+    LANE_SLOTS_AT_FIRST = 256
+};
+
 struct context *context_cache[CONTEXT_CACHE_SIZE];
 
 bool contexts_closing;
 
 static struct map contexts;
+static struct lane *no_lanes[1]; /* the table of a context that has no roster */
 
 uint64_t context_draw_id(void)
 {
@@ -23,6 +30,7 @@ struct context *context_look_up(uint64_t id)
     if (!context) {
         context = xcalloc(1, sizeof *context);
         context->id = id;
+        context->lanes = no_lanes;
         list_init(&context->wildcards);
         list_init(&context->arrivals);
         map_put(&contexts, &id, sizeof id, context);
@@ -31,28 +39,61 @@ struct context *context_look_up(uint64_t id)
     return context;
 }
 
-void context_for_each(void (*visit)(struct context *context))
+void context_for_each(void (*visit)(struct context *context, void *argument), void *argument)
 {
     map_each(entry, &contexts)
-        visit(entry->value);
+        visit(entry->value, argument);
+}
+
+struct lane *lane_next(const struct context *context, const struct lane *lane)
+{
+    if (lane && lane->next)
+        return lane->next;
+    unsigned slot = lane ? ((unsigned)lane->rank & context->lane_mask) + 1 : 0;
+    while (slot <= context->lane_mask && !context->lanes[slot])
+        slot++;
+    return slot <= context->lane_mask ? context->lanes[slot] : NULL;
+}
+
+static void place_lane(struct context *context, struct lane *lane)
+{
+    struct lane **slot = &context->lanes[(unsigned)lane->rank & context->lane_mask];
+    lane->next = *slot;
+    *slot = lane;
+}
+
+static void make_slots(struct context *context, unsigned count)
+{
+    const struct context old = *context;
+    context->lanes = xcalloc(count, sizeof(struct lane *));
+    context->lane_mask = count - 1;
+    for (struct lane *lane = lane_next(&old, NULL), *next; lane; lane = next) {
+        next = lane_next(&old, lane);
+        place_lane(context, lane);
+    }
+    if (old.lanes != no_lanes)
+        free(old.lanes);
 }
 
 struct lane *lane_create(struct context *context, int rank)
 {
     struct lane *lane = xmalloc(sizeof *lane);
     lane->flow = flow_of(roster_peer(context->roster, rank));
+    lane->rank = rank;
     lane->context = context;
     list_init(&lane->posted);
     list_init(&lane->arrivals);
     list_append(&lane->flow->lanes, &lane->in_flow);
-    context->lanes[rank] = lane;
+    if (context->lane_count++ > context->lane_mask)
+        make_slots(context, 2 * (context->lane_mask + 1));
+    place_lane(context, lane);
     return lane;
 }
 
 static void join_lane(struct context *context, struct arrival *arrival)
 {
-    if ((unsigned)arrival->source < context->lane_count)
-        list_append(&lane_of(context, arrival->source)->arrivals, &arrival->in_lane);
+    if (context->roster && (unsigned)arrival->source < (unsigned)context->roster->size)
+        queue_append(&lane_of(context, arrival->source)->arrivals, &arrival->in_lane, arrival->tag);
 }
 
 struct context *context_create(uint64_t id, struct roster *roster, int rank)
@@ -64,9 +105,11 @@ struct context *context_create(uint64_t id, struct roster *roster, int rank)
     context->roster = roster_hold(roster);
     context->rank = rank;
     context->references = 1;
-    context->lane_count = (unsigned)roster->size;
-    context->lanes = xcalloc(context->lane_count, sizeof(struct lane *));
-    list_each(arrival, &context->arrivals, struct arrival, in_context)
+    unsigned slots = 1;
+    while (slots < (unsigned)roster->size && slots < LANE_SLOTS_AT_FIRST)
+        slots *= 2;
+    make_slots(context, slots);
+    list_each(arrival, &context->arrivals, struct arrival, in_context.link)
         join_lane(context, arrival);
     return context;
 }
@@ -80,17 +123,19 @@ struct context *context_obtain(uint64_t id, struct roster *roster, int rank)
 /* Messages that remain are kept, as early ones: the id may be used again. */
 void context_destroy(struct context *context)
 {
-    list_each(arrival, &context->arrivals, struct arrival, in_context)
-        list_remove(&arrival->in_lane);
-    for (unsigned rank = 0; rank < context->lane_count; rank++) {
-        if (context->lanes[rank])
-            list_remove(&context->lanes[rank]->in_flow);
-        free(context->lanes[rank]);
+    list_each(arrival, &context->arrivals, struct arrival, in_context.link)
+        queue_remove(&arrival->in_lane);
+    for (struct lane *lane = lane_next(context, NULL), *next; lane; lane = next) {
+        next = lane_next(context, lane);
+        list_remove(&lane->in_flow);
+        free(lane);
     }
     free(context->lanes);
     roster_release(context->roster);
-    *context = (struct context){
-        .id = context->id, .wildcards = context->wildcards, .arrivals = context->arrivals};
+    *context = (struct context){.id = context->id,
+                                .lanes = no_lanes,
+                                .wildcards = context->wildcards,
+                                .arrivals = context->arrivals};
     if (!list_empty(&context->arrivals))
         return;
 
@@ -105,8 +150,8 @@ struct arrival *arrival_create(struct context *context, struct flow *flow,
     struct arrival *arrival = xmalloc(sizeof *arrival + room);
     *arrival = (struct arrival){.flow = flow, .source = frame->source, .tag = frame->tag};
     peer_hold(flow->peer);
-    list_init(&arrival->in_lane);
-    list_append(&context->arrivals, &arrival->in_context);
+    queue_item_init(&arrival->in_lane);
+    queue_append(&context->arrivals, &arrival->in_context, frame->tag);
     join_lane(context, arrival);
     progress_announce();
     return arrival;
@@ -114,8 +159,8 @@ struct arrival *arrival_create(struct context *context, struct flow *flow,
 
 void arrival_free(struct arrival *arrival)
 {
-    list_remove(&arrival->in_context);
-    list_remove(&arrival->in_lane);
+    queue_remove(&arrival->in_context);
+    queue_remove(&arrival->in_lane);
     if (arrival->flow->filling == arrival)
         arrival->flow->filling = NULL;
     peer_release(arrival->flow->peer);
@@ -140,17 +185,24 @@ static void discard(struct arrival *arrival)
     arrival_free(arrival);
 }
 
-void context_refuse_rendezvous(struct context *context)
+static void refuse_rendezvous(struct context *context, void *unused)
 {
-    list_each_safe(arrival, &context->arrivals, struct arrival, in_context) {
+    (void)unused;
+    list_each_safe(arrival, &context->arrivals, struct arrival, in_context.link) {
         if (arrival->is_rts && context_refuses(context, arrival->flow))
             discard(arrival);
     }
 }
 
+void contexts_begin_closing(void)
+{
+    contexts_closing = true;
+    context_for_each(refuse_rendezvous, NULL);
+}
+
 void context_close(struct context *context)
 {
     context->closed = true;
-    for (struct list *link; (link = list_shift(&context->arrivals));)
-        discard(container_of(link, struct arrival, in_context));
+    list_each_safe(arrival, &context->arrivals, struct arrival, in_context.link)
+        discard(arrival);
 }

@@ -22,18 +22,21 @@ struct context {
     int references;
 
     /* The PML's own. */
-    struct lane **lanes; /* per rank, made on first use */
+    unsigned lane_mask;
+    struct lane **lanes; /* a hash table by rank, of those that have been used */
     unsigned lane_count;
     bool closed;
     struct list wildcards; /* receives from any source */
     struct list arrivals;  /* unexpected messages from all sources, oldest first */
     uint64_t posted;       /* numbers receives, to order a lane's against the wildcards */
+    size_t unfinished;     /* sends and matched receives */
 
     /* What is known of the roster's departures, for receives from any source. */
     bool watched;
+    bool all_left;
+    int present; /* a rank that had not left when last looked at */
     uint64_t departures_seen;
     struct peer *dead;
-    bool all_left;
 };
 
 /* Draws a random id, for a leader to share. */

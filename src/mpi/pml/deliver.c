@@ -4,11 +4,25 @@
 #include "mpi/pml/fill.h"
 #include "mpi/pml/frames.h"
 
+static struct request *older(struct request *one, struct request *other)
+{
+    return !one || (other && other->order < one->order) ? other : one;
+}
+
+static OUT_OF_LINE struct request *look_up_wanting(const struct list *receives, int tag)
+{
+    return older(request_of(queue_look_up(receives, tag)),
+                 request_of(queue_look_up(receives, MPI_ANY_TAG)));
+}
+
 static ALWAYS_INLINE struct request *first_wanting(const struct list *receives, int tag)
 {
-    list_each(request, receives, struct request, link) {
-        if (tag_matches(request->tag, tag))
+    int steps = QUEUE_WALK_MAX;
+    list_each(request, receives, struct request, item.link) {
+        if (likely(request->item.key == tag) || request->item.key == MPI_ANY_TAG)
             return request;
+        if (--steps == 0)
+            return look_up_wanting(receives, tag);
     }
     return NULL;
 }
@@ -17,17 +31,13 @@ static ALWAYS_INLINE struct request *first_wanting(const struct list *receives, 
 static ALWAYS_INLINE struct request *match_receive(struct context *context,
                                                    const struct frame *frame)
 {
-    if (unlikely((unsigned)frame->source >= context->lane_count))
-        return NULL;
-    const struct lane *lane = context->lanes[frame->source];
+    const struct lane *lane = lane_find(context, frame->source);
     struct request *request = likely(lane) ? first_wanting(&lane->posted, frame->tag) : NULL;
-    if (unlikely(!list_empty(&context->wildcards))) {
-        struct request *wildcard = first_wanting(&context->wildcards, frame->tag);
-        if (wildcard && (!request || wildcard->order < request->order))
-            request = wildcard;
-    }
+    if (unlikely(!list_empty(&context->wildcards)) &&
+        (unsigned)frame->source < (unsigned)context->roster->size)
+        request = older(request, first_wanting(&context->wildcards, frame->tag));
     if (likely(request))
-        list_unlink(&request->link);
+        queue_unlink(&request->item);
     return request;
 }
 
@@ -84,7 +94,7 @@ static void hear_more(struct peer *peer, const struct frame *frame, const void *
             flow->taking = NULL;
         }
     } else if (!list_empty(&flow->streams)) {
-        request = list_first(&flow->streams, struct request, link);
+        request = list_first(&flow->streams, struct request, item.link);
     }
     if (!request)
         return;

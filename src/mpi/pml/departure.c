@@ -13,21 +13,34 @@ static bool is_collective(const struct context *context)
     return context->id % CONTEXT_ID_STEP != 0;
 }
 
-static void survey(struct context *context)
+/* Looks at the members once. Later deaths come to departure_hear_death. */
+static void watch(struct context *context)
+{
+    context->watched = true;
+    context->dead = NULL;
+    roster_each_known(rank, context->roster)
+    {
+        struct peer *peer = roster_known_peer(context->roster, rank);
+        if (peer->state == PEER_GONE && peer->died)
+            context->dead = peer;
+        /* The launcher watches this job's ranks, which spares a link to each of them. */
+        if (peer_is_foreign(peer))
+            peer_watch(peer);
+    }
+}
+
+/* The search goes on from where it last stopped, so all departures together take one pass. */
+static bool others_have_left(struct context *context)
 {
     const struct roster *roster = context->roster;
-    int others = roster->size - (roster->rank != MPI_UNDEFINED);
-    int gone = 0;
-    context->departures_seen = peer_departures;
-    context->dead = NULL;
-    for (int rank = 0; rank < roster->size; rank++) {
-        struct peer *peer = roster_known_peer(roster, rank);
-        gone += peer && peer->state == PEER_GONE;
-        if (peer && peer->state == PEER_GONE && peer->died)
-            context->dead = peer;
+    for (int seen = 0; seen < roster->size; seen++) {
+        const struct peer *peer = roster_known_peer(roster, context->present);
+        if (context->present != roster->rank && (!peer || peer->state != PEER_GONE))
+            return false;
+        context->present = (context->present + 1) % roster->size;
     }
     /* Another thread of this process could still send. */
-    context->all_left = gone > 0 && gone == others && (others == roster->size || !lock_multiple);
+    return roster->rank == MPI_UNDEFINED || (roster->size > 1 && !lock_multiple);
 }
 
 /* A message to this very process may be on its way. */
@@ -46,8 +59,11 @@ int departure_check(struct context *context, int source, bool blocked)
         bool fails = flow->peer->died || blocked || is_collective(context);
         return flow->peer->state == PEER_GONE && fails ? flow_failure(flow) : MPI_SUCCESS;
     }
+    if (!context->watched || (context->dead && !context->dead->died))
+        watch(context);
     if (context->departures_seen != peer_departures)
-        survey(context);
+        context->all_left = others_have_left(context);
+    context->departures_seen = peer_departures;
     if (context->dead)
         return flow_failure(flow_of(context->dead));
     if (context->all_left && blocked && !has_message_from_self(context))
@@ -57,18 +73,8 @@ int departure_check(struct context *context, int source, bool blocked)
 
 int departure_expect(struct context *context, int source)
 {
-    struct roster *roster = context->roster;
-    if (source != MPI_ANY_SOURCE) {
-        peer_watch(roster_peer(roster, source));
-    } else if (!context->watched) {
-        /* The launcher watches this job's ranks, which spares a link to each of them. */
-        context->watched = true;
-        for (int rank = 0; rank < roster->size; rank++) {
-            struct peer *peer = roster_known_peer(roster, rank);
-            if (peer && peer_is_foreign(peer))
-                peer_watch(peer);
-        }
-    }
+    if (source != MPI_ANY_SOURCE)
+        peer_watch(roster_peer(context->roster, source));
     return departure_check(context, source, false);
 }
 
@@ -77,14 +83,16 @@ static struct list failing = LIST_INIT(failing);
 
 static void gather(struct list *receives)
 {
-    for (struct list *link; (link = list_shift(receives));)
-        list_append(&failing, link);
+    for (struct request *request; (request = request_first(receives));) {
+        queue_unlink(&request->item);
+        list_append(&failing, &request->item.link);
+    }
 }
 
 static void fail_gathered(void)
 {
     for (struct list *link; (link = list_shift(&failing));) {
-        struct request *request = container_of(link, struct request, link);
+        struct request *request = container_of(link, struct request, item.link);
         request_complete(request, departure_check(request->context, request->rank, true));
     }
 }
@@ -98,15 +106,18 @@ void departure_fail_receives(struct flow *flow)
     fail_gathered();
 }
 
-static void gather_wildcards(struct context *context)
+static void note_death(struct context *context, void *argument)
 {
-    if (!list_empty(&context->wildcards) && departure_check(context, MPI_ANY_SOURCE, false))
-        gather(&context->wildcards);
+    struct peer *peer = argument;
+    if (!context->watched || roster_rank_of(context->roster, peer->name) == MPI_UNDEFINED)
+        return;
+    context->dead = peer;
+    gather(&context->wildcards);
 }
 
-void departure_fail_wildcards(void)
+void departure_hear_death(struct peer *peer)
 {
-    context_for_each(gather_wildcards);
+    context_for_each(note_death, peer);
     fail_gathered();
 }
 

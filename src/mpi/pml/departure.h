@@ -10,5 +10,6 @@ int departure_check(struct context *context, int source, bool blocked);
 /* The same for one that is being posted, which also has its sources watched. */
 int departure_expect(struct context *context, int source);
 
+/* These fail the receives that name a peer that has gone, and those from any source. */
 void departure_fail_receives(struct flow *flow);
-void departure_fail_wildcards(void);
+void departure_hear_death(struct peer *peer);

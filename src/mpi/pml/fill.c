@@ -19,11 +19,10 @@ void fill_scattered_or_cut(struct request *request, const void *payload)
 
 void fill_begin(struct request *request, size_t length, size_t moved)
 {
-    list_init(&request->link);
     request->stage = STAGE_MOVING;
     request->length = length;
     request->moved = moved;
-    transfers_unfinished++;
+    transfer_begin(request);
 }
 
 void fill_from_rts(struct flow *flow, struct request *request, const struct terms *terms)
@@ -38,7 +37,7 @@ void fill_from_rts(struct flow *flow, struct request *request, const struct term
     struct terms answer = {request->length, request->ticket, request->by_bulk};
     struct frame cts = {.size = sizeof answer, .kind = FRAME_CTS};
     list_append(request->length && !request->by_bulk ? &flow->streams : &flow->transfers,
-                &request->link);
+                &request->item.link);
     if (request->by_bulk)
         flow_start_bulk(flow, request);
     flow_send_frame(flow, &cts, &answer, answer.length ? NULL : request);

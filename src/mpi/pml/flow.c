@@ -110,26 +110,10 @@ void flow_start_bulk(struct flow *flow, struct request *request)
         channel->btl->receive_bulk(channel, &request->bulk);
 }
 
-static bool list_has(const struct list *requests, const struct context *context)
-{
-    list_each(request, requests, struct request, link) {
-        if (request->context == context)
-            return true;
-    }
-    return false;
-}
-
-bool flow_carries(const struct flow *flow, const struct context *context)
-{
-    return list_has(&flow->backlog, context) || list_has(&flow->unanswered, context) ||
-           list_has(&flow->streams, context) || list_has(&flow->transfers, context) ||
-           (flow->taking && flow->taking->context == context);
-}
-
 static void fail_all(struct flow *flow, struct list *requests)
 {
-    for (struct list *link; (link = list_shift(requests));)
-        transfer_finish(container_of(link, struct request, link), flow_failure(flow));
+    while (!list_empty(requests))
+        transfer_finish(request_first(requests), flow_failure(flow));
 }
 
 void flow_reset(struct flow *flow)

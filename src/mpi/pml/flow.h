@@ -64,9 +64,6 @@ static inline void flow_repay(struct flow *flow, size_t length)
 /* Hands a request's data to the BTL. */
 void flow_start_bulk(struct flow *flow, struct request *request);
 
-/* Whether a send or a matched receive of that context is under way. */
-bool flow_carries(const struct flow *flow, const struct context *context);
-
 /* Describes the peer's fate, and returns MPI_ERR_PROC_ABORTED. */
 int flow_failure(const struct flow *flow);
 

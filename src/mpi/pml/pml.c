@@ -6,16 +6,29 @@
 #include "mpi/pml/wait.h"
 #include "mpi/rte/rte.h"
 
+static void use_first_release_tags(struct list *requests)
+{
+    list_each(request, requests, struct request, item.link) {
+        if (request->first_release_tag >= 0)
+            request->tag = request->first_release_tag;
+        queue_rekey(&request->item, request->tag);
+    }
+}
+
 static void on_peer_changed(struct peer *peer)
 {
     if (peer->state == PEER_GONE && peer->died)
-        departure_fail_wildcards();
+        departure_hear_death(peer);
     struct flow *flow = peer->flow;
     if (!flow)
         return;
     if (peer->state == PEER_GONE) {
         flow_reset(flow);
         departure_fail_receives(flow);
+    } else if (peer->first_release) {
+        use_first_release_tags(&flow->backlog);
+        list_each(lane, &flow->lanes, struct lane, in_flow)
+            use_first_release_tags(&lane->posted);
     }
     flow_refresh(flow);
 }
@@ -47,8 +60,7 @@ static bool all_finished(void *unused)
 
 void pml_close(void)
 {
-    contexts_closing = true;
-    context_for_each(context_refuse_rendezvous);
+    contexts_begin_closing();
     progress_wait(all_finished, NULL);
     link_close();
     contexts_closing = false;
@@ -56,23 +68,33 @@ void pml_close(void)
 
 static bool may_yet_match(const struct list *receives)
 {
-    return !list_empty(receives) &&
-           !request_is_unmatchable(list_first(receives, struct request, link));
+    return !list_empty(receives) && !request_is_unmatchable(request_first(receives));
+}
+
+struct flushing {
+    const struct context *context;
+    const struct lane *busy; /* where the last look stopped, and the next begins */
+};
+
+static bool has_busy_lane(struct flushing *flushing, const struct lane *lane)
+{
+    while (lane && !may_yet_match(&lane->posted))
+        lane = lane_next(flushing->context, lane);
+    flushing->busy = lane;
+    return lane != NULL;
 }
 
 static bool is_quiet(void *argument)
 {
-    const struct context *context = argument;
-    for (unsigned rank = 0; rank < context->lane_count; rank++) {
-        const struct lane *lane = context->lanes[rank];
-        if (lane && (may_yet_match(&lane->posted) || flow_carries(lane->flow, context)))
-            return false;
-    }
-    return !may_yet_match(&context->wildcards);
+    struct flushing *flushing = argument;
+    const struct context *context = flushing->context;
+    return !context->unfinished && !may_yet_match(&context->wildcards) &&
+           !has_busy_lane(flushing, flushing->busy) &&
+           !has_busy_lane(flushing, lane_next(context, NULL));
 }
 
 void pml_flush(struct context *context)
 {
-    progress_wait(is_quiet, context);
+    progress_wait(is_quiet, &(struct flushing){.context = context});
     link_flush(context->roster);
 }

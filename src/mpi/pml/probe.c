@@ -30,8 +30,8 @@ int pml_probe(struct context *context, int source, int tag, bool wait, bool *fou
     *status = (struct status){
         .source = arrival->source, .tag = arrival->tag, .size = arrival->terms.length};
     if (taken) {
-        list_remove(&arrival->in_context);
-        list_remove(&arrival->in_lane);
+        queue_remove(&arrival->in_context);
+        queue_remove(&arrival->in_lane);
         arrival->context = context_hold(context);
         *taken = arrival;
     }

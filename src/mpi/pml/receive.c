@@ -9,9 +9,9 @@ static OUT_OF_LINE void post_watching(struct context *context, struct request *r
     if (error)
         request_complete(request, error);
     else if (request->rank == MPI_ANY_SOURCE)
-        list_append(&context->wildcards, &request->link);
+        queue_append(&context->wildcards, &request->item, request->tag);
     else
-        list_append(&lane_of(context, request->rank)->posted, &request->link);
+        queue_append(&lane_of(context, request->rank)->posted, &request->item, request->tag);
 }
 
 static ALWAYS_INLINE void start_receive(struct context *context, const struct span *span,
@@ -26,12 +26,12 @@ static ALWAYS_INLINE void start_receive(struct context *context, const struct sp
     }
     request->stage = STAGE_POSTED;
     request->order = ++context->posted;
-    struct lane *lane = source == MPI_ANY_SOURCE ? NULL : context->lanes[source];
+    struct lane *lane = lane_find(context, source);
     if (unlikely(!lane || !lane->flow->channel)) {
         post_watching(context, request);
         return;
     }
-    list_append(&lane->posted, &request->link);
+    queue_append(&lane->posted, &request->item, tag);
     peer_touch(lane->flow->peer);
 }
 
@@ -46,7 +46,7 @@ void pml_irecv(struct context *context, const struct span *span, int source, int
 static ALWAYS_INLINE struct flow *short_cut(const struct context *context, const struct span *span,
                                             int source)
 {
-    const struct lane *lane = source == MPI_ANY_SOURCE ? NULL : context->lanes[source];
+    const struct lane *lane = lane_find(context, source);
     if (unlikely(!lane || !span->layout->dense || !list_empty(&lane->posted) ||
                  !list_empty(&lane->arrivals) || !list_empty(&context->wildcards) ||
                  !lane->flow->take || !progress_may_skip_turn()))
@@ -112,7 +112,7 @@ void pml_cancel(struct request *request)
 {
     if (request->done || request->stage != STAGE_POSTED)
         return;
-    list_remove(&request->link);
+    queue_remove(&request->item);
     request->status.cancelled = true;
     request_complete(request, MPI_SUCCESS);
 }

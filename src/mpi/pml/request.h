@@ -5,6 +5,7 @@
 #include "mpi/btl/btl.h"
 #include "mpi/datatype/layout.h"
 #include "mpi/pml/context.h"
+#include "mpi/pml/queue.h"
 #include "mpi/progress/progress.h"
 
 struct status {
@@ -24,6 +25,10 @@ struct request {
      * wait for anything: that is what progress_defer is for. */
     void (*on_done)(struct request *request);
 
+    /* Starting a send or receive makes it negative. If set afterwards, while done is false, it
+     * replaces the tag should the link then open with peer->first_release. */
+    int first_release_tag;
+
     /* The PML's own. */
     uint8_t stage;
     bool sending;
@@ -32,7 +37,7 @@ struct request {
     int rank;
     int tag;
     uint32_t ticket; /* of its RTS, or, once it has failed, of the failure's text */
-    struct list link;
+    struct queue_item item;
     struct context *context;
     struct layout *layout; /* NULL if the data is one run */
     char *data;

@@ -28,7 +28,7 @@ static ALWAYS_INLINE struct frame envelope(const struct context *context, uint8_
 static ALWAYS_INLINE bool try_send(struct context *context, const struct span *span,
                                    int destination, int tag)
 {
-    const struct lane *lane = context->lanes[destination];
+    const struct lane *lane = lane_find(context, destination);
     if (unlikely(!lane || !span->layout->dense))
         return false;
     struct flow *flow = lane->flow;
@@ -101,8 +101,8 @@ static bool send_terms(struct flow *flow, struct request *request, uint8_t kind)
         return false;
     request->stage = kind == FRAME_PUSH ? STAGE_MORE : STAGE_MOVING;
     if (kind == FRAME_RTS) {
-        list_remove(&request->link);
-        list_append(&flow->unanswered, &request->link);
+        queue_remove(&request->item);
+        queue_append(&flow->unanswered, &request->item, (int32_t)request->ticket);
     }
     return true;
 }
@@ -129,8 +129,9 @@ bool send_resume(struct peer *peer)
     int sent = 0;
     for (; sent < RESUME_BURST && flow->channel; sent++) {
         /* A frame that the channel has refused comes first. */
-        struct request *request =
-            list_empty(&flow->backlog) ? NULL : list_first(&flow->backlog, struct request, link);
+        struct request *request = list_empty(&flow->backlog)
+                                      ? NULL
+                                      : list_first(&flow->backlog, struct request, item.link);
         bool begun = request && request->stage != STAGE_UNSENT && flow->backlog_refused;
         if (!begun && !list_empty(&flow->control)) {
             if (!flow_resume_control(flow))
@@ -149,7 +150,7 @@ static void enqueue(struct flow *flow, struct request *request, enum stage stage
     struct peer *peer = flow->peer;
     bool is_first = list_empty(&flow->backlog);
     request->stage = (uint8_t)stage;
-    list_append(&flow->backlog, &request->link);
+    list_append(&flow->backlog, &request->item.link);
     peer_touch(peer);
     if (!flow->channel)
         peer_connect(peer);
@@ -160,35 +161,32 @@ static void enqueue(struct flow *flow, struct request *request, enum stage stage
 static void act_on_cts(struct flow *flow, struct request *request, const struct terms *terms)
 {
     request->length = min_size(terms->length, request->size);
-    list_remove(&request->link);
+    queue_remove(&request->item);
     if (request->length == 0) {
         transfer_finish(request, MPI_SUCCESS);
     } else if (terms->bulk) {
-        list_append(&flow->transfers, &request->link);
+        list_append(&flow->transfers, &request->item.link);
         flow_start_bulk(flow, request);
     } else {
         enqueue(flow, request, STAGE_MORE);
     }
 }
 
-/* RTSs are mostly answered in order, so the search mostly ends at the first. */
 static void hear_answer(struct peer *peer, const struct frame *frame, const void *payload)
 {
     struct flow *flow = peer->flow;
     struct terms terms = terms_of(frame, payload);
-    list_each(request, &flow->unanswered, struct request, link) {
-        if (request->ticket != terms.ticket)
-            continue;
-        if (frame->kind == FRAME_CTS)
-            act_on_cts(flow, request, &terms);
-        else
-            transfer_finish(
-                request, failure(MPI_ERR_PROC_ABORTED,
-                                 "rank %d finalized or disconnected without receiving the message "
-                                 "with tag %d",
-                                 request->rank, request->tag));
+    struct request *request = request_of(queue_find(&flow->unanswered, (int32_t)terms.ticket));
+    if (!request)
         return;
-    }
+    if (frame->kind == FRAME_CTS)
+        act_on_cts(flow, request, &terms);
+    else
+        transfer_finish(request,
+                        failure(MPI_ERR_PROC_ABORTED,
+                                "rank %d finalized or disconnected without receiving the message "
+                                "with tag %d",
+                                request->rank, request->tag));
 }
 
 static void hear_credit(struct peer *peer, const struct frame *frame, const void *payload)
@@ -218,7 +216,7 @@ static OUT_OF_LINE void start_send(struct context *context, const struct span *s
         request_complete(request, flow_failure(flow));
         return;
     }
-    transfers_unfinished++;
+    transfer_begin(request);
     enqueue(flow, request, STAGE_UNSENT);
 }
 

@@ -13,9 +13,17 @@ int transfer_check_length(struct request *request)
                    request->status.source, request->status.tag, sent, request->size);
 }
 
+void transfer_begin(struct request *request)
+{
+    queue_item_init(&request->item);
+    request->context->unfinished++;
+    transfers_unfinished++;
+}
+
 void transfer_finish(struct request *request, int error)
 {
-    list_remove(&request->link);
+    queue_remove(&request->item);
+    request->context->unfinished--;
     transfers_unfinished--;
     if (!error && !request->sending)
         error = transfer_check_length(request);

@@ -41,6 +41,7 @@ static ALWAYS_INLINE void request_prepare(struct request *request, struct contex
     request->sending = sending;
     request->rank = rank;
     request->tag = tag;
+    request->first_release_tag = -1;
     request->size = packed_size(span);
     if (likely(layout->dense)) {
         request->layout = NULL;
@@ -61,8 +62,22 @@ static ALWAYS_INLINE void request_complete(struct request *request, int error)
     request_finish(request, error);
 }
 
+static inline struct request *request_of(struct queue_item *item)
+{
+    return item ? container_of(item, struct request, item) : NULL;
+}
+
+/* Returns NULL if the list is empty. */
+static inline struct request *request_first(const struct list *requests)
+{
+    return list_empty(requests) ? NULL : list_first(requests, struct request, item.link);
+}
+
 /* Sends and matched receives that are not done. */
 extern size_t transfers_unfinished;
+
+/* Counts a request among those. It is in no list. */
+void transfer_begin(struct request *request);
 
 /* Takes such a request out of its list, and finishes it. */
 void transfer_finish(struct request *request, int error);

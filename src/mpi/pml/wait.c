@@ -35,9 +35,9 @@ static bool receive_try_finish(struct request *request)
     struct context *context = request->context;
     if (request->stage != STAGE_POSTED || request->layout || !list_empty(&context->wildcards))
         return false;
-    struct lane *lane = context->lanes[request->rank];
+    struct lane *lane = lane_find(context, request->rank);
     struct flow *flow = lane->flow;
-    if (lane->posted.next != &request->link || !flow->take || !progress_may_skip_turn())
+    if (lane->posted.next != &request->item.link || !flow->take || !progress_may_skip_turn())
         return false;
 
     uint64_t label = label_of(request->rank, request->tag);
@@ -46,7 +46,7 @@ static bool receive_try_finish(struct request *request)
         size = take_soon(flow, context->id, label, request->data, request->size);
     if (size < 0)
         return false;
-    list_unlink(&request->link);
+    queue_unlink(&request->item);
     request->status.size = (size_t)size;
     flow_repay(flow, (size_t)size);
     context_release(context);
@@ -66,7 +66,7 @@ static OUT_OF_LINE void wait_long(struct request *request)
     progress_wait_on(request, is_settled, request);
     pml_awaited = NULL;
     if (unlikely(!request->done)) {
-        list_remove(&request->link);
+        queue_remove(&request->item);
         request_complete(request, departure_check(request->context, request->rank, true));
     }
 }
