@@ -1,6 +1,7 @@
 #include "mpi/pml/deliver.h"
 
 #include "mpi/link/channel.h"
+#include "mpi/pml/contexts.h"
 #include "mpi/pml/fill.h"
 #include "mpi/pml/frames.h"
 

@@ -6,6 +6,7 @@
 #include "mpi/pml/departure.h"
 
 #include "mpi/link/connect.h"
+#include "mpi/pml/contexts.h"
 #include "mpi/progress/lock.h"
 
 static bool is_collective(const struct context *context)

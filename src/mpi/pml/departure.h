@@ -1,7 +1,7 @@
 /* What becomes of receives when their sources go. Private to pml/. */
 #pragma once
 
-#include "mpi/pml/match.h"
+#include "mpi/pml/lane.h"
 
 /* Describes why a receive or probe can never be matched and returns the class, or else returns
  * MPI_SUCCESS. Unless someone is blocked on it, sources that left in good order do not count. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/copy.h"
-#include "mpi/pml/match.h"
+#include "mpi/pml/arrival.h"
 
 static ALWAYS_INLINE void note_match(struct request *request, int source, int tag, size_t size)
 {

@@ -14,7 +14,8 @@ void flow_refresh(struct flow *flow)
 {
     struct peer *peer = flow->peer;
     flow->channel = peer->bidden_goodbye ? NULL : peer->channel;
-    peer_set_blocked(peer, flow->channel && !(list_empty(&flow->control) && list_empty(&flow->backlog)));
+    peer_set_blocked(peer,
+                     flow->channel && !(list_empty(&flow->control) && list_empty(&flow->backlog)));
     flow->take = flow->channel && !peer->blocked ? flow->channel->btl->take : NULL;
     flow->direct_limit = 0;
     if (flow->channel && !peer->blocked)

@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 #include "mpi/link/link.h"
+#include "mpi/pml/contexts.h"
 #include "mpi/pml/deliver.h"
 #include "mpi/pml/departure.h"
 #include "mpi/pml/send.h"

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "mpi/link/connect.h"
 #include "mpi/pml/frames.h"
-#include "mpi/pml/match.h"
+#include "mpi/pml/lane.h"
 
 enum {
     /* Frames sent between polls. A long backlog must hear of credit, or it turns into RTSs. */
