@@ -13,6 +13,9 @@ for btl in shm tcp; do
 	expect "sessions come and go around MPI_Init over $btl" status 0 out ok err ""
 done
 
+run mpirun -n 3 api_waitany
+expect "MPI_Waitany fails only when no request can complete" status 0 out ok err ""
+
 run mpirun -n 4 api_objects
 expect "groups, communicators, attributes, info and topologies work" status 0 out ok err ""
 

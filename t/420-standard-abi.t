@@ -49,7 +49,7 @@ if [ -z "$SANITIZE" ]; then
 	run env LD_LIBRARY_PATH="$MPICH5/lib" ldd "$BUILD/t/api_threads"
 	expect "the library path can choose MPICH's library" out-has "$MPICH5/lib/libmpi_abi.so.1"
 
-	run "$MPICH5/bin/mpiexec" -n 2 env LD_LIBRARY_PATH="$MPICH5/lib" api_threads
+	run "$MPICH5/bin/mpiexec" -n 2 env LD_LIBRARY_PATH="$MPICH5/lib" api_threads portable
 	expect "a program from Skiff's wrapper runs on it" status 0 out ok
 fi
 

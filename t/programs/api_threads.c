@@ -1,4 +1,5 @@
-/* Threads that send, probe, make communicators and wake each other, all at once. */
+/* Threads that send, probe, make communicators and wake each other, all at once. With an
+ * argument it leaves out what only Skiff promises. */
 #include "api_cases.h"
 
 #include <pthread.h>
@@ -113,6 +114,83 @@ static void threads_make_communicators_at_once(void)
 static void threads_wake_each_other(void)
 {
     in_threads(pass_a_token);
+}
+
+enum ending {
+    BY_COMPLETING,
+    BY_CANCELLING,
+    BY_SENDING,
+    BY_EXCHANGING, /* which takes both halves of an MPI_Isendrecv */
+    ENDINGS,
+};
+
+/* Tags on MPI_COMM_SELF: a pair of threads has these, counted from the first one's base. */
+enum {
+    TAG_EXCHANGED = ENDINGS,
+    TAG_HANDLE,
+    TAGS,
+};
+
+static void begin(enum ending ending, int base, MPI_Request *request)
+{
+    static const int out[LARGE];
+    if (ending == BY_COMPLETING)
+        MPI_Grequest_start(NULL, NULL, NULL, NULL, request);
+    else if (ending == BY_EXCHANGING)
+        MPI_Isendrecv(out, LARGE, MPI_INT, 0, base + TAG_EXCHANGED, NULL, 0, MPI_INT, 0,
+                      base + (int)ending, MPI_COMM_SELF, request);
+    else
+        MPI_Irecv(NULL, 0, MPI_INT, 0, base + (int)ending, MPI_COMM_SELF, request);
+}
+
+static void end(enum ending ending, int base, MPI_Request request)
+{
+    static int in[THREADS][LARGE];
+    if (ending == BY_COMPLETING)
+        MPI_Grequest_complete(request);
+    else if (ending == BY_CANCELLING)
+        MPI_Cancel(&request);
+    else
+        MPI_Send(NULL, 0, MPI_INT, 0, base + (int)ending, MPI_COMM_SELF);
+    if (ending == BY_EXCHANGING)
+        MPI_Recv(in[base / TAGS], LARGE, MPI_INT, 0, base + TAG_EXCHANGED, MPI_COMM_SELF,
+                 MPI_STATUS_IGNORE);
+}
+
+/* An even thread waits for any of its requests, having told the next thread which to end. */
+static int wait_for_any(int thread)
+{
+    int base = thread / 2 * TAGS;
+    int faults = 0;
+    for (int round = 0; round < ROUNDS / ENDINGS; round++) {
+        MPI_Request requests[ENDINGS];
+        for (int i = 0; thread % 2 == 0 && i < ENDINGS; i++)
+            begin(i, base, &requests[i]);
+        for (int i = 0; i < ENDINGS; i++) {
+            int ending = (round + i) % ENDINGS;
+            MPI_Request *request = &requests[ending];
+            int count = 1;
+            int indices[ENDINGS];
+            if (thread % 2) {
+                MPI_Recv(request, sizeof(MPI_Request), MPI_BYTE, 0, base + TAG_HANDLE,
+                         MPI_COMM_SELF, MPI_STATUS_IGNORE);
+                end(ending, base, *request);
+                continue;
+            }
+            MPI_Send(request, sizeof(MPI_Request), MPI_BYTE, 0, base + TAG_HANDLE, MPI_COMM_SELF);
+            if (thread == 0)
+                MPI_Waitany(ENDINGS, requests, indices, MPI_STATUS_IGNORE);
+            else
+                MPI_Waitsome(ENDINGS, requests, &count, indices, MPI_STATUSES_IGNORE);
+            faults += count != 1 || indices[0] != ending;
+        }
+    }
+    return faults;
+}
+
+static void a_wait_for_any_hears_of_every_ending(void)
+{
+    in_threads(wait_for_any);
 }
 
 /* What rank 0's main thread frees, while another thread is blocked in a call that uses it. */
@@ -282,12 +360,16 @@ static void objects_outlast_the_calls_that_use_them(void)
     CHECK(survives_freeing(create_from_group));
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    (void)argv;
     cases_begin(MPI_THREAD_MULTIPLE);
     CASE(threads_share_a_communicator);
     CASE(threads_make_communicators_at_once);
     CASE(threads_wake_each_other);
+    if (argc > 1)
+        return cases_end();
+    CASE(a_wait_for_any_hears_of_every_ending);
     CASE(objects_outlast_the_calls_that_use_them);
     return cases_end();
 }

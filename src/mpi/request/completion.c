@@ -63,6 +63,13 @@ static struct operation *active(MPI_Request handle)
     return operation && operation->active ? operation : NULL;
 }
 
+/* The request that the handle's operation is waiting for, or NULL. */
+static struct request *pending(MPI_Request handle)
+{
+    struct operation *operation = active(handle);
+    return operation ? operation_pending(operation) : NULL;
+}
+
 static enum state state_of(MPI_Request handle)
 {
     if (handle == REQUEST_SENT)
@@ -175,28 +182,66 @@ static bool any_in(const struct batch *batch, enum state state)
     return first_in(batch, state) != MPI_UNDEFINED;
 }
 
+/* A wait for any of a batch. The requests tell it when they are done, so other news costs it
+ * nothing, however many they are. */
+struct waiter {
+    const struct batch *batch;
+    bool woken;
+    int first_matchable; /* no pending request before this one can complete */
+};
+
+static void watch(struct operation *operation, struct waiter *waiter);
+
+static void on_watched_done(struct request *request)
+{
+    struct operation *operation = container_of(request, struct operation, request);
+    watch(operation, operation->waiter);
+}
+
+static void watch(struct operation *operation, struct waiter *waiter)
+{
+    struct request *request = operation_pending(operation);
+    if (request) {
+        container_of(request, struct operation, request)->waiter = waiter;
+        request->on_done = on_watched_done;
+    } else {
+        waiter->woken = true;
+        progress_announce_to(waiter);
+    }
+}
+
 /* Whether one is done, or none ever will be. */
 static bool wait_is_over(void *argument)
 {
-    const struct batch *batch = argument;
-    bool hope = false;
-    for (int i = 0; i < batch->count; i++) {
-        MPI_Request handle = request_at(batch, i);
-        enum state state = state_of(handle);
-        if (state == DONE)
-            return true;
-        if (state == PENDING && !hope)
-            hope = !request_is_unmatchable(operation_pending(active(handle)));
+    struct waiter *waiter = argument;
+    const struct batch *batch = waiter->batch;
+    for (; !waiter->woken && waiter->first_matchable < batch->count; waiter->first_matchable++) {
+        struct request *request = pending(request_at(batch, waiter->first_matchable));
+        if (request && !request_is_unmatchable(request))
+            return false;
     }
-    return !hope;
+    return true;
 }
 
-static void await_any(struct batch *batch)
+static void await_any(const struct batch *batch)
 {
-    if (!wait_is_over(batch))
-        progress_wait(wait_is_over, batch);
+    if (any_in(batch, DONE))
+        return;
+    struct waiter waiter = {.batch = batch};
+    for (int i = 0; i < batch->count; i++) {
+        struct operation *operation = active(request_at(batch, i));
+        if (operation)
+            watch(operation, &waiter);
+    }
+    progress_wait_on(&waiter, wait_is_over, &waiter);
+    for (int i = 0; i < batch->count; i++) {
+        struct request *request = pending(request_at(batch, i));
+        if (request)
+            request->on_done = NULL;
+    }
+
     /* A request that is unmatchable fails when it alone is waited for. */
-    if (!any_in(batch, DONE) && any_in(batch, PENDING))
+    if (!waiter.woken && any_in(batch, PENDING))
         await(request_at(batch, first_in(batch, PENDING)));
 }
 

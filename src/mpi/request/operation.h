@@ -19,7 +19,9 @@ struct operation_kind {
     int (*result)(struct operation *operation);
 
     /* Frees the state, once the request is done and the user has let go. It never runs while a
-     * channel is being polled. Only a kind that has its own result may fail here. */
+     * channel is being polled, but after operation_abandon of a pending request it may run on the
+     * progress thread, so a kind that calls the program here is never abandoned so. Only a kind
+     * that has its own result may fail here. */
     int (*release)(struct operation *operation);
 };
 
@@ -37,6 +39,7 @@ struct operation {
     /* Another, which must be done too before this one is: the send of an MPI_Isendrecv. */
     struct operation *partner;
 
+    struct waiter *waiter; /* of an MPI_Waitany or MPI_Waitsome, which has set request.on_done */
     struct operation *next_spare;
     struct task reaper;
 };
