@@ -251,7 +251,8 @@ static void a_grid_wraps_only_where_it_is_periodic(void)
     CHECK_EQUAL(kind, MPI_CART);
     check_comm(column, rank % 2 ? "13" : "02");
     MPI_Cart_sub(grid, (int[]){0, 0}, &column);
-    check_comm(column, rank == 0 ? "0" : NULL);
+    CHECK(column != MPI_COMM_NULL && !MPI_Cartdim_get(column, &kind) && kind == 0);
+    check_comm(column, (const char *[]){"0", "1", "2", "3"}[rank]);
     MPI_Comm_free(&grid);
 }
 

@@ -138,19 +138,13 @@ int api_cart_sub(struct comm *comm, const int remain_dims[], MPI_Comm *newcomm)
     TRY(check_topology(comm, MPI_CART));
     const struct topology *grid = comm->topology;
     TRY(check_array("remain_dims", remain_dims, grid->dimensions));
-    bool keeps_any = false;
-    for (int i = 0; i < grid->dimensions; i++)
-        keeps_any |= remain_dims[i] != 0;
-    /* A grid of no dimensions has one process, as from MPI_Cart_create. */
-    int candidates = keeps_any ? comm->size : 1;
     struct roster *slice = roster_create_empty();
-    for (int rank = 0; rank < candidates; rank++)
+    for (int rank = 0; rank < comm->size; rank++)
         if (in_one_slice(grid, remain_dims, rank, comm->rank))
             roster_append(slice, comm->group, rank);
     struct comm *child = comm_of_members(comm, slice);
-    if (child)
-        child->topology = slice_topology(grid, remain_dims, child->rank);
-    *newcomm = comm_handle(child);
+    child->topology = slice_topology(grid, remain_dims, child->rank);
+    *newcomm = child->handle;
     return MPI_SUCCESS;
 }
 
