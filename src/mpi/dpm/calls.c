@@ -30,14 +30,14 @@ int api_close_port(const char *port_name)
     return port_close(port_name);
 }
 
-int api_comm_accept(const char *port_name, struct info *info, int root, struct comm *comm,
+int api_comm_accept(const char *port_name, MPI_Info info, int root, struct comm *comm,
                     MPI_Comm *newcomm)
 {
     struct comm *made = NULL;
     return give(dpm_accept(comm, root, port_name, info, &made), &made, newcomm);
 }
 
-int api_comm_connect(const char *port_name, struct info *info, int root, struct comm *comm,
+int api_comm_connect(const char *port_name, MPI_Info info, int root, struct comm *comm,
                      MPI_Comm *newcomm)
 {
     struct comm *made = NULL;
@@ -129,7 +129,8 @@ int api_intercomm_create_from_groups(struct group *local_group, int local_leader
     if (local->size == 0 || remote->size == 0)
         return MPI_SUCCESS;
     TRY(check_leader("local_leader", local_leader, local));
-    TRY(check_leader("remote_leader", remote_leader, remote));
+    if (local->rank == local_leader)
+        TRY(check_leader("remote_leader", remote_leader, remote));
     if (local->rank == MPI_UNDEFINED || remote->rank != MPI_UNDEFINED)
         return failure(MPI_ERR_GROUP, "this process must be in local_group, and not remote_group");
 
@@ -187,12 +188,15 @@ static int carry_out(struct spawn_order *order, int root, struct comm *comm, MPI
     return give(error, &made, intercomm);
 }
 
-int api_comm_spawn(const char *command, char *argv[], int maxprocs, struct info *info, int root,
+int api_comm_spawn(const char *command, char *argv[], int maxprocs, MPI_Info info, int root,
                    struct comm *comm, MPI_Comm *intercomm, int array_of_errcodes[])
 {
     struct spawn_order order = {0};
+    struct info *hints = NULL;
     if (comm->rank == root)
-        order.error = add_program(&order, command, argv, maxprocs, info);
+        order.error = check_hints("info", info, &hints);
+    if (comm->rank == root && !order.error)
+        order.error = add_program(&order, command, argv, maxprocs, hints);
     return carry_out(&order, root, comm, intercomm, array_of_errcodes);
 }
 

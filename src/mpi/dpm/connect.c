@@ -1,6 +1,7 @@
 /* The meetings of groups that are already running. */
 #include "base/alloc.h"
 #include "base/inbox.h"
+#include "mpi/comm/check.h"
 #include "mpi/dpm/dpm.h"
 #include "mpi/dpm/meeting.h"
 #include "mpi/dpm/port.h"
@@ -19,12 +20,14 @@ enum {
 struct port_meeting {
     struct meeting meeting;
     const char *port;
-    const struct info *info;
+    MPI_Info info;
     bool accepting;
 };
 
-static int read_timeout(const struct info *info, int64_t *timeout_ms)
+static int read_timeout(MPI_Info hints, int64_t *timeout_ms)
 {
+    struct info *info;
+    TRY(check_hints("info", hints, &info));
     const char *text = info_get(info, "timeout");
     *timeout_ms = PORT_WAIT_FOR_EVER;
     if (!text)
@@ -49,7 +52,7 @@ static int swap_at_port(struct meeting *meeting, const struct buffer *ours, stru
     return (at->accepting ? port_accept : port_connect)(at->port, timeout_ms, ours, theirs);
 }
 
-int dpm_accept(struct comm *comm, int root, const char *port, const struct info *info,
+int dpm_accept(struct comm *comm, int root, const char *port, MPI_Info info,
                struct comm **intercomm)
 {
     struct port_meeting at = {
@@ -57,7 +60,7 @@ int dpm_accept(struct comm *comm, int root, const char *port, const struct info 
     return meeting_hold(&at.meeting, intercomm);
 }
 
-int dpm_connect(struct comm *comm, int root, const char *port, const struct info *info,
+int dpm_connect(struct comm *comm, int root, const char *port, MPI_Info info,
                 struct comm **intercomm)
 {
     struct port_meeting at = {

@@ -6,9 +6,9 @@
 #include "mpi/comm/comm.h"
 
 /* The info key "timeout" is in seconds. */
-int dpm_accept(struct comm *comm, int root, const char *port, const struct info *info,
+int dpm_accept(struct comm *comm, int root, const char *port, MPI_Info info,
                struct comm **intercomm);
-int dpm_connect(struct comm *comm, int root, const char *port, const struct info *info,
+int dpm_connect(struct comm *comm, int root, const char *port, MPI_Info info,
                 struct comm **intercomm);
 
 /* Between the two ends of a connected stream socket, which is left as it was found. */

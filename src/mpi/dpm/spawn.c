@@ -161,7 +161,7 @@ static int meet_parents(void)
     if (!rte_self.parent_port)
         return MPI_SUCCESS;
     struct comm *world = handle_find(HANDLE_COMM, MPI_COMM_WORLD);
-    int error = dpm_connect(world, 0, rte_self.parent_port, NULL, &parent);
+    int error = dpm_connect(world, 0, rte_self.parent_port, MPI_INFO_NULL, &parent);
     if (error)
         return failure(error, "cannot meet the parents: %s", failure_text());
     comm_set_name(parent, "MPI_COMM_PARENT");
