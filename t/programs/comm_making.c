@@ -1,6 +1,8 @@
 /* Constructors of communicators, on four ranks: what they read, and what they leave behind. */
 #include "api_cases.h"
 
+#include <malloc.h>
+
 static const char *program;
 
 /* The sum of the world's ranks in the remote group, or else in the only one. Frees comm. */
@@ -63,6 +65,64 @@ static void only_the_root_need_have_an_info(void)
     MPI_Comm_free(&half);
 }
 
+/* Uses each of the three calls that take a tag. */
+static void make_tagged(int tag, MPI_Comm made[3])
+{
+    char text[16];
+    snprintf(text, sizeof text, "%d", tag);
+    MPI_Group all = every(0, 1);
+    MPI_Group ours = every(rank % 2, 2);
+    MPI_Group theirs = every(!(rank % 2), 2);
+    MPI_Comm_create_group(WORLD, all, tag, &made[0]);
+    MPI_Comm_create_from_group(ours, text, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &made[1]);
+    MPI_Intercomm_create_from_groups(ours, 0, theirs, 0, text, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL,
+                                     &made[2]);
+    MPI_Group_free(&all);
+    MPI_Group_free(&ours);
+    MPI_Group_free(&theirs);
+}
+
+static void check_tagged(MPI_Comm made[3])
+{
+    CHECK_EQUAL(sum_over(made[0]), 6);
+    CHECK_EQUAL(sum_over(made[1]), rank % 2 ? 4 : 2);
+    CHECK_EQUAL(sum_over(made[2]), rank % 2 ? 2 : 4);
+}
+
+/* Rank 1 has freed the first communicators when the second are made, and the others have not. */
+static void a_tag_may_be_used_again_at_any_time(void)
+{
+    MPI_Comm first[3];
+    MPI_Comm second[3];
+    for (int round = 0; round < 3; round++) {
+        make_tagged(7, first);
+        for (int i = 0; i < 3 && rank == 1; i++)
+            MPI_Comm_free(&first[i]);
+        make_tagged(7, second);
+        check_tagged(second);
+        for (int i = 0; i < 3 && rank != 1; i++)
+            MPI_Comm_free(&first[i]);
+    }
+}
+
+static void a_tag_leaves_nothing_behind(void)
+{
+    enum {
+        SETTLED = 20,
+        TAGS = 300,
+        BYTES_FOR_A_TAG = 40,
+    };
+    long before = 0;
+    for (int tag = 0; tag < SETTLED + TAGS; tag++) {
+        MPI_Comm made[3];
+        if (tag == SETTLED)
+            before = (long)mallinfo2().uordblks;
+        make_tagged(tag, made);
+        check_tagged(made);
+    }
+    CHECK((long)mallinfo2().uordblks - before < TAGS * BYTES_FOR_A_TAG);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -76,5 +136,7 @@ int main(int argc, char **argv)
     }
     CASE(only_the_leaders_need_know_the_remote_leader);
     CASE(only_the_root_need_have_an_info);
+    CASE(a_tag_may_be_used_again_at_any_time);
+    CASE(a_tag_leaves_nothing_behind);
     return cases_end();
 }

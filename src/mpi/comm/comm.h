@@ -1,7 +1,5 @@
 /* Communicators: a context for messages, a state for collectives, and what the user hangs on them.
- *
- * A communicator that stems from another gets its id by hashing its parent's with a count of the
- * parent's children. All members reach the same one without a message, so a dup is local. */
+ */
 #pragma once
 
 #include "base/map.h"
@@ -30,7 +28,7 @@ struct comm {
     void *attributes;
 
     uint64_t children;
-    struct map subgroups; /* counts the children that only some ranks made */
+    struct map subgroups; /* for context_id.c */
 
     struct send_buffer *send_buffer; /* or NULL */
     void *connection;                /* dpm/'s; a new communicator's is NULL */
@@ -88,10 +86,3 @@ void comm_set_hints(struct comm *comm, const struct info *from);
 
 /* Fills an empty info with every hint, and with what carries each open link. */
 void comm_describe(const struct comm *comm, struct info *info);
-
-/* The id of the parent's next child. Every member of the parent, in both groups, must take it. */
-uint64_t comm_next_id(struct comm *parent);
-
-/* An id that the members of a group, and no others, take together under one tag. The parent may
- * be NULL. */
-uint64_t comm_group_id(struct comm *parent, struct roster *group, const char *tag);

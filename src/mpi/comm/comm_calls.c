@@ -3,6 +3,7 @@
 #include "mpi/call/text.h"
 #include "mpi/comm/check.h"
 #include "mpi/comm/construct.h"
+#include "mpi/comm/context_id.h"
 #include "mpi/comm/send_buffer.h"
 #include "mpi/comm/session.h"
 #include "mpi/rte/rte.h"

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "mpi/call/attribute.h"
+#include "mpi/comm/context_id.h"
 #include "mpi/comm/group.h"
 
 int comm_duplicate(struct comm *parent, struct comm **child)

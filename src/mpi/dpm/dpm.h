@@ -19,7 +19,7 @@ int dpm_join(int socket, struct comm **intercomm);
 int dpm_intercomm_create(struct comm *comm, int leader, int error, struct comm *bridge,
                          int remote_leader, int tag, struct comm **intercomm);
 
-/* Both groups are known to all, so this needs no messages. */
+/* Both groups are known to all, so they need only agree on an id. */
 struct comm *dpm_intercomm_from_groups(struct roster *local, struct roster *remote,
                                        const char *tag);
 

@@ -1,4 +1,5 @@
 /* Communicators over two groups whose members already know each other. */
+#include "mpi/comm/context_id.h"
 #include "mpi/comm/group.h"
 #include "mpi/dpm/dpm.h"
 
