@@ -5,11 +5,8 @@
 #include "mpi/comm/construct.h"
 #include "mpi/comm/context_id.h"
 #include "mpi/comm/send_buffer.h"
-#include "mpi/comm/session.h"
-#include "mpi/rte/rte.h"
 
 #include <stdio.h>
-#include <strings.h>
 
 int api_comm_size(struct comm *comm, int *size)
 {
@@ -185,57 +182,4 @@ int api_comm_split(struct comm *comm, int color, int key, MPI_Comm *newcomm)
         TRY(check_natural("color", color));
     TRY(comm_split(comm, (struct split_choice){color, key, color != MPI_UNDEFINED}, &child));
     return deliver(child, NULL, newcomm);
-}
-
-/* The host is the one resource that the library knows of. For any other, a process joins nothing,
- * as the standard allows. */
-static bool names_host(const char *resource)
-{
-    return resource && (strcmp(resource, "mpi_shared_memory") == 0 ||
-                        strcasecmp(resource, "hwloc://Machine") == 0);
-}
-
-static void choose_pset(const char *name, struct split_choice *choice)
-{
-    struct roster *members;
-    choice->joins = session_pset(name, &members) == MPI_SUCCESS;
-    if (!choice->joins)
-        return;
-    struct name first = roster_name(members, 0);
-    choice->color = hash_bytes(&first, sizeof first);
-    roster_release(members);
-}
-
-static int choose_by_type(int split_type, const struct info *info, struct split_choice *choice)
-{
-    const char *pset = info_get(info, "mpi_pset_name");
-    choice->color = rte_self.host_id;
-    if (split_type == MPI_COMM_TYPE_SHARED || split_type == MPI_COMM_TYPE_HW_UNGUIDED)
-        choice->joins = true;
-    else if (split_type == MPI_COMM_TYPE_RESOURCE_GUIDED && pset)
-        choose_pset(pset, choice);
-    else if (split_type == MPI_COMM_TYPE_RESOURCE_GUIDED || split_type == MPI_COMM_TYPE_HW_GUIDED)
-        choice->joins = names_host(info_get(info, "mpi_hw_resource_type"));
-    else if (split_type != MPI_UNDEFINED)
-        return failure(MPI_ERR_ARG, "split_type is %d, which is no MPI_COMM_TYPE", split_type);
-    return MPI_SUCCESS;
-}
-
-int api_comm_split_type(struct comm *comm, int split_type, int key, struct info *info,
-                        MPI_Comm *newcomm)
-{
-    struct split_choice choice = {.key = key};
-    struct comm *child;
-    TRY(choose_by_type(split_type, info, &choice));
-    TRY(comm_split(comm, choice, &child));
-    if (child && split_type == MPI_COMM_TYPE_HW_UNGUIDED) {
-        /* It must give a strict subset, and say of which resource. */
-        if (child->size == comm->size) {
-            comm_discard(child);
-            child = NULL;
-        } else if (info) {
-            info_set(info, "mpi_hw_resource_type", "hwloc://Machine");
-        }
-    }
-    return deliver(child, info, newcomm);
 }

@@ -27,43 +27,61 @@ static int by_key_then_rank(const void *left, const void *right, void *context)
     return a - b;
 }
 
-/* Learns what the members of a roster chose, and gives those who share our color, in order. */
-static int gather_part(struct coll *coll, struct roster *members, struct split_choice mine,
-                       struct roster **part)
+/* Gives the members who share our color, in order. */
+static struct roster *part_of(const struct roster *members, struct split_choice *choices,
+                              struct split_choice mine)
 {
-    struct split_choice *choices = xcalloc(members->size, sizeof *choices);
-    int error = coll_allgather(coll, &mine, sizeof mine, choices, NULL);
     int *ranks = xcalloc(members->size, sizeof *ranks);
     int count = 0;
-    for (int rank = 0; rank < members->size && mine.joins && !error; rank++)
+    for (int rank = 0; rank < members->size && mine.joins; rank++)
         if (choices[rank].joins && choices[rank].color == mine.color)
             ranks[count++] = rank;
     qsort_r(ranks, count, sizeof *ranks, by_key_then_rank, choices);
-    *part = roster_create_empty();
+    struct roster *part = roster_create_empty();
     for (int i = 0; i < count; i++)
-        roster_append(*part, members, ranks[i]);
+        roster_append(part, members, ranks[i]);
     free(ranks);
+    return part;
+}
+
+/* The choices are the local group's, and then any remote one's. */
+static struct comm *create_part(struct comm *parent, uint64_t id, struct split_choice *choices)
+{
+    struct split_choice mine = choices[parent->rank];
+    struct roster *group = part_of(parent->group, choices, mine);
+    struct roster *remote =
+        parent->remote ? part_of(parent->remote, choices + parent->size, mine) : NULL;
+    bool whole = group->size > 0 && (!remote || remote->size > 0);
+    struct comm *child = whole ? comm_create(id, group, remote, parent) : NULL;
+    roster_release(group);
+    if (remote)
+        roster_release(remote);
+    return child;
+}
+
+int comm_split_settling(struct comm *parent, struct split_choice choice, split_settler *settle,
+                        void *argument, struct comm **child)
+{
+    uint64_t id = comm_next_id(parent);
+    int count = parent->size + (parent->remote ? parent->remote->size : 0);
+    struct split_choice *choices = xcalloc(count, sizeof *choices);
+    int error = coll_allgather(coll_local(&parent->coll), &choice, sizeof choice, choices, NULL);
+    if (parent->remote) {
+        /* The other group waits for this, even if ours has failed. */
+        int remote_error =
+            coll_allgather(&parent->coll, &choice, sizeof choice, choices + parent->size, NULL);
+        error = error ? error : remote_error;
+    }
+    if (!error && settle)
+        settle(choices, count, argument);
+    *child = error ? NULL : create_part(parent, id, choices);
     free(choices);
     return error;
 }
 
 int comm_split(struct comm *parent, struct split_choice choice, struct comm **child)
 {
-    uint64_t id = comm_next_id(parent);
-    struct roster *group = NULL;
-    struct roster *remote = NULL;
-    int error = gather_part(coll_local(&parent->coll), parent->group, choice, &group);
-    if (parent->remote) {
-        /* The other group waits for this, even if ours has failed. */
-        int remote_error = gather_part(&parent->coll, parent->remote, choice, &remote);
-        error = error ? error : remote_error;
-    }
-    bool whole = !error && group->size > 0 && (!remote || remote->size > 0);
-    *child = whole ? comm_create(id, group, remote, parent) : NULL;
-    roster_release(group);
-    if (remote)
-        roster_release(remote);
-    return error;
+    return comm_split_settling(parent, choice, NULL, NULL, child);
 }
 
 int comm_check_subset(const struct comm *parent, struct roster *group)

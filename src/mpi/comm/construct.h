@@ -16,6 +16,12 @@ struct split_choice {
 
 int comm_split(struct comm *parent, struct split_choice choice, struct comm **child);
 
+/* The same, but each process first passes everyone's choices, of both groups, to settle. That may
+ * change them, so long as the processes of each part still agree on who is in it. */
+typedef void split_settler(struct split_choice *choices, int count, void *argument);
+int comm_split_settling(struct comm *parent, struct split_choice choice, split_settler *settle,
+                        void *argument, struct comm **child);
+
 /* Fails with MPI_ERR_GROUP unless every member of the group is in the parent's local group. */
 int comm_check_subset(const struct comm *parent, struct roster *group);
 

@@ -35,15 +35,6 @@ int api_get_processor_name(char *name, int *resultlen)
     return MPI_SUCCESS;
 }
 
-/* The host is the one resource that the library knows of, and a process never leaves it. */
-int api_get_hw_resource_info(MPI_Info *hw_info)
-{
-    struct info *info = info_create(NULL);
-    info_set(info, "hwloc://Machine", "true");
-    *hw_info = info->handle;
-    return MPI_SUCCESS;
-}
-
 double api_wtime(void)
 {
     return (double)host_now() * 1e-9;

@@ -1,0 +1,153 @@
+#include "mpi/comm/hardware.h"
+
+#include "base/alloc.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#define SYSTEM "/sys/devices/system/"
+#define PROVIDER "hwloc://"
+
+static const struct {
+    char uri[24];
+    char aliases[2][20];
+} names[RESOURCE_TYPES] = {
+    [RESOURCE_MACHINE] = {PROVIDER "Machine", {"mpi_shared_memory", "host"}},
+    [RESOURCE_PACKAGE] = {PROVIDER "Package", {"socket"}},
+    [RESOURCE_NUMA_NODE] = {PROVIDER "NUMANode", {"numa"}},
+    [RESOURCE_L3_CACHE] = {PROVIDER "L3Cache", {"l3ucache"}},
+    [RESOURCE_L2_CACHE] = {PROVIDER "L2Cache", {"l2ucache"}},
+    [RESOURCE_L1_CACHE] = {PROVIDER "L1Cache", {"l1dcache"}},
+    [RESOURCE_CORE] = {PROVIDER "Core"},
+    [RESOURCE_PU] = {PROVIDER "PU", {"hwthread"}},
+};
+
+const char *resource_type_uri(enum resource_type type)
+{
+    return names[type].uri;
+}
+
+enum resource_type resource_type_named(const char *name)
+{
+    if (!name || !*name)
+        return RESOURCE_TYPES;
+    enum resource_type type = 0;
+    while (type < RESOURCE_TYPES && strcasecmp(name, names[type].uri) != 0 &&
+           strcasecmp(name, names[type].uri + strlen(PROVIDER)) != 0 &&
+           strcasecmp(name, names[type].aliases[0]) != 0 &&
+           strcasecmp(name, names[type].aliases[1]) != 0)
+        type++;
+    return type;
+}
+
+static void cpus_add(struct cpus *cpus, long cpu)
+{
+    CPU_SET_S((size_t)cpu, sizeof cpus->sets, cpus->sets);
+}
+
+/* Returns -1 if there is none. */
+static int cpus_first(const struct cpus *cpus)
+{
+    for (int cpu = 0; cpu < HARDWARE_CPUS_MAX; cpu++) {
+        if (cpus_have(cpus, cpu))
+            return cpu;
+    }
+    return -1;
+}
+
+/* Returns a file's first line, or NULL. The caller frees it. */
+static PRINTF_LIKE(1, 2) char *read_line(const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    char *path = xvasprintf(path_format, arguments);
+    va_end(arguments);
+    FILE *file = fopen(path, "re");
+    free(path);
+    if (!file)
+        return NULL;
+    char *line = NULL;
+    if (getline(&line, &(size_t){0}, file) < 0) {
+        free(line);
+        line = NULL;
+    }
+    fclose(file);
+    return line;
+}
+
+/* Reads a list such as "0-3,8", which may be NULL, and frees it. */
+static struct cpus take_list(char *line)
+{
+    struct cpus cpus = {0};
+    for (char *at = line; at && *at >= '0' && *at <= '9'; at += *at == ',') {
+        long first = strtol(at, &at, 10);
+        long last = *at == '-' ? strtol(at + 1, &at, 10) : first;
+        for (long cpu = first; cpu <= last && cpu < HARDWARE_CPUS_MAX; cpu++)
+            cpus_add(&cpus, cpu);
+    }
+    free(line);
+    return cpus;
+}
+
+static struct cpus read_siblings(int cpu, const char *file)
+{
+    return take_list(read_line(SYSTEM "cpu/cpu%d/topology/%s", cpu, file));
+}
+
+/* A kernel that knows nothing of NUMA has all of its memory in one node. */
+static struct cpus read_numa_node(int cpu)
+{
+    struct cpus nodes = take_list(read_line(SYSTEM "node/online"));
+    for (int node = 0; node < HARDWARE_CPUS_MAX; node++) {
+        if (!cpus_have(&nodes, node))
+            continue;
+        struct cpus cpus = take_list(read_line(SYSTEM "node/node%d/cpulist", node));
+        if (cpus_have(&cpus, cpu))
+            return cpus;
+    }
+    return take_list(read_line(SYSTEM "cpu/online"));
+}
+
+static void read_caches(struct resource *resources, int cpu)
+{
+#define CACHE SYSTEM "cpu/cpu%d/cache/index%d/"
+    char *kind;
+    for (int index = 0; (kind = read_line(CACHE "type", cpu, index)); index++) {
+        struct cpus levels = take_list(read_line(CACHE "level", cpu, index));
+        int type = RESOURCE_L1_CACHE + 1 - cpus_first(&levels);
+        if (strcmp(kind, "Instruction\n") != 0 && type >= RESOURCE_L3_CACHE &&
+            type <= RESOURCE_L1_CACHE)
+            resources[type].cpus = take_list(read_line(CACHE "shared_cpu_list", cpu, index));
+        free(kind);
+    }
+}
+
+static bool cpus_within(const struct cpus *part, const struct cpus *whole)
+{
+    struct cpus both;
+    CPU_AND_S(sizeof both.sets, both.sets, part->sets, whole->sets);
+    return CPU_EQUAL_S(sizeof both.sets, both.sets, part->sets);
+}
+
+void hardware_read(struct hardware *hardware)
+{
+    struct resource *resources = hardware->resources;
+    *hardware =
+        (struct hardware){.resources[RESOURCE_MACHINE] = {.exists = true, .confines = true}};
+    struct cpus allowed = {0};
+    if (sched_getaffinity(0, sizeof allowed.sets, allowed.sets) < 0)
+        return;
+    int cpu = hardware->first_cpu = cpus_first(&allowed);
+    resources[RESOURCE_PACKAGE].cpus = read_siblings(cpu, "core_siblings_list");
+    resources[RESOURCE_NUMA_NODE].cpus = read_numa_node(cpu);
+    read_caches(resources, cpu);
+    resources[RESOURCE_CORE].cpus = read_siblings(cpu, "thread_siblings_list");
+    cpus_add(&resources[RESOURCE_PU].cpus, cpu);
+
+    for (struct resource *each = resources + 1; each < resources + RESOURCE_TYPES; each++) {
+        each->exists = cpus_have(&each->cpus, cpu);
+        each->confines = cpus_within(&allowed, &each->cpus);
+        each->first_cpu = cpus_first(&each->cpus);
+    }
+}
