@@ -9,6 +9,7 @@ passes() {
 
 passes "hundreds may be under way at once" 5 overlapping
 passes "persistent ones may start in a different order on each rank" 4 started-in-any-order
+passes "ranks may order blocking, non-blocking and persistent ones differently" 5 forms-in-any-order
 passes "communicator, type and operator may be freed meanwhile" 3 arguments-freed
 passes "a call that is refused does not disturb the next" 2 bad-arguments
 passes "they fail, and do not hang, if the first rank has gone" 5 one-has-gone 0

@@ -66,6 +66,51 @@ static void started_in_any_order(void)
     MPI_Request_free(&requests[1]);
 }
 
+static void begin_sum(MPI_Comm comm, bool persistent, int *value, MPI_Request *request)
+{
+    if (persistent) {
+        MPI_Allreduce_init(&rank, value, 1, MPI_INT, MPI_SUM, comm, MPI_INFO_NULL, request);
+        MPI_Start(request);
+    } else {
+        MPI_Iallreduce(&rank, value, 1, MPI_INT, MPI_SUM, comm, request);
+    }
+}
+
+/* Each rank has its own order for a call of each form. In the first round there are no links. */
+static void mix_forms(MPI_Comm comm, int expected_sum, int expected_max)
+{
+    for (int round = 0; round < 2 * FORMS; round++) {
+        int results[FORMS] = {-1, -1, -1};
+        MPI_Request requests[FORMS] = {MPI_REQUEST_NULL};
+        int negated = -rank;
+        for (int i = 0; i < FORMS; i++) {
+            int form = (round + (rank % 2 ? FORMS - 1 - i : i)) % FORMS;
+            if (form == BLOCKING)
+                MPI_Allreduce(&negated, &results[form], 1, MPI_INT, MPI_MIN, comm);
+            else
+                begin_sum(comm, form == PERSISTENT, &results[form], &requests[form]);
+        }
+        MPI_Waitall(FORMS, requests, MPI_STATUSES_IGNORE);
+        MPI_Request_free(&requests[PERSISTENT]);
+        expect(results[BLOCKING] == -expected_max, "wrong blocking result", round);
+        expect(results[IMMEDIATE] == expected_sum, "wrong immediate result", round);
+        expect(results[PERSISTENT] == expected_sum, "wrong persistent result", round);
+    }
+}
+
+/* The intercommunicator is between rank 0 and the rest. */
+static void forms_in_any_order(void)
+{
+    MPI_Comm local;
+    MPI_Comm inter;
+    mix_forms(MPI_COMM_WORLD, sum_of_ranks(), size - 1);
+    MPI_Comm_split(MPI_COMM_WORLD, rank > 0, rank, &local);
+    MPI_Intercomm_create(local, 0, MPI_COMM_WORLD, rank == 0, 0, &inter);
+    mix_forms(inter, rank == 0 ? sum_of_ranks() : 0, rank == 0 ? size - 1 : 0);
+    MPI_Comm_free(&inter);
+    MPI_Comm_free(&local);
+}
+
 static void add_ints(void *in, void *inout, int *count, MPI_Datatype *type)
 {
     int bytes = 0;
@@ -278,6 +323,7 @@ int main(int argc, char **argv)
     static const struct trial_kind cases[] = {
         {.name = "overlapping", overlapping},
         {.name = "started-in-any-order", started_in_any_order},
+        {.name = "forms-in-any-order", forms_in_any_order},
         {.name = "arguments-freed", arguments_freed},
         {.name = "threads", threads},
         {.name = "bad-arguments", bad_arguments},

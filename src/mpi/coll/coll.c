@@ -8,8 +8,8 @@ static struct schedule *begin(struct schedule *blocking, struct coll *coll,
                               const struct request *request)
 {
     if (request)
-        return nbc_create(coll, false);
-    schedule_open(blocking, coll, NULL, false);
+        return nbc_create(coll, FORM_IMMEDIATE);
+    schedule_open(blocking, coll, FORM_BLOCKING, NULL);
     return blocking;
 }
 

@@ -67,18 +67,18 @@ static void advance(struct task *task)
     request_finish(request, error);
 }
 
-struct schedule *nbc_create(struct coll *coll, bool persistent)
+struct schedule *nbc_create(struct coll *coll, enum form form)
 {
     struct nbc *nbc = xmalloc(sizeof *nbc);
     nbc->capacity = STEPS_AT_FIRST;
     nbc->steps = xmalloc(nbc->capacity * sizeof *nbc->steps);
     nbc->count = 0;
     nbc->reducer.op = NULL;
-    nbc->persistent = persistent;
+    nbc->persistent = form == FORM_PERSISTENT;
     nbc->awaited = 0;
     nbc->task.run = advance;
     list_init(&nbc->task.link);
-    schedule_open(&nbc->schedule, coll, nbc, persistent);
+    schedule_open(&nbc->schedule, coll, form, nbc);
     return &nbc->schedule;
 }
 

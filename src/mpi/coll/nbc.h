@@ -6,7 +6,7 @@
 
 /* Begins a collective that does not block. Give the schedule to one algorithm, and then start
  * schedule->nbc. */
-struct schedule *nbc_create(struct coll *coll, bool persistent);
+struct schedule *nbc_create(struct coll *coll, enum form form);
 
 /* Starts the request, which may be done at once. A persistent NBC may be started again each
  * time that it is done, and is freed by the caller; any other frees itself. */

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "mpi/coll/step.h"
+#include "mpi/link/peer.h"
 
 enum {
     CACHE_LINE = 64,
@@ -85,21 +86,35 @@ static void finish_transfers(struct schedule *schedule)
     }
 }
 
+/* Which release a peer is of shows only when its link opens, so a request takes both tags along. */
+static inline int tag_for(const struct schedule *schedule, const struct context *context, int rank)
+{
+    if (likely(schedule->tag == schedule->first_release_tag))
+        return schedule->tag;
+    const struct peer *peer = roster_peer(context->roster, rank);
+    return peer->first_release ? schedule->first_release_tag : schedule->tag;
+}
+
 static ALWAYS_INLINE void send_now(struct schedule *schedule, struct context *context, int rank,
                                    const struct span *span)
 {
     static const struct span nothing = {.layout = &layout_byte};
     if (unlikely(schedule->lacks_data))
         span = &nothing;
-    if (!pml_try_send(context, span, rank, schedule->tag))
-        pml_isend(context, span, rank, schedule->tag, SEND_STANDARD,
-                  &add_transfer(schedule, false)->request);
+    int tag = tag_for(schedule, context, rank);
+    if (pml_try_send(context, span, rank, tag))
+        return;
+    struct request *request = &add_transfer(schedule, false)->request;
+    pml_isend(context, span, rank, tag, SEND_STANDARD, request);
+    request->first_release_tag = schedule->first_release_tag;
 }
 
 static void receive_now(struct schedule *schedule, struct context *context, int rank,
                         const struct span *span)
 {
-    pml_irecv(context, span, rank, schedule->tag, &add_transfer(schedule, true)->request);
+    struct request *request = &add_transfer(schedule, true)->request;
+    pml_irecv(context, span, rank, tag_for(schedule, context, rank), request);
+    request->first_release_tag = schedule->first_release_tag;
 }
 
 static void copy_now(struct schedule *schedule, const struct span *from, const struct span *to)
@@ -192,14 +207,17 @@ void schedule_wait(struct schedule *schedule)
 void schedule_await(struct schedule *schedule, const struct team *team, int member,
                     const struct span *span)
 {
-    if (unlikely(schedule->nbc || span_size(span) == 0)) {
+    int rank = team_rank_in_context(team, member);
+    bool tag_unknown = schedule->tag != schedule->first_release_tag &&
+                       roster_peer(team->context->roster, rank)->state != PEER_OPEN;
+    if (unlikely(schedule->nbc || span_size(span) == 0 || tag_unknown)) {
         schedule_receive(schedule, team, member, span);
         schedule_wait(schedule);
         return;
     }
     struct status status;
     int error =
-        pml_recv(team->context, span, team_rank_in_context(team, member), schedule->tag, &status);
+        pml_recv(team->context, span, rank, tag_for(schedule, team->context, rank), &status);
     check_receipt(schedule, error, &status);
     if (schedule->started)
         finish_transfers(schedule);

@@ -17,6 +17,16 @@ enum {
     SCRATCH_ALIGNMENT = 16,
 };
 
+/* A call's tag is its form and a count of that form's calls, so no two forms match each other, and
+ * ranks may order them differently. The first release counts blocking and immediate calls together,
+ * and sets no bit for either: a pair that has such a rank in it uses that tag. */
+enum {
+    TAG_IMMEDIATE = 1 << 28,
+    TAG_PERSISTENT = 1 << 29,
+    /* The local phases of an intercommunicator's collectives share a context with coll_local's. */
+    TAG_ACROSS = 1 << 30,
+};
+
 struct transfer {
     struct request request;
     struct transfer *next;
@@ -37,6 +47,7 @@ struct schedule {
     const struct team *across; /* the remote group, or NULL */
     struct nbc *nbc;           /* NULL if the collective blocks */
     int tag;
+    int first_release_tag;
 
     int error; /* the first */
     bool lacks_data;
@@ -68,14 +79,28 @@ static inline struct span span_part(const struct span *span, int64_t first, int6
     return (struct span){displace(span->base, first * span->layout->extent), count, span->layout};
 }
 
-/* Begins a collective. If nbc is NULL it blocks, and ends with schedule_close. */
-static inline void schedule_open(struct schedule *schedule, struct coll *coll, struct nbc *nbc,
-                                 bool persistent)
+static inline void schedule_take_tags(struct schedule *schedule, struct coll *coll, enum form form)
+{
+    uint32_t *calls = coll->teams->calls;
+    uint32_t across = coll->remote ? TAG_ACROSS : 0;
+    if (form == FORM_PERSISTENT) {
+        schedule->tag = (int)(across | TAG_PERSISTENT | calls[form] % TAG_PERSISTENT);
+        schedule->first_release_tag = schedule->tag;
+    } else {
+        uint32_t bit = form == FORM_IMMEDIATE ? TAG_IMMEDIATE : 0;
+        uint32_t both = calls[FORM_BLOCKING] + calls[FORM_IMMEDIATE];
+        schedule->tag = (int)(across | bit | calls[form] % TAG_IMMEDIATE);
+        schedule->first_release_tag = (int)(across | both % TAG_PERSISTENT);
+    }
+    calls[form]++;
+}
+
+/* Begins a collective. One that blocks has no NBC, and ends with schedule_close. */
+static inline void schedule_open(struct schedule *schedule, struct coll *coll, enum form form,
+                                 struct nbc *nbc)
 {
     struct teams *teams = teams_of(coll);
-    uint32_t number = persistent ? teams->persistent_calls++ : teams->calls++;
-    schedule->tag =
-        (int)(teams->tag_bits | (persistent * TAG_PERSISTENT) | (number & teams->tag_mask));
+    schedule_take_tags(schedule, coll, form);
     schedule->teams = coll->remote ? teams_of(&teams->local) : teams;
     schedule->across = coll->remote ? &teams->all : NULL;
     schedule->nbc = nbc;

@@ -157,13 +157,10 @@ struct teams *teams_create(struct coll *coll)
         .size = peers->size,
         .rank = coll->group->rank,
     };
-    teams->tag_mask = TAG_COUNTER;
-    if (coll->remote) {
-        teams->tag_bits = TAG_ACROSS;
+    if (coll->remote)
         coll_init(&teams->local, coll->id + CONTEXT_COLLECTIVES, coll->group, NULL);
-    } else {
+    else
         find_hosts(teams, coll->group);
-    }
     coll->teams = teams;
     return teams;
 }

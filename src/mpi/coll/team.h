@@ -2,6 +2,7 @@
  * one host, or one from each host. Every member works out the same teams, with no messages. */
 #pragma once
 
+#include "mpi/call/body.h"
 #include "mpi/coll/coll.h"
 
 enum {
@@ -42,22 +43,8 @@ int hosts_holding(const struct hosts *hosts, int place);
 struct teams {
     struct team all; /* an intercommunicator's is the remote group */
     struct hosts *hosts;
-
-    /* Each call has its own tag: fixed bits, and the low bits of a count of calls. */
-    uint32_t tag_bits;
-    uint32_t tag_mask;
-    uint32_t calls;
-    uint32_t persistent_calls;
-
+    uint32_t calls[FORM_PERSISTENT + 1]; /* how many of each form have begun, for their tags */
     struct coll local;
-};
-
-enum {
-    TAG_COUNTER = (1 << 29) - 1,
-    /* A persistent collective keeps its tag while the count of others goes round. */
-    TAG_PERSISTENT = 1 << 29,
-    /* The local phases of an intercommunicator's collectives share a context with coll_local's. */
-    TAG_ACROSS = 1 << 30,
 };
 
 SLOW_PATH struct teams *teams_create(struct coll *coll);

@@ -14,8 +14,8 @@ static inline struct schedule *collective_begin(struct schedule *blocking, struc
                                                 enum form form)
 {
     if (form != FORM_BLOCKING)
-        return nbc_create(&comm->coll, form == FORM_PERSISTENT);
-    schedule_open(blocking, &comm->coll, NULL, false);
+        return nbc_create(&comm->coll, form);
+    schedule_open(blocking, &comm->coll, form, NULL);
     return blocking;
 }
 
