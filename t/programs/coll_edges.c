@@ -3,8 +3,10 @@
  * Collectives that overlap, outlive their arguments, or fail. Rank 0 prints "ok". */
 #include "coll_trial.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <unistd.h>
 
 #define EXPECT_CLASS(call, expected) expect(class_of(call) == (expected), #call, __LINE__)
 
@@ -136,6 +138,39 @@ static void arguments_freed(void)
     MPI_Comm_free(&comm);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     expect(sums[0] == sum_of_ranks() && sums[1] == size, "wrong sums", 0);
+}
+
+static pthread_t main_thread;
+
+static void add_on_main_thread(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    expect(pthread_equal(pthread_self(), main_thread), "called by another thread", 0);
+    add_ints(in, inout, count, type);
+}
+
+/* On two ranks. Rank 1's operand reaches rank 0 while that is outside MPI, waiting for a file. */
+static void operator_waits(void)
+{
+    MPI_Op op;
+    MPI_Request requests[] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    int sum = 0;
+    main_thread = pthread_self();
+    MPI_Op_create(add_on_main_thread, true, &op);
+    while (rank == 1 && access("started", F_OK) < 0)
+        usleep(1000);
+    MPI_Iallreduce(&size, &sum, 1, MPI_INT, op, MPI_COMM_WORLD, &requests[0]);
+    if (rank == 0) {
+        MPI_Irecv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[1]);
+        close(creat("started", S_IRUSR));
+        while (access("delivered", F_OK) < 0)
+            usleep(1000);
+    } else {
+        MPI_Ssend(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+        close(creat("delivered", S_IRUSR));
+    }
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    expect(sum == 2 * size, "wrong sum", 0);
+    MPI_Op_free(&op);
 }
 
 static void *reduce_repeatedly(void *comm)
@@ -325,6 +360,7 @@ int main(int argc, char **argv)
         {.name = "started-in-any-order", started_in_any_order},
         {.name = "forms-in-any-order", forms_in_any_order},
         {.name = "arguments-freed", arguments_freed},
+        {.name = "operator-waits", operator_waits},
         {.name = "threads", threads},
         {.name = "bad-arguments", bad_arguments},
         {.name = "one-has-gone", one_has_gone},
