@@ -27,6 +27,8 @@ run mpirun.mpich -launcher rsh -launcher-exec "$LAB/bin/lab-rsh" -hosts node1:2,
 expect "a Skiff program runs under Hydra" status 0 lines 3 out-has "rank 2 of 3 on node2: sum 3"
 run mpirun.mpich -n 2 fate abort 1 42
 expect "where MPI_Abort works too" status 42
+run mpirun.mpich -n 2 fate late
+expect "and MPI works in a handler that exit runs" status 0 lines 4 out-has "2 finalize at exit" err ""
 run mpirun.openmpi --oversubscribe -n 2 fate
 expect "under Open MPI's launcher, it says what to do" status failure out "" err-has "mpirun"
 

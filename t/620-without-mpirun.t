@@ -11,6 +11,11 @@ run env SKIFF_MPIRUN=/absent/mpirun family grow 2
 expect "an mpirun that cannot be run is named" status failure err-has /absent/mpirun
 run family bad ./absent
 expect "it hears of a missing program" status 0 out-has MPI_ERR_SPAWN
+run family chatter soon
+expect "its connected children's lines are written before it returns" status 0 lines 10000
+run family chatter never
+expect "also if they go on" status 0 lines 10000
+touch parent-gone
 
 three_jobs A &
 three_jobs B &

@@ -11,6 +11,8 @@
  * A program started alone gets a head by running "mpirun --adopt" with one end of a socket pair as
  * descriptor 3. On that socket it says RANK_ADOPT, which has no answer, and from then on the socket
  * is its connection to a daemon. That mpirun ends when the socket has closed and its jobs are over.
+ * A program that shuts down its side as it exits sees the end of file once its children's output is
+ * written.
  */
 #pragma once
 

@@ -280,12 +280,31 @@ static void crash(int argc, char **argv)
         puts("outlived");
 }
 
+/* chatter soon|never: connected children print once their parent has finalized, and end so. */
+static void chatter(int argc, char **argv)
+{
+    REQUIRE(argc == 3);
+    MPI_Comm inter = parent_comm();
+    if (inter == MPI_COMM_NULL) {
+        MPI_Barrier(spawn(argv, 2, MPI_COMM_WORLD));
+        return;
+    }
+    MPI_Barrier(inter);
+    usleep(200 * 1000);
+    for (int line = 0; line < 5000; line++)
+        printf("line %d\n", line);
+    if (strcmp(argv[2], "never") == 0) {
+        fflush(stdout);
+        await_file("parent-gone");
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case cases[] = {
-        {"leave", leave},       {"grow", grow}, {"tree", tree},   {"many", many},
-        {"cousins", cousins},   {"bad", bad},   {"crash", crash}, {"several", several},
-        {"stranded", stranded}, {NULL, NULL},
+        {"leave", leave},       {"grow", grow},       {"tree", tree},   {"many", many},
+        {"cousins", cousins},   {"bad", bad},         {"crash", crash}, {"several", several},
+        {"stranded", stranded}, {"chatter", chatter}, {NULL, NULL},
     };
     return run_case(cases, argc, argv);
 }

@@ -33,6 +33,14 @@ static void meet_fate(int number)
         pause();
 }
 
+static void finalize(void)
+{
+    int sum = 0;
+    MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    printf("%d finalize at exit\n", sum);
+    MPI_Finalize();
+}
+
 static int number_at(int argc, char **argv, int index)
 {
     return index < argc ? (int)strtol(argv[index], NULL, 10) : 0;
@@ -48,6 +56,8 @@ int main(int argc, char **argv)
     int chosen = number_at(argc, argv, 2);
     int number = number_at(argc, argv, 3);
 
+    if (is("late"))
+        atexit(finalize);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
@@ -61,6 +71,7 @@ int main(int argc, char **argv)
         meet_fate(number);
     else if (is("abort") || is("signal") || is("exit") || is("hang"))
         MPI_Recv(&sum, 1, MPI_INT, chosen, TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    MPI_Finalize();
+    if (!is("late"))
+        MPI_Finalize();
     return is("return") && rank == chosen ? number : 0;
 }

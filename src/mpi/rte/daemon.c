@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -316,4 +317,14 @@ int daemon_adopt(void)
     say_hello(RANK_ADOPT);
     watch();
     return MPI_SUCCESS;
+}
+
+void daemon_leave_adopted(void)
+{
+    int socket = daemon_link.socket;
+    if (!daemon_link.adopted || shutdown(socket, SHUT_WR) < 0)
+        return;
+    fflush(stdout);
+    while (poll(&(struct pollfd){.fd = socket}, 1, -1) < 0 && errno == EINTR)
+        continue;
 }

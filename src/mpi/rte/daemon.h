@@ -7,6 +7,10 @@
 int daemon_adopt(void);
 bool daemon_connected(void);
 
+/* Tells an adopted mpirun, if there is one, that this process is exiting, and waits until it has
+ * written what the children printed. */
+void daemon_leave_adopted(void);
+
 /* Starts a message in the buffer that it returns; daemon_send sends it. With no daemon, it goes
  * nowhere. */
 struct buffer *daemon_begin(enum rank_message type);

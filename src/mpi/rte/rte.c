@@ -23,10 +23,14 @@ static bool is_open;
 static uint64_t last_loss;
 static struct map topics_noticed;
 
-/* A source cannot be reopened, and a new session may follow any close, so it lasts until exit. */
-static void leave_source(void)
+/* A source cannot be reopened, and a new session may follow any close, so it lasts until exit. The
+ * program's own handlers and destructors may still call MPI, and this priority runs after them. */
+__attribute__((destructor(101))) static void leave_source(void)
 {
-    if (getpid() == opener && source->exit)
+    if (!opener || getpid() != opener)
+        return;
+    daemon_leave_adopted();
+    if (source->exit)
         source->exit(!is_open);
 }
 
@@ -40,7 +44,6 @@ static int open_source(void)
         return error;
     source = found;
     opener = getpid();
-    atexit(leave_source);
 
     rte_self.crowded = setting_is_on(SETTING_CROWDED, rte_self.crowded);
     rte_self.host_id = host_identity();
@@ -95,6 +98,8 @@ void rte_abort(int status, const char *cause)
         uv_sleep((unsigned)((LOSS_PAUSE_NS - since_loss) / 1000000));
 
     source->abort(status, cause);
+    if (getpid() == opener)
+        daemon_leave_adopted();
     /* A status such as 256 must not pass for success. */
     _exit(status && !(status & UINT8_MAX) ? EXIT_FAILURE : status);
 }

@@ -1,5 +1,6 @@
 #include "run/head/events.h"
 
+#include "run/head/adoption.h"
 #include "run/head/cluster.h"
 #include "run/head/ending.h"
 #include "run/head/failure.h"
@@ -51,6 +52,7 @@ static void finish_if_drained(struct job *job)
     router_to_job(job->id, JOB_FORGET, NULL);
     job_destroy(job);
     placing_try_all();
+    adoption_review();
     ending_check_jobs();
 }
 
@@ -155,6 +157,8 @@ static void from_rank(struct job *job, struct name name, uint8_t type, struct re
     } else if (type == RANK_DETACHED) {
         job->detached += !rank->detached;
         rank->detached = true;
+        if (job->detached == job->size)
+            adoption_review();
     } else if (type == RANK_TOLERATE) {
         on_tolerate(body);
     } else if (type == RANK_WAITING) {
@@ -168,7 +172,7 @@ static void on_relay(struct name name, struct reader *body)
     uint8_t type = get_u8(body);
     struct reader said = get_blob(body);
     if (type == RANK_ADOPT)
-        spawn_adopt(name);
+        adoption_begin(name);
     struct job *job = job_lookup(name.job);
     if (!job || name.rank >= job->size)
         return;

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "run/head/adoption.h"
 #include "run/head/cluster.h"
 #include "run/head/ending.h"
 #include "run/head/events.h"
@@ -15,9 +16,7 @@
 #include "run/tree/process.h"
 #include "run/tree/router.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -85,6 +84,12 @@ static void on_output_failed(int error)
     ending_begin(status, error == EPIPE ? SIGPIPE : SIGTERM);
 }
 
+static void on_output_flushed(void)
+{
+    adoption_review();
+    ending_exit_if_done();
+}
+
 static void end_for_time(void)
 {
     ending_begin(STATUS_TIMEOUT, SIGTERM);
@@ -123,24 +128,9 @@ static _Noreturn void refuse(const char *error)
     _exit(EXIT_FAILURE);
 }
 
-/* Returns the socket of the program to adopt, or -1. */
-static int take_adopted_socket(const struct options *options)
-{
-    struct stat status;
-    if (options->action != ACTION_ADOPT)
-        return -1;
-    if (fstat(RANK_ADOPT_DESCRIPTOR, &status) < 0 || !S_ISSOCK(status.st_mode))
-        refuse("--adopt is only for the MPI library, which starts it when a lone program spawns");
-    fcntl(RANK_ADOPT_DESCRIPTOR, F_SETFD, FD_CLOEXEC);
-    /* Ctrl-C is the program's to handle. If it dies of it, its children are ended. */
-    setpgid(0, 0);
-    signal(SIGTTOU, SIG_IGN);
-    return RANK_ADOPT_DESCRIPTOR;
-}
-
 static void start_tree(const struct options *options, int link, pid_t daemon)
 {
-    static const struct output_listener output_listener = {on_output_failed, ending_exit_if_done};
+    static const struct output_listener output_listener = {on_output_failed, on_output_flushed};
     static const struct router_listener router_listener = {.from_node = from_node};
     static const struct cluster_listener cluster_listener = {placing_try_all, events_on_lost_node};
     struct tree_settings tree = {
@@ -160,7 +150,9 @@ static void start_tree(const struct options *options, int link, pid_t daemon)
 void head_main(const struct options *options)
 {
     process_init();
-    int adopted = take_adopted_socket(options);
+    bool adopts = options->action == ACTION_ADOPT;
+    if (adopts && !adoption_open())
+        refuse("--adopt is only for the MPI library, which starts it when a lone program spawns");
     this_run.options = options;
     pool_init(&this_run.pool);
     struct plan plan;
@@ -169,7 +161,7 @@ void head_main(const struct options *options)
         refuse(error);
 
     int link = -1;
-    pid_t daemon = daemon_fork(adopted, &link);
+    pid_t daemon = daemon_fork(adopts ? RANK_ADOPT_DESCRIPTOR : -1, &link);
     if (daemon < 0)
         refuse(xasprintf("cannot start a daemon: %m"));
     start_tree(options, link, daemon);
@@ -179,9 +171,9 @@ void head_main(const struct options *options)
         say("these MCA parameters have no effect in Skiff: %s", keys);
         free(keys);
     }
-    if (options->timeout && adopted < 0)
+    if (options->timeout && !adopts)
         timer_start(timer_make(on_timeout, NULL), options->timeout);
-    if (adopted < 0) {
+    if (!adopts) {
         struct job *job = job_create(0);
         job->plan = plan;
         placing_try(job);

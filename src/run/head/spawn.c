@@ -38,15 +38,3 @@ void spawn_on_request(struct name spawner, struct reader *body)
     forgive_named_hosts(&job->plan);
     placing_try(job);
 }
-
-/* Its daemon has the job already. The order only opens the way there. */
-void spawn_adopt(struct name name)
-{
-    struct job *job = job_create(name.job);
-    struct order_run run = {.node = LOCAL_NODE, .count = 1};
-    job->number = ++this_run.jobs_launched;
-    job->plan.order = (struct order){
-        .size = 1, .parent_port = xstrdup(""), .run_count = 1, .runs = xmemdup(&run, sizeof run)};
-    plan_occupy(&job->plan, &this_run.pool);
-    job_begin(job);
-}

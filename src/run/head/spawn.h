@@ -4,6 +4,3 @@
 #include "run/head/job.h"
 
 void spawn_on_request(struct name spawner, struct reader *body);
-
-/* Makes a job of a program that was started alone. */
-void spawn_adopt(struct name name);

@@ -171,8 +171,6 @@ pid_t daemon_fork(int adopted, int *link)
     if (pid != 0) {
         *link = pair[0];
         close(pair[1]);
-        if (adopted >= 0)
-            close(adopted);
         return pid;
     }
     /* The terminal's signals are for the head alone, which passes them on. */

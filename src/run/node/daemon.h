@@ -8,6 +8,6 @@
 _Noreturn void daemon_main(void);
 
 /* Forks the daemon of the head's own host, before the head has a loop. Adopted is the socket of a
- * program that ran alone, which is taken over, or -1. Returns the pid and gives the head's end of
- * the link, or returns -1 with errno set. */
+ * program that ran alone, which the daemon shares, or -1. Returns the pid and gives the head's end
+ * of the link, or returns -1 with errno set. */
 pid_t daemon_fork(int adopted, int *link);
