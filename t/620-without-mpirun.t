@@ -11,6 +11,15 @@ run env SKIFF_MPIRUN=/absent/mpirun family grow 2
 expect "an mpirun that cannot be run is named" status failure err-has /absent/mpirun
 run family bad ./absent
 expect "it hears of a missing program" status 0 out-has MPI_ERR_SPAWN
+# shellcheck disable=SC2016 # the child's shell expands it
+late_failure='[ $PMI_RANK = 1 ] || exec "$0" touch began await never
+	until [ -e began ]; do sleep 0.02; done; SKIFF_BTL=none exec fate'
+for launcher in env "mpirun -n 2"; do
+	rm -f began
+	LIMIT=25 run $launcher family bad sh -c "$late_failure" "$BUILD/t/unit/inquiry"
+	expect "under $launcher, a child's end within MPI_Init is the spawn's error" status 0 \
+		out-has MPI_ERR_SPAWN out-has "rank 1 of spawned job 2" out-has SKIFF_BTL
+done
 run family chatter soon
 expect "its connected children's lines are written before it returns" status 0 lines 10000
 run family chatter never

@@ -52,6 +52,7 @@ enum daemon_message {
     DAEMON_WHERE = 68,   /* nothing. A rank that does not answer soon is not in MPI */
     DAEMON_STATE = 69,   /* name, u8 enum rank_state */
     DAEMON_SEGMENT = 70, /* nothing, with the descriptor of control/segment.h. Before the welcome */
+    DAEMON_FAILED = 71,  /* u64 job, string cause. It was spawned by this rank, which goes on */
 };
 
 /* What a rank's own daemon sees. It tells a full backlog from a firewall. */

@@ -9,7 +9,7 @@
 
 #include <unistd.h>
 
-/* Children that are all in MPI_Init call at once, unless they are killed or cut off. */
+/* Children that are all in MPI_Init call at once, unless they are stopped or cut off. */
 enum {
     CHILDREN_PATIENCE_MS = 30000
 };
@@ -20,6 +20,8 @@ struct launch {
     struct list link;
     uint32_t id;
     bool answered;
+    uint64_t job; /* once it is answered */
+    char port[PORT_NAME_SIZE];
     char *error;
     uint32_t *started; /* per program */
 };
@@ -30,20 +32,39 @@ static struct comm *parent;
 /* A communicator's connection points here if its remote group is a job that it spawned. */
 static char spawned_by_us;
 
+/* Closing the port ends the wait for the children. */
+static void fail(struct launch *launch, const char *cause)
+{
+    if (launch->error)
+        return;
+    launch->answered = true;
+    launch->error = xstrdup(cause);
+    port_close(launch->port);
+}
+
 static void hear_result(const struct spawn_result *result)
 {
     list_each(launch, &launches, struct launch, link) {
-        if (launch->answered || (result && result->id != launch->id))
+        if (result && (launch->answered || result->id != launch->id))
             continue;
-        launch->answered = true;
-        if (!result || *result->error)
-            launch->error = xstrdup(result ? result->error : "mpirun has gone");
-        for (uint32_t i = 0; result && i < result->program_count; i++) {
-            if (i < launch->order->program_count)
-                launch->started[i] = result->started[i];
+        if (!result || *result->error) {
+            fail(launch, result ? result->error : "mpirun has gone");
+            continue;
         }
+        launch->answered = true;
+        launch->job = result->job;
+        for (uint32_t i = 0; i < result->program_count && i < launch->order->program_count; i++)
+            launch->started[i] = result->started[i];
     }
     progress_announce();
+}
+
+static void hear_failure(uint64_t job, const char *cause)
+{
+    list_each(launch, &launches, struct launch, link) {
+        if (launch->job == job)
+            fail(launch, cause);
+    }
 }
 
 static bool tolerates_failure(const struct comm *comm)
@@ -51,39 +72,48 @@ static bool tolerates_failure(const struct comm *comm)
     return comm->errhandler == &errors_return;
 }
 
-static int start_children(struct launch *launch, const char *port)
+static int ask_for_children(struct launch *launch)
 {
     static uint32_t last_id;
     char *folder = getcwd(NULL, 0);
     launch->id = ++last_id;
     rte_listener.spawned = hear_result;
+    rte_listener.failed = hear_failure;
     int error = rte_spawn(&(struct spawn_request){
         .id = launch->id,
-        .port = port,
+        .port = launch->port,
         .folder = folder ? folder : "",
         .tolerate = tolerates_failure(launch->meeting.comm),
         .program_count = launch->order->program_count,
         .programs = launch->order->programs,
     });
     free(folder);
-    if (error)
-        return error;
+    return error;
+}
+
+static int await_children(struct launch *launch, const struct buffer *ours, struct buffer *theirs)
+{
     list_append(&launches, &launch->link);
     progress_wait_for(&launch->answered);
+    bool met = !launch->error && !port_accept(launch->port, CHILDREN_PATIENCE_MS, ours, theirs);
     list_remove(&launch->link);
-    return launch->error ? failure(MPI_ERR_SPAWN, "%s", launch->error) : MPI_SUCCESS;
+    if (met)
+        return MPI_SUCCESS;
+    return failure(MPI_ERR_SPAWN, "%s",
+                   launch->error ? launch->error
+                                 : "the children started, but did not reach their parent");
 }
 
 static int launch_and_accept(struct launch *launch, const struct buffer *ours,
                              struct buffer *theirs)
 {
-    char port[PORT_NAME_SIZE];
-    if (port_open(port))
+    if (port_open(launch->port))
         return MPI_ERR_SPAWN;
-    int error = start_children(launch, port);
-    if (!error && port_accept(port, CHILDREN_PATIENCE_MS, ours, theirs))
-        error = failure(MPI_ERR_SPAWN, "the children started, but did not reach their parent");
-    port_close(port);
+    int error = ask_for_children(launch);
+    if (!error)
+        error = await_children(launch, ours, theirs);
+    if (!launch->error)
+        port_close(launch->port);
     return error;
 }
 

@@ -91,6 +91,9 @@ static void handle_message(struct message *message)
         if (get_spawn_result(body, &result))
             rte_listener.spawned(&result);
         spawn_result_free(&result);
+    } else if (message->type == DAEMON_FAILED && rte_listener.failed) {
+        uint64_t job = get_u64(body);
+        rte_listener.failed(job, get_string(body));
     } else if (message->type == DAEMON_WHERE) {
         answer_where();
     }

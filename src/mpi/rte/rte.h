@@ -68,6 +68,7 @@ struct rte_listener {
     void (*card)(struct name name, struct reader card); /* empty if the rank left none */
     void (*state)(struct name name, enum rank_state state);
     void (*spawned)(const struct spawn_result *result); /* NULL: the head has gone */
+    void (*failed)(uint64_t job, const char *cause);    /* one that this rank has spawned */
     void (*where)(struct buffer *text);                 /* says what this rank is waiting for */
 };
 

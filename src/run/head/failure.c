@@ -62,6 +62,16 @@ static void end_family(struct job *root)
     map_clear(&family, NULL);
 }
 
+/* It may still be waiting for its children to come out of MPI_Init. */
+static void tell_spawner(const struct job *job, const char *cause)
+{
+    struct buffer body = {0};
+    put_u64(&body, job->id);
+    put_string(&body, cause);
+    job_tell(job->spawner, DAEMON_FAILED, &body);
+    buffer_free(&body);
+}
+
 /* A failure passes from child to parent until it meets a job that may end alone. */
 static void act_on(struct job *job)
 {
@@ -74,6 +84,8 @@ static void act_on(struct job *job)
         ending_begin(job->failure.status, SIGTERM);
         return;
     }
+    if (job->failure.text)
+        tell_spawner(victim, job->failure.text);
     char *text = xasprintf("%s; the other jobs go on", job->failure.text);
     free(job->failure.text);
     job->failure.text = text;
