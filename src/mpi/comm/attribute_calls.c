@@ -98,6 +98,20 @@ static int get(enum handle_kind serves, void *attributes, int number, void **val
     return MPI_SUCCESS;
 }
 
+static int set_on(struct object *object, int number, void *value)
+{
+    struct keyval *keyval;
+    TRY(check_keyval(object->kind, number, &keyval));
+    return attributes_set(&object->attributes, object->handle, keyval, value);
+}
+
+static int delete_from(struct object *object, int number)
+{
+    struct keyval *keyval;
+    TRY(check_keyval(object->kind, number, &keyval));
+    return attributes_delete(&object->attributes, object->handle, keyval);
+}
+
 /* Communicators */
 
 int api_comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn,
@@ -116,9 +130,7 @@ int api_comm_free_keyval(int *comm_keyval)
 
 int api_comm_set_attr(struct comm *comm, int comm_keyval, void *attribute_val)
 {
-    struct keyval *keyval;
-    TRY(check_keyval(HANDLE_COMM, comm_keyval, &keyval));
-    return attributes_set(&comm->attributes, comm->handle, keyval, attribute_val);
+    return set_on(&comm->object, comm_keyval, attribute_val);
 }
 
 /* Every communicator has the predefined attributes, since libraries ask their own for them. */
@@ -126,7 +138,7 @@ int api_comm_get_attr(struct comm *comm, int comm_keyval, void *attribute_val, i
 {
     int *value = predefined_value(comm_keyval);
     if (!value)
-        return get(HANDLE_COMM, comm->attributes, comm_keyval, attribute_val, flag);
+        return get(HANDLE_COMM, comm->object.attributes, comm_keyval, attribute_val, flag);
     *(int **)attribute_val = value;
     *flag = true;
     return MPI_SUCCESS;
@@ -134,9 +146,7 @@ int api_comm_get_attr(struct comm *comm, int comm_keyval, void *attribute_val, i
 
 int api_comm_delete_attr(struct comm *comm, int comm_keyval)
 {
-    struct keyval *keyval;
-    TRY(check_keyval(HANDLE_COMM, comm_keyval, &keyval));
-    return attributes_delete(&comm->attributes, comm->handle, keyval);
+    return delete_from(&comm->object, comm_keyval);
 }
 
 /* Datatypes */

@@ -1,7 +1,6 @@
 #include "mpi/comm/comm.h"
 
 #include "base/alloc.h"
-#include "mpi/call/attribute.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -27,28 +26,20 @@ static struct comm *build(uint64_t id, struct roster *group, struct roster *remo
         .size = group->size,
         .group = roster_hold(group),
         .remote = remote ? roster_hold(remote) : NULL,
-        .errhandler = errhandler_hold(&errors_are_fatal),
     };
     coll_init(&comm->coll, id, group, remote);
     return comm;
-}
-
-static void replace_errhandler(struct comm *comm, struct errhandler *handler)
-{
-    struct errhandler *old = comm->errhandler;
-    comm->errhandler = errhandler_hold(handler);
-    errhandler_release(old);
 }
 
 struct comm *comm_create(uint64_t id, struct roster *group, struct roster *remote,
                          const struct comm *parent)
 {
     struct comm *comm = build(id, group, remote);
-    comm->handle = handle_add(HANDLE_COMM, comm);
+    object_init(&comm->object, HANDLE_COMM, NULL,
+                parent ? parent->object.errhandler : &errors_are_fatal);
     if (parent) {
         comm->session = parent->session;
         comm->follows_world = parent->follows_world && !remote;
-        replace_errhandler(comm, parent->errhandler);
     }
     return comm;
 }
@@ -56,10 +47,9 @@ struct comm *comm_create(uint64_t id, struct roster *group, struct roster *remot
 static void predefine(MPI_Comm handle, const char *name, uint64_t id, struct roster *group)
 {
     struct comm *comm = build(id, group, NULL);
-    comm->handle = handle;
+    object_init(&comm->object, HANDLE_COMM, handle, &errors_are_fatal);
+    object_set_name(&comm->object, name);
     comm->follows_world = handle == MPI_COMM_WORLD;
-    comm_set_name(comm, name);
-    handle_define(HANDLE_COMM, handle, comm);
     roster_release(group);
 }
 
@@ -71,7 +61,7 @@ void comm_create_predefined(void)
 
 int comm_free(struct comm *comm)
 {
-    int error = attributes_clear(&comm->attributes, comm->handle);
+    int error = object_delete_attributes(&comm->object);
     if (!error)
         comm_discard(comm);
     return error;
@@ -81,9 +71,7 @@ void comm_discard(struct comm *comm)
 {
     if (comm_hooks.freeing)
         comm_hooks.freeing(comm);
-    attributes_forget(&comm->attributes);
-    handle_remove(comm->handle);
-    comm->handle = MPI_COMM_NULL;
+    object_retire(&comm->object, MPI_COMM_NULL);
     comm_release(comm);
 }
 
@@ -94,29 +82,18 @@ void comm_destroy(struct comm *comm)
     roster_release(comm->group);
     if (comm->remote)
         roster_release(comm->remote);
-    errhandler_release(comm->errhandler);
     topology_release(comm->topology);
-    info_clear(&comm->hints);
     map_clear(&comm->subgroups, free);
-    free(comm->name);
+    object_destroy(&comm->object);
     free(comm);
 }
 
 void comm_set_errhandler(struct comm *comm, struct errhandler *handler)
 {
-    replace_errhandler(comm, handler);
+    object_set_errhandler(&comm->object, handler);
     comm->follows_world = false;
     if (comm_hooks.errhandler_changed)
         comm_hooks.errhandler_changed(comm);
-}
-
-void comm_set_name(struct comm *comm, const char *name)
-{
-    size_t length = strnlen(name, MPI_MAX_OBJECT_NAME - 1);
-    while (length > 0 && name[length - 1] == ' ')
-        length--;
-    free(comm->name);
-    comm->name = xstrndup(name, length);
 }
 
 void comm_set_hints(struct comm *comm, const struct info *from)
@@ -124,14 +101,14 @@ void comm_set_hints(struct comm *comm, const struct info *from)
     for (size_t i = 0; i < COUNT_OF(hint_keys); i++) {
         const char *value = info_get(from, hint_keys[i]);
         if (value && (strcmp(value, "true") == 0 || strcmp(value, "false") == 0))
-            info_set(&comm->hints, hint_keys[i], value);
+            info_set(&comm->object.hints, hint_keys[i], value);
     }
 }
 
 void comm_describe(const struct comm *comm, struct info *info)
 {
     for (size_t i = 0; i < COUNT_OF(hint_keys); i++) {
-        const char *value = info_get(&comm->hints, hint_keys[i]);
+        const char *value = info_get(&comm->object.hints, hint_keys[i]);
         info_append(info, hint_keys[i], value ? value : "false");
     }
     info_append(info, INFO_MEMORY_KINDS_KEY, INFO_MEMORY_KINDS);

@@ -1,14 +1,13 @@
-/* Communicators: a context for messages, a state for collectives, and what the user hangs on them.
- */
+/* Communicators: a context for messages and a state for collectives, over one group or two. */
 #pragma once
 
 #include "base/map.h"
 #include "mpi/coll/coll.h"
-#include "mpi/comm/errhandler.h"
-#include "mpi/comm/info.h"
+#include "mpi/comm/object.h"
 #include "mpi/comm/topology.h"
 
 struct comm {
+    struct object object;
     struct context *context;
     int peer_count; /* ranks that messages can name: the remote group's, if there is one */
     int references; /* the handle's, and one for each request */
@@ -18,14 +17,9 @@ struct comm {
     struct roster *remote; /* NULL unless it is an intercommunicator */
     struct coll coll;
 
-    MPI_Comm handle;     /* MPI_COMM_NULL once the user has freed it */
-    MPI_Session session; /* the one that it stems from, or NULL */
-    struct errhandler *errhandler;
+    MPI_Session session;       /* the one that it stems from, or NULL */
     bool follows_world;        /* it stems from MPI_COMM_WORLD, and nobody chose its handler */
     struct topology *topology; /* or NULL */
-    struct info hints;
-    char *name; /* or NULL */
-    void *attributes;
 
     uint64_t children;
     struct map subgroups; /* for context_id.c */
@@ -75,11 +69,10 @@ static inline void comm_release(struct comm *comm)
 /* The handle of a communicator that may be NULL. */
 static inline MPI_Comm comm_handle(const struct comm *comm)
 {
-    return comm ? comm->handle : MPI_COMM_NULL;
+    return comm ? comm->object.handle : MPI_COMM_NULL;
 }
 
 void comm_set_errhandler(struct comm *comm, struct errhandler *handler);
-void comm_set_name(struct comm *comm, const char *name);
 
 /* Keeps the hints that the standard defines for communicators. from may be NULL. */
 void comm_set_hints(struct comm *comm, const struct info *from);

@@ -65,7 +65,7 @@ int api_comm_compare(struct comm *comm1, struct comm *comm2, int *result)
 
 int api_comm_set_name(struct comm *comm, const char *comm_name)
 {
-    comm_set_name(comm, comm_name);
+    object_set_name(&comm->object, comm_name);
     return MPI_SUCCESS;
 }
 
@@ -75,7 +75,7 @@ int api_comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen)
     if (comm != MPI_COMM_NULL) {
         struct comm *named;
         TRY(check_comm("comm", comm, &named));
-        name = named->name ? named->name : "";
+        name = object_name(&named->object);
     }
     *resultlen = text_give(name, comm_name, MPI_MAX_OBJECT_NAME);
     return MPI_SUCCESS;
@@ -97,7 +97,7 @@ int api_comm_get_info(struct comm *comm, MPI_Info *info_used)
 
 int api_comm_free(struct comm *comm)
 {
-    if (comm->handle == MPI_COMM_WORLD || comm->handle == MPI_COMM_SELF)
+    if (comm->object.handle == MPI_COMM_WORLD || comm->object.handle == MPI_COMM_SELF)
         return failure(MPI_ERR_COMM, "comm is predefined, and cannot be freed");
     send_buffer_detach(&comm->send_buffer);
     return comm_free(comm);

@@ -9,8 +9,8 @@ int comm_duplicate(struct comm *parent, struct comm **child)
 {
     struct comm *copy = comm_create(comm_next_id(parent), parent->group, parent->remote, parent);
     copy->topology = topology_hold(parent->topology);
-    int error =
-        attributes_copy(parent->attributes, parent->handle, &copy->attributes, copy->handle);
+    int error = attributes_copy(parent->object.attributes, parent->object.handle,
+                                &copy->object.attributes, copy->object.handle);
     if (error)
         comm_discard(copy);
     *child = error ? NULL : copy;

@@ -133,7 +133,7 @@ static MPI_Comm create_distributed(struct comm *parent, const struct info *info,
     struct comm *child = comm_first_ranks(parent, parent->size);
     child->topology = topology_distributed(sources, destinations);
     comm_set_hints(child, info);
-    return child->handle;
+    return child->object.handle;
 }
 
 int api_dist_graph_create_adjacent(struct comm *comm_old, int indegree, const int sources[],

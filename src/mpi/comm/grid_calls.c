@@ -144,7 +144,7 @@ int api_cart_sub(struct comm *comm, const int remain_dims[], MPI_Comm *newcomm)
             roster_append(slice, comm->group, rank);
     struct comm *child = comm_of_members(comm, slice);
     child->topology = slice_topology(grid, remain_dims, child->rank);
-    *newcomm = child->handle;
+    *newcomm = child->object.handle;
     return MPI_SUCCESS;
 }
 

@@ -34,14 +34,14 @@ void raise_blame(struct comm *comm)
 static struct errhandler *handler_of(const struct comm *comm)
 {
     const struct comm *world = handle_find(HANDLE_COMM, MPI_COMM_WORLD);
-    return comm->follows_world && world ? world->errhandler : comm->errhandler;
+    return comm->follows_world && world ? world->object.errhandler : comm->object.errhandler;
 }
 
 static struct recipient recipient_for(enum handle_kind kind, void *handle)
 {
     const struct session *session = handle_find(HANDLE_SESSION, handle);
     if (kind == HANDLE_SESSION && session)
-        return (struct recipient){session->errhandler, kind, handle};
+        return (struct recipient){session->object.errhandler, kind, handle};
 
     struct errhandler *handler = errhandler_find(handle);
     if (kind == HANDLE_ERRHANDLER && handler) {
@@ -150,13 +150,13 @@ int api_comm_get_errhandler(struct comm *comm, MPI_Errhandler *errhandler)
 
 int api_session_get_errhandler(struct session *session, MPI_Errhandler *errhandler)
 {
-    return give(errhandler_hold(session->errhandler), errhandler);
+    return give(errhandler_hold(session->object.errhandler), errhandler);
 }
 
 int api_comm_set_errhandler(struct comm *comm, struct errhandler *errhandler)
 {
     TRY(check_errhandler_serves("errhandler", errhandler, HANDLE_COMM));
-    if (comm->handle == MPI_COMM_SELF)
+    if (comm->object.handle == MPI_COMM_SELF)
         default_owner = MPI_COMM_SELF;
     comm_set_errhandler(comm, errhandler);
     return MPI_SUCCESS;
@@ -165,27 +165,24 @@ int api_comm_set_errhandler(struct comm *comm, struct errhandler *errhandler)
 int api_session_set_errhandler(struct session *session, struct errhandler *errhandler)
 {
     TRY(check_errhandler_serves("errhandler", errhandler, HANDLE_SESSION));
-    struct errhandler *old = session->errhandler;
-    session->errhandler = errhandler_hold(errhandler);
-    errhandler_release(old);
+    object_set_errhandler(&session->object, errhandler);
     return MPI_SUCCESS;
 }
 
-static int raise_for_user(const char *call, int code, enum handle_kind kind, void *handle)
+static int raise_for_user(const char *call, int code, const struct object *object)
 {
     const char *string = code_user_string(code);
     failure_describe("%s", *string ? string : "the program raised an error");
-    raise_error(call, code, kind, handle);
+    raise_error(call, code, object->kind, object->handle);
     return MPI_SUCCESS;
 }
 
 int api_comm_call_errhandler(struct comm *comm, int errorcode)
 {
-    return raise_for_user("MPI_Comm_call_errhandler", errorcode, HANDLE_COMM, comm->handle);
+    return raise_for_user("MPI_Comm_call_errhandler", errorcode, &comm->object);
 }
 
 int api_session_call_errhandler(struct session *session, int errorcode)
 {
-    return raise_for_user("MPI_Session_call_errhandler", errorcode, HANDLE_SESSION,
-                          session->handle);
+    return raise_for_user("MPI_Session_call_errhandler", errorcode, &session->object);
 }

@@ -64,6 +64,6 @@ int api_group_from_session_pset(struct session *session, const char *pset_name, 
 {
     struct roster *roster;
     TRY(session_pset(pset_name, &roster));
-    *newgroup = group_create(roster, session->handle);
+    *newgroup = group_create(roster, session->object.handle);
     return MPI_SUCCESS;
 }

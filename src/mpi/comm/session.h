@@ -1,13 +1,12 @@
 /* What an MPI_Session names, and the process sets that it makes groups from. */
 #pragma once
 
-#include "mpi/comm/errhandler.h"
+#include "mpi/comm/object.h"
 #include "mpi/link/roster.h"
 
 struct session {
-    MPI_Session handle;
+    struct object object;
     int thread_level;
-    struct errhandler *errhandler;
     struct send_buffer *send_buffer; /* or NULL */
 };
 

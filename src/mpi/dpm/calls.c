@@ -15,7 +15,7 @@ enum {
 
 static int give(int error, struct comm *const *made, MPI_Comm *handle)
 {
-    *handle = error ? MPI_COMM_NULL : (*made)->handle;
+    *handle = error ? MPI_COMM_NULL : (*made)->object.handle;
     return error;
 }
 
@@ -52,7 +52,7 @@ int api_comm_join(int fd, MPI_Comm *intercomm)
 
 int api_comm_disconnect(struct comm *comm)
 {
-    if (comm->handle == MPI_COMM_WORLD || comm->handle == MPI_COMM_SELF)
+    if (comm->object.handle == MPI_COMM_WORLD || comm->object.handle == MPI_COMM_SELF)
         return failure(MPI_ERR_COMM, "comm is predefined, and cannot be disconnected");
     send_buffer_detach(&comm->send_buffer);
     return dpm_disconnect(comm);
@@ -138,7 +138,7 @@ int api_intercomm_create_from_groups(struct group *local_group, int local_leader
     made->session = local_group->session;
     comm_set_errhandler(made, errhandler);
     comm_set_hints(made, info);
-    *newintercomm = made->handle;
+    *newintercomm = made->object.handle;
     return MPI_SUCCESS;
 }
 

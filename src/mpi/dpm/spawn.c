@@ -69,7 +69,7 @@ static void hear_failure(uint64_t job, const char *cause)
 
 static bool tolerates_failure(const struct comm *comm)
 {
-    return comm->errhandler == &errors_return;
+    return comm->object.errhandler == &errors_return;
 }
 
 static int ask_for_children(struct launch *launch)
@@ -194,7 +194,7 @@ static int meet_parents(void)
     int error = dpm_connect(world, 0, rte_self.parent_port, MPI_INFO_NULL, &parent);
     if (error)
         return failure(error, "cannot meet the parents: %s", failure_text());
-    comm_set_name(parent, "MPI_COMM_PARENT");
+    object_set_name(&parent->object, "MPI_COMM_PARENT");
     return MPI_SUCCESS;
 }
 

@@ -1,7 +1,6 @@
 #include "mpi/init/init.h"
 
 #include "gen/bodies.h"
-#include "mpi/call/attribute.h"
 #include "mpi/call/library.h"
 #include "mpi/comm/info_env.h"
 #include "mpi/comm/send_buffer.h"
@@ -103,7 +102,7 @@ int api_finalize(void)
     struct comm *predefined[] = {handle_slot(MPI_COMM_SELF)->object,
                                  handle_slot(MPI_COMM_WORLD)->object};
     for (size_t i = 0; i < COUNT_OF(predefined); i++)
-        TRY(attributes_clear(&predefined[i]->attributes, predefined[i]->handle));
+        TRY(object_delete_attributes(&predefined[i]->object));
 
     progress_call = "MPI_Finalize";
     send_buffer_detach(&process_send_buffer);

@@ -29,20 +29,17 @@ int api_session_init(struct info *info, struct errhandler *errhandler, MPI_Sessi
     TRY(requested_level(info, &level));
     TRY(library_open(level));
     struct session *made = xmalloc(sizeof *made);
-    *made = (struct session){
-        .handle = handle_add(HANDLE_SESSION, made),
-        .thread_level = level,
-        .errhandler = errhandler_hold(errhandler),
-    };
-    *session = made->handle;
+    *made = (struct session){.thread_level = level};
+    object_init(&made->object, HANDLE_SESSION, NULL, errhandler);
+    *session = made->object.handle;
     return MPI_SUCCESS;
 }
 
 int api_session_finalize(struct session *session)
 {
     send_buffer_detach(&session->send_buffer);
-    handle_remove(session->handle);
-    errhandler_release(session->errhandler);
+    object_retire(&session->object, MPI_SESSION_NULL);
+    object_destroy(&session->object);
     free(session);
     library_close();
     return MPI_SUCCESS;
