@@ -1,12 +1,8 @@
-/* Bulk data goes in one of two ways. In pieces, it passes through the ring, and the copy in
- * overlaps the copy out. Directly, each side copies half of it with cross-memory attach. Either can
- * be several times faster than the other, by the processor and the size, so receivers time both and
- * ask for the winner. If the kernel refuses a direct copy, the data goes in pieces after all. */
+#include "mpi/btl/shm/bulk.h"
+
 #include "base/host.h"
-#include "mpi/btl/shm/shm.h"
 #include "mpi/rte/rte.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/uio.h>
 
@@ -16,8 +12,6 @@ enum {
     CONTEST_PERIOD = 1024,
     CONTEST_LENGTH = 12,
     SIZE_CLASSES = 64,
-    /* A smaller ring costs ranks that share CPUs too many changes of process. */
-    CROWDED_RING_MIN = 128 << 10,
     /* Far less than the kernel takes to go round all process ids. */
     ALIVE_FOR_NS = 1000000,
 };
@@ -57,7 +51,7 @@ static bool may_go_direct(const struct shm_channel *shm)
 /* Ranks that share CPUs would only be timing the scheduler, so they go by the size of the ring. */
 static bool pieces_have_won(const struct shm_channel *shm, const struct contest *contest)
 {
-    if (rte_self.crowded && shm->in.mask + 1 >= CROWDED_RING_MIN)
+    if (rte_self.crowded && !shm->is_cramped)
         return true;
     return !may_go_direct(shm) || (contest->transfers >= CONTEST_LENGTH &&
                                    contest->best_pace[false] <= contest->best_pace[true]);
@@ -89,15 +83,11 @@ static void finish(struct transfers *transfers)
 static bool other_is_alive(struct shm_channel *shm)
 {
     uint64_t now = host_now();
-    if (shm->seen_alive && now - shm->seen_alive < ALIVE_FOR_NS)
-        return true;
-    struct ucred other = {0};
-    struct pollfd hang_up = {.fd = shm->channel.socket, .events = POLLRDHUP};
-    getsockopt(hang_up.fd, SOL_SOCKET, SO_PEERCRED, &other, &(socklen_t){sizeof other});
-    poll(&hang_up, 1, 0);
-    shm->other_pid = other.pid;
-    shm->seen_alive = other.pid > 0 && !hang_up.revents ? now : 0;
-    return shm->seen_alive;
+    if (!shm->other_pid || now - shm->other_found_at >= ALIVE_FOR_NS) {
+        shm->other_pid = shm->way->find_process(shm);
+        shm->other_found_at = now;
+    }
+    return shm->other_pid > 0;
 }
 
 static bool copy_half(struct shm_channel *shm, const struct transfers *transfers)
@@ -124,7 +114,7 @@ static bool say(struct shm_channel *shm, const struct transfers *transfers, enum
                 uint64_t value)
 {
     struct frame frame = {.kind = (uint8_t)kind, .context = value, .tag = transfers->sending};
-    return btl_shm.send(&shm->channel, &frame, NULL);
+    return shm->channel.btl->send(&shm->channel, &frame, NULL);
 }
 
 static void advance_direct(struct shm_channel *shm, struct transfers *transfers)
@@ -184,9 +174,9 @@ static bool advance_send(struct shm_channel *shm)
         advance_direct(shm, sends);
         return sends->step != step;
     }
-    size_t size = min_size(bulk->size - bulk->moved, shm_piece_size(shm->out.mask + 1));
+    size_t size = min_size(bulk->size - bulk->moved, shm->piece_size);
     struct frame frame = {.kind = FRAME_PIECE, .size = (uint32_t)size};
-    if (!btl_shm.send(&shm->channel, &frame, bulk->data + bulk->moved))
+    if (!shm->channel.btl->send(&shm->channel, &frame, bulk->data + bulk->moved))
         return false;
     bulk->moved += size;
     if (bulk->moved == bulk->size)
@@ -223,26 +213,24 @@ void shm_receive_bulk(struct channel *channel, struct bulk *bulk)
         advance_receive(shm);
 }
 
-static void hear_piece(struct shm_channel *shm, const struct slot *slot)
+static void hear_piece(struct shm_channel *shm, const struct frame *frame, const void *payload)
 {
     struct bulk *bulk = first_of(&shm->receives);
-    if (!bulk || slot->frame.size > bulk->size - bulk->moved) {
+    if (!bulk || frame->size > bulk->size - bulk->moved) {
         shm->channel.events->broken(&shm->channel, "data came that nothing had asked for");
         return;
     }
-    memcpy(bulk->data + bulk->moved, slot->payload, slot->frame.size);
-    bulk->moved += slot->frame.size;
+    memcpy(bulk->data + bulk->moved, payload, frame->size);
+    bulk->moved += frame->size;
     if (bulk->moved == bulk->size)
         finish(&shm->receives);
 }
 
-/* The poll that hears a frame goes on to advance the transfers, before it takes another. */
-void shm_hear_bulk(struct shm_channel *shm, const struct slot *slot)
+void shm_hear_bulk(struct shm_channel *shm, const struct frame *frame, const void *payload)
 {
-    const struct frame *frame = &slot->frame;
     struct transfers *transfers = frame->tag ? &shm->receives : &shm->sends;
     if (frame->kind == FRAME_PIECE) {
-        hear_piece(shm, slot);
+        hear_piece(shm, frame, payload);
     } else if (frame->kind == FRAME_PIECES) {
         transfers->step = STEP_PIECES;
         if (frame->context)
