@@ -1,8 +1,11 @@
 #include "mpi/link/connect.h"
 
+#include "mpi/btl/shm/neighbours.h"
 #include "mpi/link/approach.h"
 #include "mpi/link/channel.h"
 #include "mpi/rte/rte.h"
+
+#include <unistd.h>
 
 enum {
     WATCH_DELAY_MS = 1000
@@ -10,6 +13,42 @@ enum {
 
 static struct list watched = LIST_INIT(watched);
 static uv_timer_t watch_timer;
+
+static void meet(struct peer *peer)
+{
+    uint32_t rank = (uint32_t)peer->name.rank;
+    switch (peer_is_foreign(peer) ? MEET_BY_HANDSHAKE : neighbours_find(rank)) {
+    case MEET_BY_HANDSHAKE:
+        approach_start(peer);
+        break;
+    case MEET_IN_SEGMENT:
+        peer_set_host(peer, rte_self.host);
+        channel_adopt(peer, neighbours_meet(rank));
+        break;
+    case MEET_LATER:
+        peer_enter(peer, PEER_DIALLING);
+        break;
+    }
+}
+
+static void on_neighbour_stirred(uint32_t rank)
+{
+    struct peer *peer = peer_find((struct name){rte_self.name.job, rank});
+    if (peer->state <= PEER_DIALLING)
+        meet(peer);
+    peer_release(peer);
+}
+
+void connect_attach(void)
+{
+    int segment = rte_take_segment();
+    if (segment < 0)
+        return;
+    if (approach_listener.card.transports & 1U << TRANSPORT_SHM)
+        neighbours_attach(segment, on_neighbour_stirred);
+    else
+        close(segment);
+}
 
 void peer_connect(struct peer *peer)
 {
@@ -21,7 +60,7 @@ void peer_connect(struct peer *peer)
     if (name_equal(peer->name, rte_self.name))
         channel_adopt(peer, btl_self.create(NULL));
     else
-        approach_start(peer);
+        meet(peer);
 }
 
 static void on_watch_timer(uv_timer_t *timer)

@@ -3,6 +3,9 @@
 
 #include "mpi/link/peer.h"
 
+/* Joins the segment of this job's ranks on this host, if there is one and shm is allowed. */
+void connect_attach(void);
+
 /* Starts making a link, unless the peer has one, or has gone. */
 void peer_connect(struct peer *peer);
 

@@ -1,6 +1,7 @@
 #include "mpi/link/link.h"
 
 #include "mpi/link/approach.h"
+#include "mpi/link/connect.h"
 #include "mpi/link/inquiry.h"
 #include "mpi/link/setup.h"
 #include "mpi/progress/thread.h"
@@ -51,6 +52,7 @@ static int publish(void)
     uv_timer_init(rte_loop, &flush_timer);
     rte_listener.card = approach_hear_card;
     rte_listener.state = inquiry_hear_state;
+    connect_attach();
 
     struct buffer card = {0};
     put_card(&card, &approach_listener.card);
