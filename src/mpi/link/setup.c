@@ -206,7 +206,7 @@ static void on_message(struct wire *wire, struct message *message)
     if (!settle(setup) || get_u8(&message->body) != setup->transport)
         return;
     if (message->type == LINK_NOTE)
-        setup->channel->btl->hear(setup->channel, message->body, wire_take_descriptor(wire));
+        setup->channel->btl->hear(setup->channel, message->body, inbox_take_descriptor(&wire->in));
     else if (message->type == LINK_READY)
         setup->they_are_ready = true;
     else if (message->type == LINK_DECLINE)

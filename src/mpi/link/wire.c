@@ -1,6 +1,7 @@
 #include "mpi/link/wire.h"
 
 #include "base/alloc.h"
+#include "base/host.h"
 #include "base/settings.h"
 #include "mpi/link/handshake.h"
 #include "mpi/progress/progress.h"
@@ -8,7 +9,6 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
-#include <stdalign.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -20,10 +20,6 @@ enum {
     KEEPALIVE_IDLE_S = 30,
     KEEPALIVE_INTERVAL_S = 5,
     KEEPALIVE_PROBES = 6,
-};
-
-struct descriptor_space {
-    alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(int))];
 };
 
 static void make_room_after(int descriptor)
@@ -75,50 +71,6 @@ static bool is_closed(const struct wire *wire)
     return wire->socket < 0;
 }
 
-int wire_take_descriptor(struct wire *wire)
-{
-    int descriptor = wire->descriptor;
-    wire->descriptor = -1;
-    return descriptor;
-}
-
-static void drop_descriptor(struct wire *wire)
-{
-    if (wire->descriptor >= 0)
-        close(wire_take_descriptor(wire));
-}
-
-/* Keeps the first descriptor that came, and closes any other. */
-static void keep_descriptor(struct wire *wire, struct msghdr *header)
-{
-    struct cmsghdr *control = CMSG_FIRSTHDR(header);
-    if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
-        return;
-    for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= control->cmsg_len; at += sizeof(int)) {
-        int descriptor;
-        memcpy(&descriptor, CMSG_DATA(control) + at, sizeof descriptor);
-        if (wire->descriptor < 0)
-            wire->descriptor = descriptor;
-        else
-            close(descriptor);
-    }
-}
-
-static ssize_t read_missing(struct wire *wire)
-{
-    size_t missing = message_missing(wire->in.data, wire->in.size);
-    struct descriptor_space space;
-    struct iovec part = {buffer_reserve(&wire->in, missing), missing};
-    struct msghdr header = {
-        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &space, .msg_controllen = sizeof space};
-    ssize_t size = recvmsg(wire->socket, &header, MSG_CMSG_CLOEXEC);
-    if (size > 0) {
-        wire->in.size += (size_t)size;
-        keep_descriptor(wire, &header);
-    }
-    return size;
-}
-
 static void end(struct wire *wire, int error)
 {
     wire_watch(wire, 0);
@@ -128,24 +80,15 @@ static void end(struct wire *wire, int error)
 void wire_read(struct wire *wire)
 {
     while (!is_closed(wire) && !wire->events->stirred) {
-        ssize_t size = read_missing(wire);
-        if (size < 0 && (errno == EAGAIN || errno == EINTR))
-            return;
-        if (size <= 0) {
-            end(wire, size < 0 ? errno : 0);
-            return;
-        }
         struct message message;
-        size = message_parse(wire->in.data, wire->in.size, wire->body_max, &message);
-        if (size < 0) {
-            end(wire, EPROTO);
-            return;
-        }
-        if (size > 0) {
-            wire->in.size = 0;
+        int result = inbox_receive(&wire->in, wire->socket, wire->body_max, &message);
+        if (result == 0) {
             wire->events->message(wire, &message);
-            drop_descriptor(wire);
+            continue;
         }
+        if (result != -EAGAIN)
+            end(wire, result == -ESHUTDOWN ? 0 : result == -EMSGSIZE ? EPROTO : -result);
+        return;
     }
 }
 
@@ -176,7 +119,7 @@ struct wire *wire_create(int socket, const struct wire_events *events, void *own
 {
     struct wire *wire = xcalloc(1, sizeof *wire);
     wire->socket = socket;
-    wire->descriptor = -1;
+    wire->in = (struct inbox)INBOX_INIT;
     wire->body_max = HANDSHAKE_BODY_MAX;
     wire_hand_over(wire, events, owner);
     make_room_after(socket);
@@ -194,7 +137,7 @@ void wire_hand_over(struct wire *wire, const struct wire_events *events, void *o
 static void on_closed(uv_handle_t *handle)
 {
     struct wire *wire = container_of(handle, struct wire, poll);
-    buffer_free(&wire->in);
+    inbox_free(&wire->in);
     buffer_free(&wire->out);
     free(wire);
 }
@@ -202,26 +145,14 @@ static void on_closed(uv_handle_t *handle)
 void wire_close(struct wire *wire)
 {
     uv_close((uv_handle_t *)&wire->poll, on_closed);
-    drop_descriptor(wire);
     close(wire->socket);
     wire->socket = -1;
 }
 
 void wire_flush_with(struct wire *wire, int descriptor)
 {
-    struct descriptor_space space = {0};
-    struct iovec part = {wire->out.data, wire->out.size};
-    struct msghdr header = {.msg_iov = &part, .msg_iovlen = 1};
-    if (descriptor >= 0) {
-        header.msg_control = &space;
-        header.msg_controllen = sizeof space;
-        struct cmsghdr *control = CMSG_FIRSTHDR(&header);
-        control->cmsg_level = SOL_SOCKET;
-        control->cmsg_type = SCM_RIGHTS;
-        control->cmsg_len = CMSG_LEN(sizeof descriptor);
-        memcpy(CMSG_DATA(control), &descriptor, sizeof descriptor);
-    }
-    ssize_t size = part.iov_len ? sendmsg(wire->socket, &header, MSG_NOSIGNAL) : 0;
+    struct buffer *out = &wire->out;
+    ssize_t size = out->size ? host_send(wire->socket, out->data, out->size, descriptor) : 0;
     if (size > 0) {
         wire->connected = true;
         buffer_drop_front(&wire->out, (size_t)size);

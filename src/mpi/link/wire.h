@@ -2,7 +2,7 @@
  * message, so that it can be handed over to a BTL between any two. */
 #pragma once
 
-#include "base/message.h"
+#include "base/inbox.h"
 
 #include <uv.h>
 
@@ -26,8 +26,7 @@ struct wire {
     void *owner;
 
     uv_poll_t poll;
-    struct buffer in;
-    int descriptor; /* that came with the current message, or -1 */
+    struct inbox in;
     int error;
     int watched;
 };
@@ -48,9 +47,6 @@ void wire_flush(struct wire *wire);
 
 /* The same, with a descriptor attached unless it is -1. That stays the caller's. */
 void wire_flush_with(struct wire *wire, int descriptor);
-
-/* Gives the caller the descriptor that came with this message, or -1. */
-int wire_take_descriptor(struct wire *wire);
 
 /* Reads what has come without waiting for the loop to say so. */
 void wire_read(struct wire *wire);
