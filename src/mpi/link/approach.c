@@ -50,7 +50,7 @@ static struct approach *approach_of(struct peer *peer)
 
 static void settle_on(struct peer *peer, struct wire *wire, const struct introduction *other)
 {
-    setup_begin(peer, wire, &approach_listener.card, other);
+    setup_begin(peer, wire, &approach_listener.card, other, approach_start);
 }
 
 static void on_candidate_ended(struct wire *wire, int error)

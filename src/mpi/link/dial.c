@@ -21,7 +21,8 @@ struct attempt {
     struct dial *dial;
     struct wire *wire;
     struct handshake handshake;
-    int error; /* once it has failed for good */
+    int error; /* once it has failed */
+    int earlier_error;
     int redials;
 };
 
@@ -73,9 +74,16 @@ static bool means_absent(int error)
     return error == ECONNREFUSED || error == EPROTO;
 }
 
+/* A link that is down may come back, so the address is tried on each tick until the deadline. */
+static bool may_pass(int error)
+{
+    return error == ENETDOWN || error == ENETUNREACH || error == EHOSTDOWN || error == EHOSTUNREACH;
+}
+
 static void describe_attempt(const struct dial *dial, size_t index, struct buffer *text)
 {
-    int error = dial->attempts[index].error;
+    const struct attempt *attempt = &dial->attempts[index];
+    int error = attempt->error ? attempt->error : attempt->earlier_error;
     buffer_printf(text, index ? ", " : "tried ");
     if (dial->by_unix_socket)
         buffer_printf(text, "its local socket");
@@ -132,6 +140,8 @@ static void connect_attempt(struct attempt *attempt)
     socklen_t size = dial->by_unix_socket ? card_local_address(target, &address)
                                           : address_to_socket(ip, target->port, &address);
     int socket = wire_socket(address.ss_family);
+    attempt->earlier_error = attempt->error;
+    attempt->error = 0;
     if (socket < 0) {
         attempt->error = errno;
     } else if (connect(socket, (struct sockaddr *)&address, size) < 0 && errno != EINPROGRESS) {
@@ -157,11 +167,16 @@ static void start_next(struct dial *dial)
 
 static bool all_failed(const struct dial *dial)
 {
+    bool absent = false;
+    bool hopeful = false;
     for (size_t i = 0; i < dial->count; i++) {
-        if (!dial->attempts[i].error)
+        int error = dial->attempts[i].error;
+        if (!error)
             return false;
+        absent |= means_absent(error);
+        hopeful |= may_pass(error);
     }
-    return true;
+    return absent || !hopeful;
 }
 
 static void give_up_on(struct attempt *attempt, int error)
@@ -213,7 +228,7 @@ static void on_tick(uv_timer_t *timer)
     bool reached = dial->by_unix_socket;
     for (size_t i = 0; i < dial->started; i++) {
         struct attempt *attempt = &dial->attempts[i];
-        if (!attempt->wire && !attempt->error)
+        if (!attempt->wire && (!attempt->error || may_pass(attempt->error)))
             connect_attempt(attempt);
         reached |= attempt->wire && attempt->wire->connected;
     }

@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 enum {
-    /* Beyond so many unfinished handshakes the oldest is dropped, a stranger's if there is one.
-     * A real dialler that is dropped dials again. */
-    CALLERS_MAX = 64,
+    /* Beyond so many callers that have shown nothing, the oldest is dropped. A real dialler among
+     * them dials again. */
+    STRANGERS_MAX = 64,
     ACCEPTS_PER_TURN = 16,
     BACKLOG = 4096,
 };
@@ -29,11 +29,17 @@ struct caller {
     struct listener *listener;
     struct wire *wire;
     struct handshake handshake;
+    bool greeted;
+    char hello[HANDSHAKE_MAC_SIZE]; /* the MAC with which it greeted */
 };
 
 static void forget(struct caller *caller)
 {
-    caller->listener->caller_count--;
+    struct listener *listener = caller->listener;
+    if (caller->greeted)
+        map_remove(&listener->hellos, caller->hello, sizeof caller->hello);
+    else
+        listener->stranger_count--;
     list_remove(&caller->link);
     free(caller);
 }
@@ -52,9 +58,19 @@ static bool hang_up_first(struct list *callers)
     return link != NULL;
 }
 
-static bool evict(struct listener *listener)
+/* A valid hello shows that the caller knows the key, and it is then never dropped. But whoever has
+ * overheard a hello can say it again, so each counts for one caller at a time. */
+static void greet(struct caller *caller, struct reader hello)
 {
-    return hang_up_first(&listener->strangers) || hang_up_first(&listener->greeted);
+    struct listener *listener = caller->listener;
+    memcpy(caller->hello, hello.data + hello.size - sizeof caller->hello, sizeof caller->hello);
+    if (map_get(&listener->hellos, caller->hello, sizeof caller->hello))
+        return;
+    map_put(&listener->hellos, caller->hello, sizeof caller->hello, caller);
+    caller->greeted = true;
+    listener->stranger_count--;
+    list_remove(&caller->link);
+    list_append(&listener->greeted, &caller->link);
 }
 
 static void on_message(struct wire *wire, struct message *message)
@@ -71,8 +87,7 @@ static void on_message(struct wire *wire, struct message *message)
         forget(caller);
         listener->accepted(listener, wire, &introduction);
     } else {
-        list_remove(&caller->link);
-        list_append(&listener->greeted, &caller->link);
+        greet(caller, message->body);
     }
 }
 
@@ -90,12 +105,12 @@ static void admit(struct listener *listener, int socket)
     caller->wire = wire_create(socket, &events, caller);
     handshake_accept(&caller->handshake, &listener->card);
     list_append(&listener->strangers, &caller->link);
-    listener->caller_count++;
+    listener->stranger_count++;
 
     /* A real dialler's hello is usually here already, which saves it from eviction. */
     wire_read(caller->wire);
-    if (listener->caller_count > CALLERS_MAX)
-        evict(listener);
+    if (listener->stranger_count > STRANGERS_MAX)
+        hang_up_first(&listener->strangers);
 }
 
 static void on_knock(struct wire *wire)
@@ -108,7 +123,7 @@ static void on_knock(struct wire *wire)
         } else if (errno == EAGAIN || i > 0) {
             /* A full table fails accept even when nobody is calling. */
             return;
-        } else if ((errno == EMFILE || errno == ENFILE) && !evict(listener)) {
+        } else if ((errno == EMFILE || errno == ENFILE) && !hang_up_first(&listener->strangers)) {
             rte_abort(EXIT_FAILURE, "cannot accept a connection from another rank: Too many open "
                                     "files (raise ulimit -n: each peer takes one)");
         }
@@ -226,8 +241,9 @@ int listener_go_public(struct listener *listener)
 
 void listener_close(struct listener *listener)
 {
-    while (evict(listener))
+    while (hang_up_first(&listener->strangers) || hang_up_first(&listener->greeted))
         continue;
+    map_clear(&listener->hellos, NULL);
     for (struct list *link; (link = list_shift(&listener->doors));) {
         struct door *door = container_of(link, struct door, link);
         wire_close(door->wire);

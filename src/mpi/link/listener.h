@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "base/map.h"
 #include "mpi/link/handshake.h"
 #include "mpi/link/wire.h"
 
@@ -19,7 +20,8 @@ struct listener {
     struct list doors;
     struct list strangers; /* callers that have shown nothing yet, oldest first */
     struct list greeted;   /* callers that have said a valid hello */
-    size_t caller_count;
+    struct map hellos;     /* the same, by their hellos */
+    size_t stranger_count;
 };
 
 /* Listens on this host alone, as this process but with the given key. */

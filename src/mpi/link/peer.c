@@ -148,6 +148,7 @@ void peer_depart(struct peer *peer, bool died, const char *format, ...)
     peer->died = died;
 
     peer->wanted = false;
+    peer->retries = 0;
     peer_begin_phase(peer, NULL);
     peer_enter(peer, PEER_GONE);
 }

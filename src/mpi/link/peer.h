@@ -36,7 +36,8 @@ struct peer {
     enum peer_state state;
     struct list link; /* among the watched peers if idle, and otherwise the linked ones */
 
-    bool wanted;       /* this process needs the link, and has not merely been dialled */
+    bool wanted; /* this process needs the link, and has not merely been dialled */
+    uint8_t retries;
     struct card *card; /* kept only until the link is open */
 
     /* A link goes through phases, each of which has its own of these. */

@@ -5,12 +5,14 @@
 #include "mpi/rte/rte.h"
 
 enum {
-    NOTE_BODY_MAX = 8 << 10
+    NOTE_BODY_MAX = 8 << 10,
+    RETRIES_MAX = 100,
 };
 
 struct setup {
     struct peer *peer;
     struct wire *wire;
+    void (*retry)(struct peer *peer); /* NULL once the other side has spoken */
     bool same_host;
     uint8_t transports; /* that both sides allow */
 
@@ -203,6 +205,7 @@ static void run_settling(struct task *task)
 static void on_message(struct wire *wire, struct message *message)
 {
     struct setup *setup = wire->owner;
+    setup->retry = NULL;
     if (!settle(setup) || get_u8(&message->body) != setup->transport)
         return;
     if (message->type == LINK_NOTE)
@@ -222,20 +225,23 @@ static void on_ended(struct wire *wire, int error)
     if (!settle(setup))
         return;
     struct peer *peer = setup->peer;
-    if (peer_is_foreign(peer))
+    if (setup->retry && ++peer->retries <= RETRIES_MAX)
+        setup->retry(peer);
+    else if (peer_is_foreign(peer))
         peer_depart(peer, false, "has exited");
     else
         channel_lose(peer, NULL, "hung up while a link was being made");
 }
 
 void setup_begin(struct peer *peer, struct wire *wire, const struct card *own,
-                 const struct introduction *other)
+                 const struct introduction *other, void (*retry)(struct peer *peer))
 {
     static const struct wire_events events = {.message = on_message, .ended = on_ended};
     struct setup *setup = xcalloc(1, sizeof *setup);
     setup->peer = peer;
     setup->same_host = other->host_id == rte_self.host_id;
     setup->wire = wire;
+    setup->retry = retry;
     setup->transports = own->transports & other->transports;
     setup->settling.run = run_settling;
     list_init(&setup->settling.link);

@@ -14,9 +14,11 @@ enum link_message {
     LINK_DECLINE = 19, /* string reason */
 };
 
-/* Takes the wire, and ends with the peer's channel open or the peer gone. */
+/* Takes the wire, and ends with the peer's channel open or the peer gone; or, if the other side
+ * hangs up without a word, as a crowded listener of the first release does, with a call to retry.
+ */
 void setup_begin(struct peer *peer, struct wire *wire, const struct card *own,
-                 const struct introduction *other);
+                 const struct introduction *other, void (*retry)(struct peer *peer));
 
 /* For a peer that is setting up when this process leaves. */
 void setup_bid_goodbye(struct peer *peer);

@@ -8,6 +8,7 @@
 #include "mpi/rte/rte.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -20,7 +21,12 @@ enum {
     KEEPALIVE_IDLE_S = 30,
     KEEPALIVE_INTERVAL_S = 5,
     KEEPALIVE_PROBES = 6,
+    RETRY_MS = 5,
 };
+
+/* A user may have only RLIMIT_NOFILE descriptors in flight, and nothing says when there is room. */
+static struct list held_up = LIST_INIT(held_up);
+static uv_timer_t retry_timer;
 
 static void make_room_after(int descriptor)
 {
@@ -120,6 +126,8 @@ struct wire *wire_create(int socket, const struct wire_events *events, void *own
     struct wire *wire = xcalloc(1, sizeof *wire);
     wire->socket = socket;
     wire->in = (struct inbox)INBOX_INIT;
+    wire->descriptor = -1;
+    list_init(&wire->held_up);
     wire->body_max = HANDSHAKE_BODY_MAX;
     wire_hand_over(wire, events, owner);
     make_room_after(socket);
@@ -142,26 +150,61 @@ static void on_closed(uv_handle_t *handle)
     free(wire);
 }
 
+static void drop_descriptor(struct wire *wire)
+{
+    if (wire->descriptor >= 0)
+        close(wire->descriptor);
+    wire->descriptor = -1;
+    list_remove(&wire->held_up);
+}
+
 void wire_close(struct wire *wire)
 {
+    drop_descriptor(wire);
     uv_close((uv_handle_t *)&wire->poll, on_closed);
     close(wire->socket);
     wire->socket = -1;
 }
 
-void wire_flush_with(struct wire *wire, int descriptor)
+/* Returns false if the descriptor cannot leave yet. */
+static bool send_out(struct wire *wire, int descriptor)
 {
     struct buffer *out = &wire->out;
     ssize_t size = out->size ? host_send(wire->socket, out->data, out->size, descriptor) : 0;
+    if (size < 0 && errno == ETOOMANYREFS)
+        return false;
     if (size > 0) {
         wire->connected = true;
-        buffer_drop_front(&wire->out, (size_t)size);
+        buffer_drop_front(out, (size_t)size);
     } else if (size < 0 && errno != EAGAIN && errno != EINTR) {
         wire->error = errno;
-        wire->out.size = 0;
+        out->size = 0;
         shutdown(wire->socket, SHUT_RDWR);
     }
-    wire_watch(wire, wire->out.size ? UV_READABLE | UV_WRITABLE : UV_READABLE);
+    wire_watch(wire, out->size ? UV_READABLE | UV_WRITABLE : UV_READABLE);
+    return true;
+}
+
+static void on_retry(uv_timer_t *timer)
+{
+    list_each_safe(wire, &held_up, struct wire, held_up) {
+        if (!send_out(wire, wire->descriptor))
+            return;
+        drop_descriptor(wire);
+    }
+    uv_timer_stop(timer);
+}
+
+void wire_flush_with(struct wire *wire, int descriptor)
+{
+    if (!list_empty(&wire->held_up) || send_out(wire, descriptor))
+        return;
+    wire->descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    make_room_after(wire->descriptor);
+    list_append(&held_up, &wire->held_up);
+    if (!retry_timer.loop)
+        uv_timer_init(rte_loop, &retry_timer);
+    uv_timer_start(&retry_timer, on_retry, RETRY_MS, RETRY_MS);
 }
 
 void wire_flush(struct wire *wire)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/inbox.h"
+#include "base/list.h"
 
 #include <uv.h>
 
@@ -27,6 +28,8 @@ struct wire {
 
     uv_poll_t poll;
     struct inbox in;
+    int descriptor; /* a descriptor that has yet to leave with out, or -1 */
+    struct list held_up;
     int error;
     int watched;
 };
