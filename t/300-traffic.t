@@ -20,9 +20,6 @@ for btl in shm tcp; do
 
 	run mpirun -n 2 --btl $btl strain abandoned
 	expect "$btl: sends that nobody receives do not hold up MPI_Finalize" status 0
-
-	run mpirun -n 3 --btl $btl strangers
-	expect "$btl: noise, replays and idle calls neither get in nor disturb" status 0 out undisturbed
 done
 
 run mpirun -n 2 traffic 2 "$(scaled 200 40)"
@@ -35,7 +32,7 @@ for refused in read write both; do
 done
 
 run mpirun -n 40 traffic 3 2 100000
-expect "rings are smaller among many ranks, and work the same" status 0 out-has "verified: shm"
+expect "among many ranks, frames go through small rings and pools" status 0 out-has "verified: shm"
 
 run mpirun -n 1 env SKIFF_BTL=shm strain late 0 : -n 1 env SKIFF_BTL=tcp strain late 0
 expect "a pair with no transport is an error that says why" status failure \

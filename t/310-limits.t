@@ -20,10 +20,10 @@ done
 LIMIT=120 run bash -c 'ulimit -Sn 1024 && exec mpirun -n 512 strain star'
 expect "511 ranks call one at once, under a soft limit of 1,024 descriptors" status 0 out ok
 
-run bash -c 'ulimit -Sn 40 && exec mpirun -n 48 strain all-pairs'
+run bash -c 'ulimit -Sn 40 && exec mpirun -n 48 --btl tcp strain all-pairs'
 expect "a rank with more peers than its soft limit raises it" status 0 out ok
 
-run mpirun -n 48 bash -c 'ulimit -n 32 && exec strain star'
+run mpirun -n 48 --btl tcp bash -c 'ulimit -n 32 && exec strain star'
 expect "a hard limit that is too low is named" status failure err-has "open files"
 
 done_testing

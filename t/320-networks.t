@@ -89,6 +89,13 @@ expect "a firewall that refuses is not taken for a rank that exited" status fail
 	err-has "Connection refused" err-has --tcp-ports
 block
 
+# The ranks start behind a firewall that says "no route", as a link that is down does.
+block 'tcp flags == syn tcp dport != 22 reject with icmpx type host-unreachable'
+(sleep 5 && block) &
+run "${mpirun[@]}" -H node1,node2 strain late 0
+expect "a link that is down for 5 s at first contact is tried again" status 0 out ok
+wait $!
+
 (eventually test -e flowing && on node1 ss -Htin state established >sockets &&
 	block 'meta l4proto tcp tcp flags != rst reject with tcp reset') &
 run "${mpirun[@]}" -H node1,node2 strain endless

@@ -7,6 +7,7 @@
 
 enum {
     IDLE_CALLS = 300,
+    DESCRIPTORS_MAX = 120,
     HEADER_SIZE = 5,
     HELLO = 1,
     CHALLENGE = 2,
@@ -72,6 +73,22 @@ static void pester(void)
     expect_hang_up(call(recording, recording_size), CHALLENGE);
     for (int i = 0; i < IDLE_CALLS; i++)
         call(recording, i % 3 ? 0 : (size_t)i % 80);
+
+    uint32_t hello_size = 0;
+    memcpy(&hello_size, recording, sizeof hello_size);
+    for (int i = 0; i < IDLE_CALLS; i++)
+        call(recording, HEADER_SIZE + hello_size);
+}
+
+static int count_descriptors(void)
+{
+    int count = 0;
+    DIR *folder = opendir("/proc/self/fd");
+    REQUIRE(folder);
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    return count;
 }
 
 int main(int argc, char **argv)
@@ -88,6 +105,7 @@ int main(int argc, char **argv)
             MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
             REQUIRE(value == 42);
         }
+        REQUIRE(count_descriptors() < DESCRIPTORS_MAX);
         unlink("pestered");
     } else {
         await_file("pestered");
