@@ -204,7 +204,7 @@ void lock_sleep(int descriptor, int limit_ms)
     unsigned depth = suspend(true);
     poll(watched, COUNT_OF(watched), limit_ms);
     resume(depth);
-    if (!must_ring_alarm)
+    if (watched[0].revents)
         eventfd_read(alarm_clock, &(eventfd_t){0});
     must_ring_alarm = false;
 }
