@@ -148,6 +148,7 @@ static int take_welcome(struct reader *body)
         rte_self.appnum = (int)welcome.appnum;
         rte_self.universe_size = (int)welcome.universe_size;
         rte_self.crowded = welcome.crowded;
+        rte_self.has_daemon = true;
         rte_self.host = xstrdup(welcome.host);
         rte_self.parent_port = *welcome.parent_port ? xstrdup(welcome.parent_port) : NULL;
         memcpy(rte_self.key, welcome.key, sizeof rte_self.key);

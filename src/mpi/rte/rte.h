@@ -15,6 +15,7 @@ struct rte_self {
     int universe_size;
     bool crowded; /* the host has more ranks than CPUs for them */
     bool spans_hosts;
+    bool has_daemon;  /* it was started by one, which marks exits in the segment */
     uint64_t host_id; /* equal on processes that can share memory */
     char *host;
     char *parent_port; /* NULL unless the job was spawned */

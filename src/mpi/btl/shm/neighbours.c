@@ -13,7 +13,7 @@ enum {
     NS_PER_MS = 1000000,
     SWEEP_NS = 250 * NS_PER_MS,
     FIRST_SWEEP_NS = 2 * NS_PER_MS,
-    /* With no daemon to see a crash, each sweep also tries so many doorbells. */
+    /* With no daemon to see a crash, a sweep also tries so many doorbells. */
     PROBES_PER_SWEEP = 4,
 };
 
@@ -69,7 +69,7 @@ static void sweep(struct poller *unused, uint64_t now)
         return;
     sweep_period = min_size(2 * sweep_period, SWEEP_NS);
     next_sweep = now + sweep_period;
-    if (sweep_period == SWEEP_NS)
+    if (!rte_self.has_daemon)
         probe_some();
     for (int member = 0; member < shm_segment.count; member++) {
         enum member_state state = shm_segment_state(member);
