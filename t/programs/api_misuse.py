@@ -200,7 +200,7 @@ if rank.value == 0:
     bodies = find_bodies(API.parent)
     results = [line for each in read_functions(API / "table")
                if is_supported(each, bodies) and not NEVER_REFUSE.fullmatch(each.name)
-               and not each.flags.keys() & {"mpich", "cast", "returns"} for line in misuse(each)]
+               and not each.flags.keys() & {"extra", "cast", "returns"} for line in misuse(each)]
     print(*filter(None, results), f"{results.count('')} calls refused", sep="\n")
 library.MPI_Session_finalize(byref(c_void_p(session)))
 library.MPI_Finalize()

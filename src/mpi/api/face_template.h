@@ -1,4 +1,4 @@
-/* The part of face.h that reads the same in both faces. Each face.c includes it once, after its own
+/* The part of face.h that reads the same in every face. Each face.c includes it once, after its own
  * abi.h. */
 #pragma once
 

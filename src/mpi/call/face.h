@@ -1,4 +1,4 @@
-/* What differs between the two ABIs and cannot be translated at a function's door: arrays, statuses
+/* What differs between ABIs and cannot be translated at a function's door: arrays, statuses
  * and callbacks. Each library links one face. Handles and constants here are the standard ABI's. */
 #pragma once
 

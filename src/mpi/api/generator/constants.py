@@ -1,4 +1,4 @@
-"""Reads the table of constants, and writes it as C for mpi.h and for the MPICH face."""
+"""Reads the table of constants, and writes it as C for mpi.h and for each face."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +11,18 @@ TRANSLATED = ("combiner", "comparison", "distribution", "distribution_argument",
               "order", "rank", "split_type", "tag", "thread_level", "topology", "typeclass")
 WAYS = ("in", "out")
 
+STANDARD = "standard"  # the face whose values the library itself uses
+
 
 @dataclass(frozen=True)
 class Constant:
     name: str
-    standard: str
-    mpich: str
+    values: dict[str, str]  # by face, for those that have it
     c_type: str
+
+    @property
+    def standard(self) -> str:
+        return self.values[STANDARD]
 
 
 Families = dict[str, list[Constant]]
@@ -26,11 +31,16 @@ Families = dict[str, list[Constant]]
 def read_constants(path: Path) -> Families:
     families: Families = {}
     family: list[Constant] = []
-    for line in path.read_text().splitlines():
+    heading, *lines = (line for line in path.read_text().splitlines()
+                       if line and not line.startswith("#"))
+    faces = heading.split()[1:-1]
+    for line in lines:
         if line.startswith("["):
             family = families.setdefault(line.strip("[]"), [])
-        elif line and not line.startswith("#"):
-            family.append(Constant(*line.split(maxsplit=3)))
+        else:
+            name, *values, c_type = line.split(maxsplit=len(faces) + 1)
+            given = {face: value for face, value in zip(faces, values) if value != "-"}
+            family.append(Constant(name, given, c_type))
     return families
 
 
@@ -57,44 +67,42 @@ def definitions(families: Families) -> str:
     return "\n\n".join(blocks)
 
 
-def is_translated(constant: Constant) -> bool:
-    return constant.mpich != "-"
-
-
 def switch(pairs: list[tuple[str, str]], default: str) -> str:
     cases = {int(old, 0): new for old, new in reversed(pairs)}
     lines = [f"    case (int){old}: return (int){new};" for old, new in sorted(cases.items())]
     return "\n".join(["    switch (value) {", *lines, f"    default: return {default};", "    }"])
 
 
-def pairs_of(family: list[Constant], way: str) -> list[tuple[str, str]]:
-    return [(each.mpich, each.standard) if way == "in" else (each.standard, each.mpich)
-            for each in family if is_translated(each)]
+def pairs_of(family: list[Constant], face: str, way: str) -> list[tuple[str, str]]:
+    pairs = [(each.values[face], each.standard) for each in family if face in each.values]
+    return pairs if way == "in" else [(ours, theirs) for theirs, ours in pairs]
 
 
 def translator_prototypes() -> str:
     return "\n".join(f"int face_{name}_{way}(int value);" for name in TRANSLATED for way in WAYS)
 
 
-def translators(families: Families, mpich: bool) -> str:
+def translation(pairs: list[tuple[str, str]]) -> str:
+    return "    return value;" if all(old == new for old, new in pairs) else switch(pairs, "value")
+
+
+def translators(families: Families, face: str) -> str:
     """A face's functions that carry each family's values in from the user, and back out."""
-    return "\n\n".join(
-        f"int face_{name}_{way}(int value)\n{{\n"
-        + (switch(pairs_of(families[name], way), "value") if mpich else "    return value;")
-        + "\n}"
-        for name in TRANSLATED for way in WAYS)
+    return "\n\n".join(f"int face_{name}_{way}(int value)\n{{\n"
+                       f"{translation(pairs_of(families[name], face, way))}\n}}"
+                       for name in TRANSLATED for way in WAYS)
 
 
-def mpich_header(families: Families) -> str:
-    """MPICH's values under names of their own, and the translation of predefined handles."""
-    parts = ["\n".join(f"#define MPICH_{each.name.removeprefix('MPI_')} ({each.mpich})"
+def face_header(families: Families, face: str) -> str:
+    """A face's values under names of their own, and the translation of predefined handles."""
+    parts = ["\n".join(f"#define {each.name.replace('MPI', face.upper(), 1)} ({each.values[face]})"
                        for name in ("special", "limit", "error") for each in families[name]
-                       if is_translated(each))]
+                       if face in each.values)]
     for way in WAYS:
-        parts += [f"static inline int mpich_{name}_{way}(int value)\n{{\n"
-                  f"{switch(pairs_of(families[name], way), '0')}\n}}" for name in HANDLES]
+        parts += [f"static inline int {face}_{name}_{way}(int value)\n{{\n"
+                  f"{switch(pairs_of(families[name], face, way), '0')}\n}}" for name in HANDLES]
         choices = "".join(f"    if (kind == HANDLE_{name.upper()})\n"
-                          f"        return mpich_{name}_{way}(value);\n" for name in HANDLES)
-        parts.append(f"static inline int mpich_predefined_{way}(enum handle_kind kind, int value)\n"
-                     f"{{\n{choices}    return 0;\n}}")
+                          f"        return {face}_{name}_{way}(value);\n" for name in HANDLES)
+        head = f"static inline int {face}_predefined_{way}(enum handle_kind kind, int value)"
+        parts.append(f"{head}\n{{\n{choices}    return 0;\n}}")
     return "\n\n".join(parts)

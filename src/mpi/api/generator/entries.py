@@ -1,12 +1,8 @@
-"""Writes a function's prototype, its body's prototype, and its entry point in either face."""
+"""Writes a function's prototype, its body's prototype, and its entry point in any face."""
 
-import re
-
-from constants import HANDLES
+from faces import Face
 from functions import Function
 from kinds import OBJECTS, Glue, Parameter, glue_of, handle_in
-
-MPICH_HANDLE = re.compile(rf"\bMPI_({'|'.join(name.capitalize() for name in HANDLES)}|Win)\b")
 
 
 def handle_of(parameter: Parameter) -> str:
@@ -32,16 +28,10 @@ def glues(function: Function) -> list[Glue]:
             for each in function.parameters]
 
 
-def in_face(text: str, mpich: bool) -> str:
-    if not mpich:
-        return text
-    return re.sub(r"\bMPI_Status\b", "abi_status", MPICH_HANDLE.sub("abi_handle", text))
-
-
-def prototype(function: Function, name: str, mpich: bool = False) -> str:
+def prototype(function: Function, name: str) -> str:
     declared = [text for glue in glues(function) for text in glue.declared]
     declared += ["..."] * function.variadic
-    return in_face(f"{function.returns} {name}({', '.join(declared) or 'void'})", mpich)
+    return f"{function.returns} {name}({', '.join(declared) or 'void'})"
 
 
 def body_prototype(function: Function) -> str:
@@ -120,28 +110,28 @@ def unsupported_call(function: Function) -> list[str]:
     return [f'return raise_unsupported("{function.name}", "{function.chapter}", {owner});']
 
 
-def cast(function: Function, mpich: bool) -> str:
-    return in_face(f"return ({function.returns})(intptr_t){function.parameters[0].name};", mpich)
+def cast(function: Function) -> str:
+    return f"return ({function.returns})(intptr_t){function.parameters[0].name};"
 
 
-def entry_point(function: Function, supported: bool, mpich: bool) -> str:
+def entry_point(function: Function, supported: bool, face: Face) -> str:
     """PMPI_Name, and MPI_Name as a weak alias that a profiler may replace."""
     parts = []
     if "cast" in function.flags:
-        lines = [cast(function, mpich)]
+        lines = [face.spell(cast(function))]
     elif not supported:
         lines = unsupported_call(function)
     elif "returns" in function.flags:
         lines = [f"return {body_call(function)};"]
     else:
         checked = f"checked_{function.name}"
-        parts.append(block("static inline " + prototype(function, checked, mpich),
+        parts.append(block("static inline " + face.spell(prototype(function, checked)),
                            checked_call(function)))
         lines = guarded_call(function)
     hot = " FLATTEN" if "hot" in function.flags and not function.large else ""
-    profiled = prototype(function, f"P{function.name}", mpich)
+    profiled = face.spell(prototype(function, f"P{function.name}"))
     return "\n".join([
         *parts, f"EXPORTED{hot} {profiled};", block(profiled, lines),
-        f"EXPORTED {prototype(function, function.name, mpich)}",
+        f"EXPORTED {face.spell(prototype(function, function.name))}",
         f'    __attribute__((weak, alias("P{function.name}")));',
     ])

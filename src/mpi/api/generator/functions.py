@@ -18,7 +18,7 @@ of MPI_Name is api_name, in any file of mpi/, and a function that has none is un
     as=Name      it shares that function's body
     returns=T    it returns a T and cannot fail. It implies unlocked
     cast         it returns its argument, and needs no body
-    mpich        only the MPICH face has it
+    extra=SET    the standard ABI lacks it; a face has it if its extras name that set
 """
 
 import re
@@ -29,7 +29,7 @@ from kinds import Parameter
 
 ROW = re.compile(r"(\w+)(\[_c\])?\((.*)\)(.*)")
 FLAGS = {"waits", "collective", "initialized", "unlocked", "hot", "wide", "as", "returns", "cast",
-         "mpich"}
+         "extra"}
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,10 @@ class Function:
     @property
     def returns(self) -> str:
         return self.flags.get("returns", "int")
+
+    @property
+    def extra(self) -> str:
+        return self.flags.get("extra", "")
 
 
 def parse_parameter(text: str) -> Parameter:

@@ -1,4 +1,4 @@
-"""Generates mpi.h, both faces of the library, and skiff(7) from the table.
+"""Generates mpi.h, each face of the library, and skiff(7) from the table.
 
 usage: generate.py BUILD_FOLDER
 """
@@ -9,6 +9,7 @@ from pathlib import Path
 import constants
 import entries
 import manual
+from faces import Face, read_faces
 from functions import Function, find_bodies, is_supported, read_functions
 
 API = Path(__file__).resolve().parent.parent
@@ -19,15 +20,15 @@ ENTRY_HEADERS = ("comm/check", "comm/raise", "datatype/check", "progress/lock")
 def header_entry(function: Function) -> str:
     """The standard ABI has no c2f or f2c, but C libraries use them, so mpi.h has them inline."""
     names = (function.name, f"P{function.name}")
-    if "mpich" not in function.flags:
+    if not function.extra:
         return "\n".join(entries.prototype(function, name) + ";" for name in names)
     return "\n".join(entries.block("SKIFF_INLINE " + entries.prototype(function, name),
-                                   [entries.cast(function, mpich=False)]) for name in names)
+                                   [entries.cast(function)]) for name in names)
 
 
 def public_header(families: constants.Families, functions: list[Function]) -> str:
     declared = "\n".join(header_entry(each) for each in functions
-                         if "mpich" not in each.flags or "cast" in each.flags)
+                         if not each.extra or "cast" in each.flags)
     template = (API / "mpi.h.in").read_text()
     return template.replace("@CONSTANTS@", constants.definitions(families)).replace(
         "@FUNCTIONS@", declared).rstrip()
@@ -43,16 +44,16 @@ def bodies_header(functions: list[Function]) -> str:
                       constants.translator_prototypes(), *prototypes])
 
 
-def face(families: constants.Families, functions: list[Function], mpich: bool) -> str:
+def face_source(families: constants.Families, functions: list[Function], face: Face) -> str:
     bodies = find_bodies(API.parent)
     return "\n\n".join([
         NOTICE,
-        f'#include "mpi/api/{"mpich" if mpich else "standard"}/abi.h"',
+        f'#include "mpi/api/{face.name}/abi.h"',
         "\n".join(f'#include "mpi/{name}.h"' for name in ENTRY_HEADERS),
         '#pragma GCC diagnostic ignored "-Wunused-parameter"',
-        constants.translators(families, mpich),
-        *(entries.entry_point(each, is_supported(each, bodies), mpich) for each in functions
-          if mpich or "mpich" not in each.flags),
+        constants.translators(families, face.name),
+        *(entries.entry_point(each, is_supported(each, bodies), face) for each in functions
+          if face.exports(each)),
     ])
 
 
@@ -77,11 +78,13 @@ def main(build: Path) -> None:
     outputs = {
         "include/mpi.h": public_header(families, functions),
         "gen/bodies.h": bodies_header(functions),
-        "gen/mpich_constants.h": f"{NOTICE}\n#pragma once\n{constants.mpich_header(families)}",
-        "gen/standard.c": face(families, functions, mpich=False),
-        "gen/mpich.c": face(families, functions, mpich=True),
         "man/skiff.7": manual_page(functions),
     }
+    for face in read_faces(API):
+        outputs[f"gen/{face.name}.c"] = face_source(families, functions, face)
+        if face.name != constants.STANDARD:
+            header = constants.face_header(families, face.name)
+            outputs[f"gen/{face.name}_constants.h"] = f"{NOTICE}\n#pragma once\n{header}"
     for name, text in outputs.items():
         write_if_changed(build / name, text + "\n")
 

@@ -1,0 +1,42 @@
+"""Reads the faces. A face is an ABI: a folder of api/, whose name is the face's, with
+
+    face.ini   what the generator needs to know of it
+    abi.h      its types, and how its handles, buffers and statuses become the library's
+    face.c     the rest of call/face.h
+
+and a column of table/constants.txt. In face.ini, [face] gives as "extras" the sets of functions
+that it exports beyond the standard ABI's, and [types] what it uses in place of mpi.h's types.
+"""
+
+import re
+from configparser import ConfigParser
+from dataclasses import dataclass
+from pathlib import Path
+
+from functions import Function
+
+
+@dataclass(frozen=True)
+class Face:
+    name: str
+    extras: frozenset[str]
+    types: dict[str, str]
+
+    def exports(self, function: Function) -> bool:
+        return not function.extra or function.extra in self.extras
+
+    def spell(self, text: str) -> str:
+        """Puts C that has mpi.h's types into the face's."""
+        return re.sub(r"\bMPI_\w+", lambda word: self.types.get(word[0], word[0]), text)
+
+
+def read_face(folder: Path) -> Face:
+    description = ConfigParser()
+    description.read_string((folder / "face.ini").read_text())
+    types = {theirs: ours for ours, names in description["types"].items()
+             for theirs in names.split()}
+    return Face(folder.name, frozenset(description["face"]["extras"].split()), types)
+
+
+def read_faces(api: Path) -> list[Face]:
+    return [read_face(path.parent) for path in sorted(api.glob("*/face.ini"))]
