@@ -33,8 +33,6 @@ void *face_buffer_out(void *buffer);
 int face_code_in(int code);
 int face_code_out(int code);
 
-extern const bool face_is_standard;
-
 /* MPI_MAX_PROCESSOR_NAME, as the user's mpi.h has it. */
 extern const int face_processor_name_max;
 

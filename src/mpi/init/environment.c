@@ -97,8 +97,8 @@ static struct {
 
 int api_abi_get_version(int *abi_major, int *abi_minor)
 {
-    *abi_major = face_is_standard ? MPI_ABI_VERSION : -1;
-    *abi_minor = face_is_standard ? MPI_ABI_SUBVERSION : -1;
+    *abi_major = MPI_ABI_VERSION;
+    *abi_minor = MPI_ABI_SUBVERSION;
     return MPI_SUCCESS;
 }
 

@@ -6,14 +6,16 @@
 
 and a column of table/constants.txt. In face.ini, [face] gives as "extras" the sets of functions
 that it exports beyond the standard ABI's, and [types] what it uses in place of mpi.h's types.
+
+Where a face differs on purpose, it defines api_FACE_name, which takes the place of api_name.
 """
 
 import re
 from configparser import ConfigParser
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from functions import Function
+from functions import Function, find_bodies
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,14 @@ class Face:
     name: str
     extras: frozenset[str]
     types: dict[str, str]
+    bodies: set[str]
 
     def exports(self, function: Function) -> bool:
         return not function.extra or function.extra in self.extras
+
+    def version_of(self, function: Function) -> Function:
+        own = function.body.replace("api_", f"api_{self.name}_", 1)
+        return replace(function, body=own) if own in self.bodies else function
 
     def spell(self, text: str) -> str:
         """Puts C that has mpi.h's types into the face's."""
@@ -35,7 +42,8 @@ def read_face(folder: Path) -> Face:
     description.read_string((folder / "face.ini").read_text())
     types = {theirs: ours for ours, names in description["types"].items()
              for theirs in names.split()}
-    return Face(folder.name, frozenset(description["face"]["extras"].split()), types)
+    return Face(folder.name, frozenset(description["face"]["extras"].split()), types,
+                find_bodies(folder))
 
 
 def read_faces(api: Path) -> list[Face]:

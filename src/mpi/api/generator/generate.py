@@ -34,9 +34,10 @@ def public_header(families: constants.Families, functions: list[Function]) -> st
         "@FUNCTIONS@", declared).rstrip()
 
 
-def bodies_header(functions: list[Function]) -> str:
+def bodies_header(functions: list[Function], faces: list[Face]) -> str:
     """Rows that share a body each declare it, so the compiler checks that they agree."""
-    prototypes = dict.fromkeys(entries.body_prototype(each) for each in functions
+    prototypes = dict.fromkeys(entries.body_prototype(face.version_of(each))
+                               for each in functions for face in faces
                                if each.form in ("", "FORM_BLOCKING") and not each.large
                                and "cast" not in each.flags)
     return "\n".join([NOTICE, "#pragma once", '#include "mpi/call/body.h"',
@@ -52,8 +53,8 @@ def face_source(families: constants.Families, functions: list[Function], face: F
         "\n".join(f'#include "mpi/{name}.h"' for name in ENTRY_HEADERS),
         '#pragma GCC diagnostic ignored "-Wunused-parameter"',
         constants.translators(families, face.name),
-        *(entries.entry_point(each, is_supported(each, bodies), face) for each in functions
-          if face.exports(each)),
+        *(entries.entry_point(each, is_supported(each, bodies), face)
+          for each in map(face.version_of, functions) if face.exports(each)),
     ])
 
 
@@ -75,12 +76,13 @@ def write_if_changed(path: Path, text: str) -> None:
 def main(build: Path) -> None:
     families = constants.read_constants(API / "table/constants.txt")
     functions = read_functions(API / "table")
+    faces = read_faces(API)
     outputs = {
         "include/mpi.h": public_header(families, functions),
-        "gen/bodies.h": bodies_header(functions),
+        "gen/bodies.h": bodies_header(functions, faces),
         "man/skiff.7": manual_page(functions),
     }
-    for face in read_faces(API):
+    for face in faces:
         outputs[f"gen/{face.name}.c"] = face_source(families, functions, face)
         if face.name != constants.STANDARD:
             header = constants.face_header(families, face.name)

@@ -4,7 +4,6 @@
 
 #include <limits.h>
 
-const bool face_is_standard = false;
 const int face_processor_name_max = MPICH_MAX_PROCESSOR_NAME;
 
 static int *const standard_unweighted = MPI_UNWEIGHTED;

@@ -2,7 +2,6 @@
 
 #include "mpi/api/face_template.h"
 
-const bool face_is_standard = true;
 const int face_processor_name_max = MPI_MAX_PROCESSOR_NAME;
 
 int *face_weights_in(const int *weights)

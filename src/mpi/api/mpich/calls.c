@@ -1,6 +1,14 @@
-/* The bodies of functions that only MPICH's library has. */
+/* The bodies of functions that only MPICH's library has, or that differ there. */
 #include "mpi/api/mpich/abi.h"
 #include "mpi/datatype/datatype.h"
+
+/* The standard's answer from a library that is not of the standard ABI. */
+int api_mpich_abi_get_version(int *abi_major, int *abi_minor)
+{
+    *abi_major = -1;
+    *abi_minor = -1;
+    return MPI_SUCCESS;
+}
 
 int api_type_extent(struct datatype *datatype, MPI_Aint *extent)
 {
