@@ -134,6 +134,41 @@ static void a_type_of_terabytes_is_measured_in_large_counts(void)
     MPI_Type_free(&type);
 }
 
+static void check_elements(const MPI_Status *status, MPI_Datatype type, int elements, int count,
+                           int bytes)
+{
+    int narrow = -1;
+    MPI_Count wide = -1;
+    MPI_Get_elements(status, type, &narrow);
+    MPI_Get_elements_c(status, type, &wide);
+    CHECK(narrow == elements && wide == elements);
+    MPI_Get_count(status, type, &narrow);
+    CHECK_EQUAL(narrow, count);
+    MPI_Get_count(status, MPI_BYTE, &narrow);
+    CHECK_EQUAL(narrow, bytes);
+}
+
+static void elements_that_are_set_read_back_the_same(void)
+{
+    MPI_Datatype triple;
+    MPI_Datatype mixed; /* a char, two doubles and three ints */
+    MPI_Status status = {0};
+    MPI_Type_contiguous(3, MPI_INT, &triple);
+    MPI_Type_create_struct(3, (int[]){1, 2, 1}, (MPI_Aint[]){0, 8, 24},
+                           (MPI_Datatype[]){MPI_CHAR, MPI_DOUBLE, triple}, &mixed);
+    MPI_Status_set_elements(&status, triple, 6);
+    check_elements(&status, triple, 6, 2, 24);
+    MPI_Status_set_elements_x(&status, triple, 7);
+    check_elements(&status, triple, 7, MPI_UNDEFINED, 28);
+    MPI_Status_set_elements_c(&status, mixed, 6);
+    check_elements(&status, mixed, 6, 1, 29);
+    MPI_Status_set_elements(&status, mixed, 10);
+    check_elements(&status, mixed, 10, MPI_UNDEFINED, 29 + 1 + 16 + 4);
+    CHECK_CLASS(MPI_Status_set_elements_c(&status, mixed, LLONG_MAX / 2), MPI_ERR_COUNT);
+    MPI_Type_free(&mixed);
+    MPI_Type_free(&triple);
+}
+
 static void a_part_outlives_its_handle_and_can_be_had_again(void)
 {
     MPI_Datatype part;
@@ -385,6 +420,7 @@ int main(int argc, char **argv)
     TEST(each_constructor_selects_its_data_and_keeps_its_arguments);
     TEST(large_count_constructors_give_back_large_counts);
     TEST(a_type_of_terabytes_is_measured_in_large_counts);
+    TEST(elements_that_are_set_read_back_the_same);
     TEST(a_part_outlives_its_handle_and_can_be_had_again);
     TEST(a_freed_handle_is_refused_until_the_next_type_takes_it);
     TEST(types_have_names);

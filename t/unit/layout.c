@@ -386,6 +386,7 @@ static void check_values(const struct sample *sample)
 {
     for (int64_t i = 0, size = 0; i < sample->all.count; size += sample->all.values[i++].size) {
         CHECK_EQUAL(layout_values_in(sample->layout, size), i);
+        CHECK_EQUAL(layout_size_of_values(sample->layout, i), size);
         if (sample->all.values[i].size > 1)
             CHECK_EQUAL(layout_values_in(sample->layout, size + 1), -1);
     }

@@ -222,3 +222,22 @@ int64_t layout_values_in(const struct layout *layout, int64_t size)
         layout = block->layout;
     }
 }
+
+int64_t layout_size_of_values(const struct layout *layout, int64_t values)
+{
+    if (layout->size == 0)
+        return 0;
+    int64_t whole = values / layout->values;
+    int64_t element_size = layout->size;
+    int64_t rest = 0; /* less than an element */
+    for (values %= layout->values; values > 0; values %= layout->values) {
+        const struct block *block = layout->blocks;
+        while (layout->shape == LAYOUT_LISTED && values >= block->length * block->layout->values) {
+            values -= block->length * block->layout->values;
+            block++;
+        }
+        layout = block->layout;
+        rest += block->packed_offset + values / layout->values * layout->size;
+    }
+    return whole > (INT64_MAX - rest) / element_size ? -1 : whole * element_size + rest;
+}

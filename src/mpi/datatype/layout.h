@@ -113,6 +113,9 @@ struct span span_pack(const struct span *span);
 /* How many basic values the first size packed bytes hold, or -1 if they end inside one. */
 int64_t layout_values_in(const struct layout *layout, int64_t size);
 
+/* The reverse: the packed bytes of the first so many values, or -1 if 63 bits cannot count them. */
+int64_t layout_size_of_values(const struct layout *layout, int64_t values);
+
 /* Adds to an address. The base may be MPI_BOTTOM, which is NULL, and C forbids adding to that. */
 static inline char *displace(const void *base, int64_t bytes)
 {

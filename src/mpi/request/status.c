@@ -21,15 +21,13 @@ int api_get_elements(const struct statuses *status, struct datatype *datatype, i
     return MPI_SUCCESS;
 }
 
-/* The count is of whole elements of the datatype, as MPICH's programs and tests have it. The
- * standard's text makes it one of basic values, which is the same for a basic type. */
 int api_status_set_elements(struct statuses *status, struct datatype *datatype, int64_t count)
 {
     TRY(check_count("count", count));
-    struct status changed = face_status_at(status, 0);
-    int64_t size = 0;
-    if (__builtin_mul_overflow(count, datatype->layout.size, &size))
+    int64_t size = layout_size_of_values(&datatype->layout, count);
+    if (size < 0)
         return failure(MPI_ERR_COUNT, "count is more than a message can hold");
+    struct status changed = face_status_at(status, 0);
     changed.size = (size_t)size;
     face_status_put_private(status, 0, &changed);
     return MPI_SUCCESS;
