@@ -11,7 +11,7 @@ enum {
     /* Room for a burst of 64, beside requests that have completed with no signal. */
     VERBS_QUEUE_DEPTH = 84,
     /* Pieces of bulk transfers that may be asked for at once. Peers rely on it. */
-    VERBS_WINDOWS = 8,
+    VERBS_PIECES = 8,
 };
 
 /* A frame's spare bytes hold these, modulo 256. */
@@ -24,7 +24,7 @@ enum {
  * named, context is its address, source its key and tag its size. */
 enum {
     VERBS_CREDIT = FRAME_BTL_FIRST,
-    VERBS_WINDOW,       /* write the next piece of bulk here; or, to address 0, send it as DATA */
+    VERBS_SINK,         /* write the next piece of bulk here; or, to address 0, send it as DATA */
     VERBS_DATA,         /* part of a piece */
     VERBS_RING_OPEN,    /* write small frames here */
     VERBS_RING_CLOSE,   /* please stop */
@@ -47,9 +47,9 @@ struct verbs_piece {
     uint64_t request; /* outgoing: the number of its write */
 };
 
-/* The counts only grow; an item's place is its count modulo VERBS_WINDOWS. */
+/* The counts only grow; an item's place is its count modulo VERBS_PIECES. */
 struct verbs_pieces {
-    struct verbs_piece items[VERBS_WINDOWS];
+    struct verbs_piece items[VERBS_PIECES];
     unsigned added;
     unsigned removed;
 };
@@ -59,11 +59,11 @@ struct verbs_transfers {
     struct verbs_pieces asked;
 
     struct list outgoing; /* bulks not yet wholly posted */
-    struct verbs_target windows[VERBS_WINDOWS];
-    unsigned windows_heard;
-    unsigned windows_used;
-    struct verbs_region *source; /* of the window that is being written, or NULL */
-    uint32_t written;            /* of that window */
+    struct verbs_target sinks[VERBS_PIECES];
+    unsigned sinks_heard;
+    unsigned sinks_used;
+    struct verbs_region *source; /* of the sink that is being written, or NULL */
+    uint32_t written;            /* of that sink */
     struct verbs_pieces writing;
 };
 
@@ -259,7 +259,7 @@ void verbs_ring_release(struct verbs_channel *channel);
 
 void verbs_bulk_send(struct channel *base, struct bulk *bulk);
 void verbs_bulk_receive(struct channel *base, struct bulk *bulk);
-void verbs_bulk_hear_window(struct verbs_channel *channel, struct verbs_target window);
+void verbs_bulk_hear_sink(struct verbs_channel *channel, struct verbs_target sink);
 
 /* Takes the next bytes: already in place if data is NULL. */
 void verbs_bulk_arrived(struct verbs_channel *channel, const void *data, size_t size);

@@ -85,8 +85,8 @@ static bool drain_ring(struct verbs_channel *channel)
 static void hear_own_frame(struct verbs_channel *channel, const struct verbs_packet *packet)
 {
     const struct frame *frame = &packet->frame;
-    if (frame->kind == VERBS_WINDOW)
-        verbs_bulk_hear_window(channel, verbs_target_of(frame));
+    if (frame->kind == VERBS_SINK)
+        verbs_bulk_hear_sink(channel, verbs_target_of(frame));
     else if (frame->kind == VERBS_DATA)
         verbs_bulk_arrived(channel, packet->payload, frame->size);
     else

@@ -1,4 +1,4 @@
-/* Which peers have a ring. A busy peer is offered one of the adapter's few, and is asked to give it
+/* Which peers have a ring. A busy peer is lent one of the adapter's few, and is asked to give it
  * back when this process goes to sleep, or when the peer has gone quiet and another is busy. */
 #include "base/host.h"
 #include "mpi/btl/verbs/channel.h"

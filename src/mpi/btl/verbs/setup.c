@@ -1,9 +1,9 @@
 /* The conversation that picks a path and proves it.
  *
- *     follower  OFFER    version, its addresses
- *     leader    TRY      version, which of them, the leader's address, the MTU, its endpoint
- *     follower  ACCEPT   its endpoint; or REFUSE and why
- *     leader    PROVEN   once two writes have completed; otherwise TRY again, or decline
+ *     follower  ADDRESSES  version, its addresses
+ *     leader    TRY        version, which of them, the leader's address, the MTU, its endpoint
+ *     follower  ACCEPT     its endpoint; or REFUSE and why
+ *     leader    PROVEN     once two writes have completed; otherwise TRY again, or decline
  *
  * The adapter answers a write even while its process computes, so the proof alone has a deadline.
  * Bytes after a note's known fields are ignored. */
@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 enum note_type {
-    NOTE_OFFER,
+    NOTE_ADDRESSES,
     NOTE_TRY,
     NOTE_ACCEPT,
     NOTE_REFUSE,
@@ -39,8 +39,8 @@ struct path {
 };
 
 struct verbs_setup {
-    struct verbs_address offered[VERBS_ADDRESSES_MAX];
-    size_t offered_count;
+    struct verbs_address remotes[VERBS_ADDRESSES_MAX];
+    size_t remote_count;
     struct path tried[ATTEMPTS_MAX];
     size_t attempts;
     uint64_t deadline;     /* 0 unless a probe is under way */
@@ -166,9 +166,9 @@ static bool choose_path(const struct verbs_setup *setup, struct path *best)
 {
     uint64_t best_merit = 0;
     size_t fewest = ATTEMPTS_MAX;
-    for (size_t i = 0; i < verbs_survey.address_count * setup->offered_count; i++) {
-        struct path path = {&verbs_survey.addresses[i / setup->offered_count],
-                            &setup->offered[i % setup->offered_count]};
+    for (size_t i = 0; i < verbs_survey.address_count * setup->remote_count; i++) {
+        struct path path = {&verbs_survey.addresses[i / setup->remote_count],
+                            &setup->remotes[i % setup->remote_count]};
         uint64_t merit = verbs_path_merit(path.local, path.remote);
         size_t attempts = count_attempts(setup, path);
         if (merit > 0 && (attempts < fewest || (attempts == fewest && merit > best_merit))) {
@@ -191,7 +191,7 @@ static bool propose(struct verbs_channel *channel, struct buffer *reason)
     struct buffer note = {0};
     put_u8(&note, NOTE_TRY);
     put_u8(&note, VERSION);
-    put_u8(&note, (uint8_t)(setup->tried[setup->attempts - 1].remote - setup->offered));
+    put_u8(&note, (uint8_t)(setup->tried[setup->attempts - 1].remote - setup->remotes));
     verbs_address_put(&note, channel->local);
     put_u8(&note, channel->mtu);
     put_endpoint(&note, &ours);
@@ -206,7 +206,7 @@ static void give_up(struct verbs_channel *channel)
     start_over(channel);
     if (reason.size == 0) {
         channel->local = &verbs_survey.addresses[0];
-        channel->remote = channel->setup->offered[0];
+        channel->remote = channel->setup->remotes[0];
         buffer_printf(&reason, "no fabric, partition or kind of address is shared ");
         verbs_pair_describe(channel, &reason);
     }
@@ -274,18 +274,18 @@ bool verbs_setup_attend(struct verbs_channel *channel, bool idle)
 
 /* Those that hear a note return false if it makes no sense. */
 
-static bool hear_offer(struct verbs_channel *channel, struct reader *note)
+static bool hear_addresses(struct verbs_channel *channel, struct reader *note)
 {
     struct verbs_setup *setup = channel->setup;
     uint8_t version = get_u8(note);
     size_t count = min_size(get_u8(note), VERBS_ADDRESSES_MAX);
-    if (version < VERSION || count == 0 || setup->offered_count > 0)
+    if (version < VERSION || count == 0 || setup->remote_count > 0)
         return false;
     for (size_t i = 0; i < count; i++)
-        verbs_address_get(note, &setup->offered[i]);
+        verbs_address_get(note, &setup->remotes[i]);
     if (note->failed)
         return false;
-    setup->offered_count = count;
+    setup->remote_count = count;
     try_next_path(channel, (struct buffer){0});
     return true;
 }
@@ -352,8 +352,8 @@ static bool hear(struct verbs_channel *channel, struct reader *note)
 {
     bool leads = channel->base.leads;
     switch (get_u8(note)) {
-    case NOTE_OFFER:
-        return leads && hear_offer(channel, note);
+    case NOTE_ADDRESSES:
+        return leads && hear_addresses(channel, note);
     case NOTE_TRY:
         return !leads && hear_try(channel, note);
     case NOTE_ACCEPT:
@@ -386,7 +386,7 @@ void verbs_setup_begin(struct channel *base)
     if (base->leads)
         return;
     struct buffer note = {0};
-    put_u8(&note, NOTE_OFFER);
+    put_u8(&note, NOTE_ADDRESSES);
     put_u8(&note, VERSION);
     put_u8(&note, (uint8_t)verbs_survey.address_count);
     for (size_t i = 0; i < verbs_survey.address_count; i++)
