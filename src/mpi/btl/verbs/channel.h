@@ -98,7 +98,6 @@ struct verbs_channel {
     struct ibv_qp *qp;
     uint32_t number; /* of the queue pair */
     struct verbs_adapter *adapter;
-    struct ibv_cq *cq; /* the adapter's */
     enum verbs_stage stage;
 
     /* Frames. */
@@ -113,19 +112,15 @@ struct verbs_channel {
     /* Work requests, numbered from 1. */
     uint64_t posted;
     uint64_t completed;
-    uint64_t signalled;   /* the latest that asked for a completion */
-    uint64_t quiet_until; /* so many may be posted with no signal and no further check */
+    uint64_t signalled; /* the latest that asked for a completion */
     unsigned signals;
     struct list send_buffers;
     unsigned send_buffer_count;
 
-    /* The request for small frames stays filled in, for SEND or for the peer's ring. */
-    uint32_t inline_max; /* bytes in a request */
-    uint32_t small_max;  /* payloads up to this size use it, unless that is 0 */
-    uint64_t peer_ring;  /* 0 if there is none */
-    struct ibv_send_wr small;
-    struct ibv_sge parts[2];
-    struct verbs_trailer trailer;
+    uint32_t inline_max;      /* bytes in a request */
+    uint32_t small_max;       /* payloads up to this size go inline, unless that is 0 */
+    uint64_t peer_ring;       /* its address, or 0 */
+    struct ibv_send_wr small; /* for inline requests, so that none has to be cleared */
 
     struct verbs_ring ring;
     struct verbs_transfers transfers;

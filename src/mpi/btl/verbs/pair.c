@@ -39,7 +39,6 @@ void verbs_fail(struct verbs_channel *channel, const char *cause)
     if (channel->stage >= VERBS_FAILING)
         return;
     channel->stage = VERBS_FAILING;
-    channel->quiet_until = 0;
     channel->failure = xstrdup(cause);
     verbs_attend_later(channel);
 }
@@ -129,7 +128,6 @@ bool verbs_pair_create(struct verbs_channel *channel, struct verbs_endpoint *our
         return false;
     }
     channel->adapter = adapter;
-    channel->cq = adapter->cq;
     channel->number = channel->qp->qp_num;
     map_put(&adapter->channels, &channel->number, sizeof channel->number, channel);
 

@@ -18,7 +18,7 @@ enum {
 static struct list chores = LIST_INIT(chores);
 static bool reaping;
 
-static bool needs_poll; /* there may be chores, or a held completion */
+static bool needs_poll; /* there may be chores */
 
 /* What verbs_take polled last. If that was not for it, the adapter is set until the next poll. */
 static struct ibv_wc held;
@@ -37,13 +37,6 @@ void verbs_reap_later(void)
     needs_poll = true;
 }
 
-/* Returns whether the channel is due for review. */
-static ALWAYS_INLINE bool count_frame(struct verbs_channel *channel, const struct frame *frame)
-{
-    channel->acknowledged = frame->spare[VERBS_SPARE_RECEIVED];
-    return unlikely(++channel->received % REVIEW_PERIOD == 0);
-}
-
 static OUT_OF_LINE void review(struct verbs_channel *channel)
 {
     if ((uint8_t)(channel->received - channel->reported) >= UNREPORTED_MAX) {
@@ -53,14 +46,20 @@ static OUT_OF_LINE void review(struct verbs_channel *channel)
     verbs_ring_consider(channel);
 }
 
-static ALWAYS_INLINE void deliver(struct verbs_channel *channel, const struct frame *frame,
-                                  const void *payload)
+static void count_frame(struct verbs_channel *channel, const struct frame *frame)
+{
+    channel->acknowledged = frame->spare[VERBS_SPARE_RECEIVED];
+    if (unlikely(++channel->received % REVIEW_PERIOD == 0))
+        review(channel);
+}
+
+static void deliver(struct verbs_channel *channel, const struct frame *frame, const void *payload)
 {
     channel->base.events->deliver(&channel->base, frame, payload);
 }
 
 /* Returns the next frame if it is in the ring, and otherwise NULL. Its payload precedes it. */
-static ALWAYS_INLINE const struct frame *peek_ring(const struct verbs_channel *channel)
+static const struct frame *peek_ring(const struct verbs_channel *channel)
 {
     uint64_t number = channel->received;
     const struct verbs_slot *slot = &channel->ring.slots[number % VERBS_SLOTS];
@@ -75,8 +74,7 @@ static bool drain_ring(struct verbs_channel *channel)
     int count = 0;
     for (const struct frame *frame;
          count < VERBS_SLOTS && channel->ring.slots && (frame = peek_ring(channel)); count++) {
-        if (count_frame(channel, frame))
-            review(channel);
+        count_frame(channel, frame);
         deliver(channel, frame, (const char *)frame - frame->size);
     }
     return count > 0;
@@ -93,7 +91,7 @@ static void hear_own_frame(struct verbs_channel *channel, const struct verbs_pac
         verbs_ring_hear(channel, frame);
 }
 
-static ALWAYS_INLINE bool is_next(const struct verbs_channel *channel, const struct frame *frame)
+static bool is_next(const struct verbs_channel *channel, const struct frame *frame)
 {
     return frame->spare[VERBS_SPARE_NUMBER] == (uint8_t)channel->received;
 }
@@ -110,33 +108,27 @@ static void hear_packet(struct verbs_channel *channel, const struct verbs_packet
     }
     if (frame->kind == FRAME_GOODBYE) {
         channel->heard_goodbye = true;
-        channel->quiet_until = 0;
         if (channel->stage == VERBS_OPEN)
             channel->stage = VERBS_LEFT;
     }
-    if (count_frame(channel, frame))
-        review(channel);
+    count_frame(channel, frame);
     if (frame->kind >= FRAME_BTL_FIRST)
         hear_own_frame(channel, packet);
     else
         deliver(channel, frame, packet->payload);
 }
 
-static ALWAYS_INLINE struct verbs_receive *receive_of(const struct ibv_wc *completion)
+static struct verbs_receive *receive_of(const struct ibv_wc *completion)
 {
     return (struct verbs_receive *)(uintptr_t)completion->wr_id;
 }
 
-/* Returns whether a batch is ready to be posted. */
-static ALWAYS_INLINE bool recycle(struct verbs_adapter *adapter, struct verbs_receive *receive)
+static void recycle(struct verbs_adapter *adapter, struct verbs_receive *receive)
 {
     receive->request.next = adapter->spent;
     adapter->spent = &receive->request;
-    return unlikely(--adapter->until_batch == 0);
-}
-
-static OUT_OF_LINE void replenish(struct verbs_adapter *adapter)
-{
+    if (--adapter->until_batch > 0)
+        return;
     int error = verbs_adapter_replenish(adapter);
     if (error)
         verbs_fail_all(adapter, strerror(-error));
@@ -170,8 +162,8 @@ static void complete(struct verbs_adapter *adapter, const struct ibv_wc *complet
         else
             hear_packet(channel, receive_of(completion)->packet);
     }
-    if (!is_send && recycle(adapter, receive_of(completion)))
-        replenish(adapter);
+    if (!is_send)
+        recycle(adapter, receive_of(completion));
 }
 
 static bool poll_adapter(struct verbs_adapter *adapter)
@@ -230,7 +222,7 @@ static bool attend(struct verbs_channel *channel, bool idle)
     return finished || channel->posted != posted;
 }
 
-static OUT_OF_LINE bool do_chores(bool idle)
+static bool do_chores(bool idle)
 {
     if (reaping && idle)
         reaping = verbs_pair_reap(false);
@@ -268,110 +260,61 @@ void verbs_poll_forget(const struct verbs_channel *channel)
     }
 }
 
-/* The short cut for a blocking receive. What it seldom does is in tail calls, which give back the
- * size, so that the usual case saves few registers. */
+/* The rest, but for arming, is the short cut for a blocking receive. */
 
-static ALWAYS_INLINE bool is_wanted(const struct frame *frame, uint64_t context, uint64_t label,
-                                    size_t room)
+/* Polls past the channel's own finished sends. Returns whether another completion is now held. */
+static bool poll_one(struct verbs_channel *channel)
 {
-    return likely(frame->kind == FRAME_EAGER && frame->context == context &&
-                  frame->label == label && frame->size <= room);
-}
-
-static long hold(struct verbs_channel *channel)
-{
-    holder = channel->adapter;
-    needs_poll = true;
-    return BTL_TAKE_OTHER;
-}
-
-/* Deals with the polled completion if it only frees room in the channel's send queue. */
-static bool settle_send(struct verbs_channel *channel)
-{
-    if (held.status != IBV_WC_SUCCESS || held.qp_num != channel->number ||
-        !(held.wr_id & VERBS_ID_SEND))
-        return false;
-    verbs_send_completed(channel, held.wr_id / 2);
-    return true;
-}
-
-static OUT_OF_LINE long finish_take(struct verbs_channel *channel, const void *payload, long size,
-                                    void *buffer)
-{
-    copy_bytes(buffer, payload, (size_t)size);
-    if (channel->adapter->until_batch == 0)
-        replenish(channel->adapter);
-    if (channel->received % REVIEW_PERIOD != 0)
-        return size;
-    review(channel);
-    /* While frames come through the ring, nothing else would look at the completion queue. */
-    while (channel->ring.slots && !holder && ibv_poll_cq(channel->cq, 1, &held) > 0) {
-        if (!settle_send(channel))
-            hold(channel);
+    while (ibv_poll_cq(channel->adapter->cq, 1, &held) > 0) {
+        if (held.status != IBV_WC_SUCCESS || held.qp_num != channel->number ||
+            !(held.wr_id & VERBS_ID_SEND)) {
+            holder = channel->adapter;
+            return true;
+        }
+        verbs_send_completed(channel, held.wr_id / 2);
     }
-    return size;
+    return false;
 }
 
-static ALWAYS_INLINE long take_frame(struct verbs_channel *channel, const struct frame *frame,
-                                     const void *payload, void *buffer)
+/* Returns the held completion's packet if that is the channel's next, and otherwise NULL. */
+static const struct verbs_packet *held_packet(const struct verbs_channel *channel)
 {
-    size_t size = frame->size;
-    if (count_frame(channel, frame) || unlikely(size > FEW_BYTES))
-        return finish_take(channel, payload, (long)size, buffer);
-    copy_few_bytes(buffer, payload, size);
-    return (long)size;
-}
-
-static SLOW_PATH long take_past_send(struct verbs_channel *channel, uint64_t context,
-                                     uint64_t label, void *buffer, size_t room)
-{
-    return settle_send(channel) ? verbs_take(&channel->base, context, label, buffer, room)
-                                : hold(channel);
-}
-
-static OUT_OF_LINE long take_from_queue(struct verbs_channel *channel, uint64_t context,
-                                        uint64_t label, void *buffer, size_t room)
-{
-    /* In memory they cost one store each across the provider's call, and in registers three. */
-    volatile uint64_t kept_context = context;
-    volatile uint64_t kept_label = label;
-    void *volatile kept_buffer = buffer;
-    volatile size_t kept_room = room;
-
-    if (ibv_poll_cq(channel->cq, 1, &held) <= 0)
-        return BTL_TAKE_EMPTY;
-    if (unlikely(held.status != IBV_WC_SUCCESS || held.opcode != IBV_WC_RECV ||
-                 held.qp_num != channel->number))
-        return take_past_send(channel, kept_context, kept_label, kept_buffer, kept_room);
-    struct verbs_receive *receive = receive_of(&held);
-    const struct verbs_packet *packet = receive->packet;
-    if (unlikely(!is_next(channel, &packet->frame)) ||
-        !is_wanted(&packet->frame, kept_context, kept_label, kept_room))
-        return hold(channel);
-    if (!recycle(channel->adapter, receive))
-        return take_frame(channel, &packet->frame, packet->payload, kept_buffer);
-    count_frame(channel, &packet->frame);
-    return finish_take(channel, packet->payload, packet->frame.size, kept_buffer);
-}
-
-static OUT_OF_LINE long take_from_ring(struct verbs_channel *channel, uint64_t context,
-                                       uint64_t label, void *buffer, size_t room)
-{
-    const struct frame *frame = peek_ring(channel);
-    if (!frame)
-        return take_from_queue(channel, context, label, buffer, room);
-    if (!is_wanted(frame, context, label, room))
-        return BTL_TAKE_OTHER;
-    return take_frame(channel, frame, (const char *)frame - frame->size, buffer);
+    if (held.status != IBV_WC_SUCCESS || held.opcode != IBV_WC_RECV ||
+        held.qp_num != channel->number)
+        return NULL;
+    const struct verbs_packet *packet = receive_of(&held)->packet;
+    return is_next(channel, &packet->frame) ? packet : NULL;
 }
 
 long verbs_take(struct channel *base, uint64_t context, uint64_t label, void *buffer, size_t room)
 {
     struct verbs_channel *channel = verbs_channel_of(base);
-    if (unlikely(needs_poll))
+    if (unlikely(needs_poll || holder))
         return BTL_TAKE_OTHER;
-    return channel->ring.slots ? take_from_ring(channel, context, label, buffer, room)
-                               : take_from_queue(channel, context, label, buffer, room);
+    const struct verbs_packet *packet = NULL;
+    const struct frame *frame = channel->ring.slots ? peek_ring(channel) : NULL;
+    if (!frame) {
+        if (!poll_one(channel))
+            return BTL_TAKE_EMPTY;
+        packet = held_packet(channel);
+        if (!packet)
+            return BTL_TAKE_OTHER;
+        frame = &packet->frame;
+    }
+    uint32_t size = frame->size;
+    if (frame->kind != FRAME_EAGER || frame->context != context || frame->label != label ||
+        size > room)
+        return BTL_TAKE_OTHER;
+
+    copy_bytes(buffer, packet ? packet->payload : (const char *)frame - size, size);
+    count_frame(channel, frame);
+    if (packet) {
+        holder = NULL;
+        recycle(channel->adapter, receive_of(&held));
+    } else if (channel->received % REVIEW_PERIOD == 0) {
+        poll_one(channel); /* while frames come through the ring, nothing else would */
+    }
+    return size;
 }
 
 int verbs_arm(void)

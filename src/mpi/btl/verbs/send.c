@@ -23,27 +23,13 @@ bool verbs_has_room(const struct verbs_channel *channel)
            channel->adapter->signals < VERBS_SIGNALS_MAX;
 }
 
-/* Room and credit only grow behind our back, so the bound stays safe until it is reached. */
-static void update_quiet_until(struct verbs_channel *channel)
-{
-    int credit = credit_of(channel);
-    uint64_t until = min_size(channel->signalled + SIGNAL_PERIOD - 1, channel->completed + DEPTH);
-    bool may_send = channel->stage == VERBS_OPEN && credit > 0;
-    channel->quiet_until = may_send ? min_size(until, channel->posted + (unsigned)credit) : 0;
-}
-
-static SLOW_PATH void fail_to_post(struct verbs_channel *channel, int error)
-{
-    verbs_fail(channel, strerror(abs(error)));
-}
-
-static ALWAYS_INLINE void post(struct verbs_channel *channel, struct ibv_send_wr *request)
+static void post(struct verbs_channel *channel, struct ibv_send_wr *request)
 {
     struct ibv_send_wr *refused;
     channel->posted++;
     int error = ibv_post_send(channel->qp, request, &refused);
     if (unlikely(error))
-        fail_to_post(channel, error);
+        verbs_fail(channel, strerror(abs(error)));
 }
 
 static void post_signalled(struct verbs_channel *channel, struct ibv_send_wr *request)
@@ -54,11 +40,10 @@ static void post_signalled(struct verbs_channel *channel, struct ibv_send_wr *re
     request->wr_id = 2 * channel->signalled + VERBS_ID_SEND;
     request->send_flags |= IBV_SEND_SIGNALED;
     post(channel, request);
-    request->send_flags &= ~IBV_SEND_SIGNALED;
 }
 
-static ALWAYS_INLINE void number_frame(struct verbs_channel *channel, const struct frame *frame,
-                                       struct frame *copy)
+static void number_frame(struct verbs_channel *channel, const struct frame *frame,
+                         struct frame *copy)
 {
     *copy = *frame;
     copy->spare[VERBS_SPARE_NUMBER] = (uint8_t)channel->sent++;
@@ -73,33 +58,7 @@ void verbs_send_route(struct verbs_channel *channel, struct verbs_target ring)
         return; /* a ring is written from inline data only */
     channel->small_max = room < overhead ? 0 : (uint32_t)(room - overhead);
     channel->peer_ring = ring.address;
-    channel->parts[ring.address != 0] = (struct ibv_sge){(uintptr_t)&channel->trailer, overhead, 0};
-    channel->small = (struct ibv_send_wr){
-        .wr_id = VERBS_ID_SEND,
-        .sg_list = channel->parts,
-        .num_sge = 2,
-        .opcode = ring.address ? IBV_WR_RDMA_WRITE : IBV_WR_SEND,
-        .send_flags = IBV_SEND_INLINE,
-        .wr.rdma.rkey = ring.key,
-    };
-}
-
-/* Fills in the request for small frames. */
-static ALWAYS_INLINE void fill_small(struct verbs_channel *channel, const struct frame *frame,
-                                     const void *payload)
-{
-    uint32_t size = frame->size;
-    if (channel->peer_ring) {
-        uint64_t slot = channel->peer_ring + channel->sent % VERBS_SLOTS * VERBS_SLOT_SIZE;
-        channel->small.wr.rdma.remote_addr = slot + offsetof(struct verbs_slot, trailer) - size;
-        channel->trailer.stamp = channel->sent + 1;
-        channel->parts[0].addr = (uintptr_t)payload;
-        channel->parts[0].length = size;
-    } else {
-        channel->parts[1].addr = (uintptr_t)payload;
-        channel->parts[1].length = size;
-    }
-    number_frame(channel, frame, &channel->trailer.frame);
+    channel->small.wr.rdma.rkey = ring.key;
 }
 
 /* For a request whose completion need not be known. */
@@ -112,19 +71,41 @@ static void post_quietly(struct verbs_channel *channel, struct ibv_send_wr *requ
         post_signalled(channel, request);
 }
 
-static void send_small(struct verbs_channel *channel, const struct frame *frame,
-                       const void *payload)
+/* The adapter copies the parts as they are posted. */
+static void post_inline(struct verbs_channel *channel, struct ibv_sge *parts, int count,
+                        enum ibv_wr_opcode opcode, uint64_t address)
 {
-    fill_small(channel, frame, payload);
-    if (frame->size > 0) {
-        post_quietly(channel, &channel->small);
-        return;
-    }
-    /* To some adapters, a part of no bytes is one of 2 GiB. */
-    struct ibv_send_wr request = channel->small;
-    request.sg_list += channel->peer_ring != 0;
-    request.num_sge = 1;
-    post_quietly(channel, &request);
+    struct ibv_send_wr *request = &channel->small;
+    request->sg_list = parts;
+    request->num_sge = count;
+    request->opcode = opcode;
+    request->send_flags = IBV_SEND_INLINE;
+    request->wr.rdma.remote_addr = address;
+    post_quietly(channel, request);
+}
+
+/* These two leave out an empty payload: to some adapters, a part of no bytes is one of 2 GiB. */
+
+static void send_inline(struct verbs_channel *channel, const struct frame *frame,
+                        const void *payload)
+{
+    struct frame copy;
+    number_frame(channel, frame, &copy);
+    struct ibv_sge parts[] = {{(uintptr_t)&copy, sizeof copy, 0},
+                              {(uintptr_t)payload, frame->size, 0}};
+    post_inline(channel, parts, frame->size ? 2 : 1, IBV_WR_SEND, 0);
+}
+
+static void write_to_ring(struct verbs_channel *channel, const struct frame *frame,
+                          const void *payload)
+{
+    uint64_t slot = channel->peer_ring + channel->sent % VERBS_SLOTS * VERBS_SLOT_SIZE;
+    struct verbs_trailer trailer = {.stamp = channel->sent + 1};
+    number_frame(channel, frame, &trailer.frame);
+    struct ibv_sge parts[] = {{(uintptr_t)payload, frame->size, 0},
+                              {(uintptr_t)&trailer, sizeof trailer, 0}};
+    post_inline(channel, frame->size ? parts : &parts[1], frame->size ? 2 : 1, IBV_WR_RDMA_WRITE,
+                slot + offsetof(struct verbs_slot, trailer) - frame->size);
 }
 
 static bool send_copy(struct verbs_channel *channel, const struct frame *frame, const void *payload)
@@ -154,13 +135,7 @@ static bool send_bare(struct verbs_channel *channel, const struct frame *frame)
 {
     if (channel->inline_max < sizeof *frame)
         return send_copy(channel, frame, "");
-    struct frame copy;
-    number_frame(channel, frame, &copy);
-    struct ibv_sge part = {(uintptr_t)&copy, sizeof copy, 0};
-    post_quietly(channel, &(struct ibv_send_wr){.sg_list = &part,
-                                                .num_sge = 1,
-                                                .opcode = IBV_WR_SEND,
-                                                .send_flags = IBV_SEND_INLINE});
+    send_inline(channel, frame, NULL);
     return true;
 }
 
@@ -168,16 +143,15 @@ static bool send_bare(struct verbs_channel *channel, const struct frame *frame)
 static bool send_goodbye(struct verbs_channel *channel, const struct frame *frame)
 {
     channel->stage = VERBS_LEFT;
-    channel->quiet_until = 0;
     if (send_bare(channel, frame))
         return true;
     channel->stage = VERBS_OPEN;
     return false;
 }
 
-static OUT_OF_LINE bool send_any(struct verbs_channel *channel, const struct frame *frame,
-                                 const void *payload)
+bool verbs_send(struct channel *base, const struct frame *frame, const void *payload)
 {
+    struct verbs_channel *channel = verbs_channel_of(base);
     if (channel->stage != VERBS_OPEN)
         return false;
     if (frame->kind == FRAME_GOODBYE)
@@ -186,25 +160,16 @@ static OUT_OF_LINE bool send_any(struct verbs_channel *channel, const struct fra
         return false;
     if (frame->size > channel->small_max || channel->small_max == 0 || frame->kind == VERBS_DATA)
         return send_copy(channel, frame, payload);
-    send_small(channel, frame, payload);
-    update_quiet_until(channel);
-    return true;
-}
-
-bool verbs_send(struct channel *base, const struct frame *frame, const void *payload)
-{
-    struct verbs_channel *channel = verbs_channel_of(base);
-    /* A size of 0 wraps round, and takes the long way too. */
-    if (unlikely(frame->size - 1 >= channel->small_max || channel->posted >= channel->quiet_until))
-        return send_any(channel, frame, payload);
-    fill_small(channel, frame, payload);
-    post(channel, &channel->small);
+    if (channel->peer_ring)
+        write_to_ring(channel, frame, payload);
+    else
+        send_inline(channel, frame, payload);
     return true;
 }
 
 bool verbs_send_data(struct verbs_channel *channel, const void *data, uint32_t size)
 {
-    if (send_any(channel, &(struct frame){.size = size, .kind = VERBS_DATA}, data))
+    if (verbs_send(&channel->base, &(struct frame){.size = size, .kind = VERBS_DATA}, data))
         return true;
     verbs_attend_later(channel);
     return false;
@@ -279,7 +244,7 @@ void verbs_send_reset(struct verbs_channel *channel)
     release_buffers(channel, UINT64_MAX);
     channel->adapter->signals -= channel->signals;
     channel->signals = 0;
-    channel->posted = channel->completed = channel->signalled = channel->quiet_until = 0;
+    channel->posted = channel->completed = channel->signalled = 0;
 }
 
 bool verbs_flushed(struct channel *base)
