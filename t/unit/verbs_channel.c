@@ -287,13 +287,25 @@ static void read_only_memory_is_sent(void)
     close_pair(ends);
 }
 
+static void the_last_channel_takes_the_cache_with_it(void)
+{
+    struct end ends[2];
+    open_pair(ends);
+    size_t locked = locked_bytes();
+    char *data = map(NULL, (size_t)2 * MIB, MAP_PRIVATE);
+    transfer(ends, data, data + MIB, MIB);
+    CHECK(locked_bytes() > locked);
+    close_pair(ends);
+    CHECK_EQUAL(locked_bytes(), locked);
+    munmap(data, (size_t)2 * MIB);
+}
+
 static void a_thousand_peers_lock_no_more_memory_than_one(void)
 {
     enum {
         PAIRS = 500
     };
     static struct end ends[PAIRS][2];
-    btl_verbs.close();
     open_pair(ends[0]);
     size_t for_one = locked_bytes();
     for (int i = 1; i < PAIRS; i++)
@@ -366,14 +378,6 @@ static void a_note_cut_short_is_declined(void)
     damaging = false;
 }
 
-static void closing_releases_everything(void)
-{
-    btl_verbs.close();
-    uv_run(rte_loop, UV_RUN_NOWAIT);
-    CHECK_EQUAL(locked_bytes(), 0);
-    CHECK_EQUAL(uv_loop_close(rte_loop), 0);
-}
-
 static void use_fake(char *program)
 {
     char *library = xasprintf("%s/../libfake-verbs.so", dirname(program));
@@ -397,12 +401,12 @@ int main(int argc, char **argv)
     TEST(sleep_is_short_only_beside_a_ring);
     TEST(bulk_of_any_size_and_alignment_arrives);
     TEST(read_only_memory_is_sent);
+    TEST(the_last_channel_takes_the_cache_with_it);
     TEST(a_thousand_peers_lock_no_more_memory_than_one);
     if (counts) {
         TEST(a_quiet_peer_gives_its_ring_to_a_busy_one);
         TEST(channels_destroyed_in_mid_traffic_leave_nothing_behind);
         TEST(a_note_cut_short_is_declined);
     }
-    TEST(closing_releases_everything);
     return tap_done();
 }

@@ -138,9 +138,6 @@ struct btl {
 
     /* Frees the channel at any stage. Unfinished bulk transfers are dropped without a call. */
     void (*destroy)(struct channel *channel);
-
-    /* Releases what channels shared, when MPI is finalized and all are destroyed; or NULL. */
-    void (*close)(void);
 };
 
 /* For the stirred of a BTL whose socket is only a doorbell and a sign of life. It discards what has

@@ -211,12 +211,6 @@ bool verbs_adapter_start(struct verbs_adapter *adapter, verbs_event_handler *han
 
 void verbs_adapter_destroy(struct verbs_adapter *adapter)
 {
-    struct verbs_adapter **place = &verbs_started;
-    while (*place && *place != adapter)
-        place = &(*place)->next_started;
-    if (*place)
-        *place = adapter->next_started;
-    free_queues(adapter);
     ibv.close_device(adapter->context);
     free(adapter);
 }

@@ -114,7 +114,7 @@ struct verbs_adapter *verbs_adapter_create(struct ibv_context *context);
 bool verbs_adapter_start(struct verbs_adapter *adapter, verbs_event_handler *handler,
                          struct buffer *reason);
 
-/* Its queue pairs and regions must be gone. */
+/* For one that has not been started. Any other lasts as long as the process. */
 void verbs_adapter_destroy(struct verbs_adapter *adapter);
 
 /* Posts the spent receives. Returns 0 or a negative errno. */

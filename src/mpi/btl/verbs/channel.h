@@ -148,7 +148,6 @@ void verbs_setup_hear(struct channel *base, struct reader note, int descriptor);
 /* Looks at the probe; idle says that no completion is waiting. Returns whether it has ended. */
 bool verbs_setup_attend(struct verbs_channel *channel, bool idle);
 void verbs_setup_free(struct verbs_channel *channel);
-void verbs_setup_close(void);
 
 /* pair.c: the life of a queue pair. */
 
@@ -171,9 +170,9 @@ void verbs_pair_stop(struct verbs_channel *channel);
 /* Stops and gives up the queue pair, if there is one. */
 void verbs_pair_release(struct verbs_channel *channel);
 
-/* Destroys released queue pairs that can take no more receives, or all. The completion queues must
+/* Destroys released queue pairs that can take no more receives. The completion queues must
  * just have been found empty. Returns whether any remain. */
-bool verbs_pair_reap(bool all);
+bool verbs_pair_reap(void);
 
 /* Appends "between HOST (DEVICE port N, ADDRESS) and ...". */
 void verbs_pair_describe(const struct verbs_channel *channel, struct buffer *text);

@@ -228,9 +228,9 @@ void verbs_pair_release(struct verbs_channel *channel)
     channel->failure = NULL;
 }
 
-bool verbs_pair_reap(bool all)
+bool verbs_pair_reap(void)
 {
-    uint64_t now = all ? UINT64_MAX : host_now();
+    uint64_t now = host_now();
     list_each_safe(retired, &retired_pairs, struct retired, link) {
         if (retired->quiet_at > now)
             continue;

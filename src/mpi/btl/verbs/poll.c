@@ -225,7 +225,7 @@ static bool attend(struct verbs_channel *channel, bool idle)
 static bool do_chores(bool idle)
 {
     if (reaping && idle)
-        reaping = verbs_pair_reap(false);
+        reaping = verbs_pair_reap();
 
     /* Channels that ask again go behind the marker, and wait for the next poll. */
     bool busy = false;

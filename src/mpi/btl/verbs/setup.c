@@ -118,11 +118,6 @@ static bool connect_pair(struct verbs_channel *channel, const struct verbs_endpo
     return false;
 }
 
-void verbs_setup_close(void)
-{
-    map_clear(&dead_ends, free);
-}
-
 void verbs_setup_free(struct verbs_channel *channel)
 {
     if (channel->setup)

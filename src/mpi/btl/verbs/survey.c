@@ -333,15 +333,3 @@ bool verbs_survey_open(struct buffer *reason)
         buffer_append(reason, why_not.data, why_not.size);
     return verbs_survey.address_count > 0;
 }
-
-void verbs_survey_close(void)
-{
-    while (verbs_survey.adapters) {
-        struct verbs_adapter *adapter = verbs_survey.adapters;
-        verbs_survey.adapters = adapter->next;
-        verbs_adapter_destroy(adapter);
-    }
-    verbs_survey = (struct verbs_survey){0};
-    buffer_free(&why_not);
-    surveyed = false;
-}

@@ -22,7 +22,6 @@ struct verbs_survey {
 
 extern struct verbs_survey verbs_survey;
 
-/* Fills verbs_survey, once until it is closed. Returns false, and appends why to reason, if there
- * is no address to use. */
+/* Fills verbs_survey, once. Returns false, and appends why to reason, if there is no address to
+ * use. */
 bool verbs_survey_open(struct buffer *reason);
-void verbs_survey_close(void);

@@ -67,16 +67,10 @@ static void destroy(struct channel *base)
     verbs_setup_free(channel);
     list_remove(&channel->chore_link);
     free(channel);
-    if (--channel_count == 0)
-        poller_stop(&poller);
-}
-
-static void close_all(void)
-{
-    verbs_pair_reap(true);
-    verbs_region_forget_all();
-    verbs_setup_close();
-    verbs_survey_close();
+    if (--channel_count > 0)
+        return;
+    poller_stop(&poller);
+    verbs_region_forget_all(); /* nothing would let go of what the program frees from now on */
 }
 
 const struct btl btl_verbs = {
@@ -92,5 +86,4 @@ const struct btl btl_verbs = {
     .flushed = verbs_flushed,
     .describe = describe,
     .destroy = destroy,
-    .close = close_all,
 };
