@@ -4,7 +4,7 @@
 #include "base/host.h"
 #include "lab/fake-verbs/fake.h"
 #include "lib/tap.h"
-#include "mpi/btl/verbs/channel.h"
+#include "mpi/btl/btl.h"
 #include "mpi/rte/rte.h"
 
 #include <dlfcn.h>
@@ -111,8 +111,13 @@ static void turn(void)
         buffer_free(&note->bytes);
         free(note);
     }
-    if (!verbs_poll())
+    if (!engine_turn())
         uv_run(rte_loop, UV_RUN_NOWAIT);
+}
+
+static int arm(const struct end *end)
+{
+    return end->channel->poller->operations->arm(end->channel->poller);
 }
 
 #define TURN_UNTIL(condition)                                                                      \
@@ -225,7 +230,7 @@ static void frames_keep_their_order_as_rings_come_and_go(void)
         for (uint64_t i = tap_random(3); i > 0; i--)
             take_frame(&ends[tap_random(2)]);
         if (tap_random(300) == 0)
-            verbs_arm();
+            arm(&ends[0]);
     }
     TURN_UNTIL(ends[0].received == ends[1].sent && ends[1].received == ends[0].sent);
     CHECK_EQUAL(ends[0].bytes_received, ends[1].bytes_sent);
@@ -253,8 +258,8 @@ static void sleep_is_short_only_beside_a_ring(void)
     struct end ends[2];
     open_pair(ends);
     send_many(&ends[0], 100);
-    CHECK(verbs_arm() < 10);
-    TURN_UNTIL(verbs_arm() == POLL_WHEN_TOUCHED);
+    CHECK(arm(&ends[0]) < 10);
+    TURN_UNTIL(arm(&ends[0]) == POLL_WHEN_TOUCHED);
     close_pair(ends);
 }
 

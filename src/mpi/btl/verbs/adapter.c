@@ -11,8 +11,6 @@ enum {
     INLINE_WISH = 188, /* the most with which a send queue on mlx5 fits in 32 KiB */
 };
 
-struct verbs_adapter *verbs_started;
-
 static verbs_event_handler *event_handler;
 
 bool verbs_adapter_suits(const struct ibv_device_attr *device)
@@ -26,6 +24,9 @@ struct verbs_adapter *verbs_adapter_create(struct ibv_context *context)
     struct verbs_adapter *adapter = xcalloc(1, sizeof *adapter);
     adapter->context = context;
     adapter->inline_max = INLINE_WISH;
+    list_init(&adapter->chores);
+    list_init(&adapter->retired);
+    list_init(&adapter->rings);
     return adapter;
 }
 
@@ -187,9 +188,8 @@ static void free_queues(struct verbs_adapter *adapter)
         munmap(adapter->pool, sizeof *adapter->pool);
     if (adapter->pd)
         ibv.dealloc_pd(adapter->pd);
-    map_clear(&adapter->channels, NULL);
-    *adapter = (struct verbs_adapter){
-        .next = adapter->next, .context = adapter->context, .inline_max = adapter->inline_max};
+    size_t kept = offsetof(struct verbs_adapter, cq);
+    memset((char *)adapter + kept, 0, sizeof *adapter - kept);
 }
 
 bool verbs_adapter_start(struct verbs_adapter *adapter, verbs_event_handler *handler,
@@ -204,8 +204,6 @@ bool verbs_adapter_start(struct verbs_adapter *adapter, verbs_event_handler *han
         return false;
     }
     event_handler = handler;
-    adapter->next_started = verbs_started;
-    verbs_started = adapter;
     return true;
 }
 

@@ -4,19 +4,10 @@
 
 #include "base/list.h"
 #include "base/map.h"
-#include "mpi/btl/btl.h"
+#include "mpi/btl/verbs/format.h"
 #include "mpi/btl/verbs/library.h"
 
 #include <uv.h>
-
-/* Peers rely on these. */
-enum {
-    VERBS_FRAME_MAX = 8192,
-    VERBS_SLOTS = 128,               /* in a ring */
-    VERBS_CREDITS = VERBS_SLOTS - 1, /* a frame counts as received while its slot is being read */
-    VERBS_SLOT_SIZE = 192,
-    VERBS_SCRATCH_SIZE = 4096, /* the largest MTU */
-};
 
 enum {
     VERBS_RECEIVES = 256,
@@ -28,22 +19,6 @@ enum {
     VERBS_SIGNALS_MAX = 1024,
     VERBS_COMPLETIONS = 4095,    /* providers add one, and round up to a power of two */
     VERBS_LOCKED_NEED = 4 << 20, /* the pool, the queues, and some room for users' buffers */
-};
-
-struct verbs_packet {
-    _Alignas(64) struct frame frame;
-    char payload[VERBS_FRAME_MAX];
-};
-
-/* A frame is written to the end of its slot, payload first, so that the stamp lands last. */
-struct verbs_trailer {
-    struct frame frame;
-    uint64_t stamp; /* the frame's number on its channel, counting from 1 */
-};
-
-struct verbs_slot {
-    char payload[VERBS_SLOT_SIZE - sizeof(struct verbs_trailer)];
-    struct verbs_trailer trailer;
 };
 
 struct verbs_pool {
@@ -69,25 +44,31 @@ struct verbs_send_buffer {
 struct verbs_adapter {
     struct verbs_adapter *next;
     struct ibv_context *context;
+    uint32_t inline_max; /* the most that the device has not refused */
+    struct poller poller;
+    struct list chores;  /* pairs that have something to do */
+    struct list retired; /* queue pairs that wait to be destroyed */
+    struct list rings;   /* those that are lent */
 
     /* The rest is valid once verbs_adapter_start has succeeded. */
-    struct verbs_adapter *next_started;
     struct ibv_cq *cq;
     struct ibv_srq *srq;
     struct ibv_pd *pd;
     struct ibv_mr *mr;
     struct verbs_pool *pool;
 
-    struct map channels; /* by the number of their queue pair */
-    struct verbs_channel *recent;
-    uint32_t recent_number; /* 0, which no reliable pair has, if there is none */
+    struct map pairs;          /* by number */
+    struct verbs_pair *recent; /* the last that was looked up, or NULL */
+
+    /* A completion that was polled alone, and is left for the next poll. */
+    bool is_holding;
+    struct ibv_wc held;
 
     struct ibv_recv_wr *spent; /* a chain of receives to be posted again */
     unsigned until_batch;      /* so many more make it long enough */
     struct list send_buffers;
     unsigned signals;
     unsigned rings_taken; /* a bit each */
-    uint32_t inline_max;  /* the most that the device has not refused */
 
     struct ibv_comp_channel *doorbell;
     bool armed;
@@ -97,9 +78,6 @@ struct verbs_adapter {
     struct verbs_receive receives[VERBS_RECEIVES];
     struct verbs_send_buffer sends[VERBS_SEND_BUFFERS];
 };
-
-/* A chain of the adapters that have queues to poll. */
-extern struct verbs_adapter *verbs_started;
 
 /* Is given each asynchronous event, from the loop. */
 typedef void verbs_event_handler(struct verbs_adapter *adapter,

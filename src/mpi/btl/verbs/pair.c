@@ -1,7 +1,7 @@
-/* The life of a queue pair: made, connected, perhaps failed, and released. */
+#include "mpi/btl/verbs/pair.h"
+
 #include "base/alloc.h"
 #include "base/host.h"
-#include "mpi/btl/verbs/channel.h"
 #include "mpi/btl/verbs/region.h"
 #include "mpi/btl/verbs/survey.h"
 #include "mpi/rte/rte.h"
@@ -32,30 +32,47 @@ struct retired {
     uint64_t quiet_at;
 };
 
-static struct list retired_pairs = LIST_INIT(retired_pairs);
-
-void verbs_fail(struct verbs_channel *channel, const char *cause)
+void verbs_pair_init(struct verbs_pair *pair, struct channel *channel)
 {
-    if (channel->stage >= VERBS_FAILING)
+    *pair = (struct verbs_pair){.channel = channel};
+    list_init(&pair->chore_link);
+}
+
+struct verbs_pair *verbs_pair_find(struct verbs_adapter *adapter, uint32_t number)
+{
+    if (!adapter->recent || adapter->recent->ours.number != number)
+        adapter->recent = map_get(&adapter->pairs, &number, sizeof number);
+    return adapter->recent;
+}
+
+void verbs_attend_later(struct verbs_pair *pair)
+{
+    if (list_empty(&pair->chore_link))
+        list_append(&pair->adapter->chores, &pair->chore_link);
+}
+
+void verbs_fail(struct verbs_pair *pair, const char *cause)
+{
+    if (pair->stage >= VERBS_FAILING)
         return;
-    channel->stage = VERBS_FAILING;
-    channel->failure = xstrdup(cause);
-    verbs_attend_later(channel);
+    pair->stage = VERBS_FAILING;
+    pair->failure = xstrdup(cause);
+    verbs_attend_later(pair);
 }
 
 void verbs_fail_all(struct verbs_adapter *adapter, const char *cause)
 {
-    map_each(entry, &adapter->channels)
+    map_each(entry, &adapter->pairs)
         verbs_fail(entry->value, cause);
 }
 
 static void on_pair_event(struct verbs_adapter *adapter, const struct ibv_async_event *event)
 {
     const struct ibv_qp *qp = event->element.qp;
-    struct verbs_channel *channel = map_get(&adapter->channels, &qp->qp_num, sizeof qp->qp_num);
-    if (channel && event->event_type != IBV_EVENT_QP_LAST_WQE_REACHED)
-        verbs_fail(channel, ibv.event_type_str(event->event_type));
-    list_each(retired, &retired_pairs, struct retired, link) {
+    struct verbs_pair *pair = verbs_pair_find(adapter, qp->qp_num);
+    if (pair && event->event_type != IBV_EVENT_QP_LAST_WQE_REACHED)
+        verbs_fail(pair, ibv.event_type_str(event->event_type));
+    list_each(retired, &adapter->retired, struct retired, link) {
         if (retired->qp == qp && event->event_type == IBV_EVENT_QP_LAST_WQE_REACHED)
             retired->quiet_at = 0;
     }
@@ -104,48 +121,48 @@ static struct ibv_qp *create_qp(struct verbs_adapter *adapter, uint32_t *inline_
     }
 }
 
-static bool modify(struct verbs_channel *channel, struct ibv_qp_attr attributes, int mask,
+static bool modify(struct verbs_pair *pair, struct ibv_qp_attr attributes, int mask,
                    struct buffer *reason)
 {
-    int error = ibv.modify_qp(channel->qp, &attributes, mask | IBV_QP_STATE);
+    int error = ibv.modify_qp(pair->qp, &attributes, mask | IBV_QP_STATE);
     if (error) {
         buffer_printf(reason, "there is no path ");
-        verbs_pair_describe(channel, reason);
+        verbs_pair_describe(pair, reason);
         buffer_printf(reason, ": %s", strerror(abs(error)));
     }
     return !error;
 }
 
-bool verbs_pair_create(struct verbs_channel *channel, struct verbs_endpoint *ours,
-                       struct buffer *reason)
+bool verbs_pair_create(struct verbs_pair *pair, struct buffer *reason)
 {
-    struct verbs_adapter *adapter = channel->local->adapter;
+    struct verbs_adapter *adapter = pair->local->adapter;
     if (!verbs_adapter_start(adapter, on_event, reason))
         return false;
-    channel->qp = create_qp(adapter, &channel->inline_max);
-    if (!channel->qp) {
+    pair->qp = create_qp(adapter, &pair->inline_max);
+    if (!pair->qp) {
         verbs_adapter_explain(adapter, "make a queue pair", errno, reason);
         return false;
     }
-    channel->adapter = adapter;
-    channel->number = channel->qp->qp_num;
-    map_put(&adapter->channels, &channel->number, sizeof channel->number, channel);
-
-    /* A random start keeps out packets meant for an earlier pair of this number. */
-    host_random(&channel->first_packet, sizeof channel->first_packet);
-    channel->first_packet &= PACKET_NUMBER_MASK;
-    *ours = (struct verbs_endpoint){
-        .number = channel->number,
-        .first_packet = channel->first_packet,
+    pair->adapter = adapter;
+    pair->ours = (struct verbs_endpoint){
+        .number = pair->qp->qp_num,
         .scratch = {(uintptr_t)adapter->pool->scratch, adapter->mr->rkey, VERBS_SCRATCH_SIZE},
     };
+    /* A random start keeps out packets meant for an earlier pair of this number. */
+    host_random(&pair->ours.first_packet, sizeof pair->ours.first_packet);
+    pair->ours.first_packet &= PACKET_NUMBER_MASK;
+    map_put(&adapter->pairs, &pair->ours.number, sizeof pair->ours.number, pair);
+    pair->channel->poller = &adapter->poller;
+    if (adapter->poller.heat == HEAT_COLD)
+        poller_pin(&adapter->poller);
+
     struct ibv_qp_attr start = {
         .qp_state = IBV_QPS_INIT,
-        .pkey_index = channel->local->partition_index,
-        .port_num = channel->local->port,
+        .pkey_index = pair->local->partition_index,
+        .port_num = pair->local->port,
         .qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
     };
-    return modify(channel, start, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, reason);
+    return modify(pair, start, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, reason);
 }
 
 static struct ibv_ah_attr route(const struct verbs_address *from, const struct verbs_address *to)
@@ -163,95 +180,90 @@ static struct ibv_ah_attr route(const struct verbs_address *from, const struct v
 }
 
 /* Nothing is ever read by RDMA, so both read depths stay 0. */
-bool verbs_pair_connect(struct verbs_channel *channel, const struct verbs_endpoint *theirs,
+bool verbs_pair_connect(struct verbs_pair *pair, const struct verbs_endpoint *theirs,
                         struct buffer *reason)
 {
     struct ibv_qp_attr receiving = {
         .qp_state = IBV_QPS_RTR,
-        .ah_attr = route(channel->local, &channel->remote),
-        .path_mtu = channel->mtu,
+        .ah_attr = route(pair->local, &pair->remote),
+        .path_mtu = pair->mtu,
         .dest_qp_num = theirs->number,
         .rq_psn = theirs->first_packet,
         .min_rnr_timer = NOT_READY_TIMER,
     };
     struct ibv_qp_attr sending = {
         .qp_state = IBV_QPS_RTS,
-        .sq_psn = channel->first_packet,
+        .sq_psn = pair->ours.first_packet,
         .timeout = ACK_TIMEOUT,
         .retry_cnt = RETRIES,
         .rnr_retry = NOT_READY_FOR_EVER,
     };
-    if (!modify(channel, receiving,
+    pair->theirs = *theirs;
+    if (!modify(pair, receiving,
                 IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
                     IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
                 reason) ||
-        !modify(channel, sending,
+        !modify(pair, sending,
                 IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
                     IBV_QP_MAX_QP_RD_ATOMIC,
                 reason))
         return false;
 
-    channel->peer_scratch = theirs->scratch;
-    verbs_send_route(channel, (struct verbs_target){0});
     /* mlx5 answers only for a pair that is ready to send. */
-    channel->ring.allowed = verbs_survey.ring == VERBS_ON ||
-                            (verbs_survey.ring == VERBS_AUTOMATIC &&
-                             ibv.query_qp_data_in_order(channel->qp, IBV_WR_RDMA_WRITE, 0) > 0);
+    pair->may_have_ring = verbs_survey.ring == VERBS_ON ||
+                          (verbs_survey.ring == VERBS_AUTOMATIC &&
+                           ibv.query_qp_data_in_order(pair->qp, IBV_WR_RDMA_WRITE, 0) > 0);
     return true;
 }
 
-void verbs_pair_stop(struct verbs_channel *channel)
+void verbs_pair_stop(struct verbs_pair *pair)
 {
-    ibv.modify_qp(channel->qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
-    verbs_bulk_drop(channel);
-    verbs_ring_release(channel);
-    verbs_send_reset(channel);
+    ibv.modify_qp(pair->qp, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE);
 }
 
-void verbs_pair_release(struct verbs_channel *channel)
+void verbs_pair_release(struct verbs_pair *pair, bool quiet)
 {
-    if (!channel->qp)
-        return;
-    verbs_pair_stop(channel);
-    map_remove(&channel->adapter->channels, &channel->number, sizeof channel->number);
-    verbs_poll_forget(channel);
-    if (channel->setup || channel->heard_goodbye) {
-        ibv.destroy_qp(channel->qp); /* it has received nothing yet, or everything */
+    struct verbs_adapter *adapter = pair->adapter;
+    map_remove(&adapter->pairs, &pair->ours.number, sizeof pair->ours.number);
+    list_remove(&pair->chore_link);
+    adapter->recent = NULL;
+    if (adapter->held.qp_num == pair->ours.number)
+        adapter->held.qp_num = 0; /* which no reliable pair has, whereas the next may have ours */
+    if (quiet) {
+        ibv.destroy_qp(pair->qp);
     } else {
         struct retired *retired = xmalloc(sizeof *retired);
-        *retired = (struct retired){.qp = channel->qp, .quiet_at = host_now() + LINGER_NS};
-        list_append(&retired_pairs, &retired->link);
-        verbs_reap_later();
+        *retired = (struct retired){.qp = pair->qp, .quiet_at = host_now() + LINGER_NS};
+        list_append(&adapter->retired, &retired->link);
     }
-    channel->qp = NULL;
-    free(channel->failure);
-    channel->failure = NULL;
+    pair->qp = NULL;
+    free(pair->failure);
+    pair->failure = NULL;
 }
 
-bool verbs_pair_reap(void)
+void verbs_pair_reap(struct verbs_adapter *adapter)
 {
     uint64_t now = host_now();
-    list_each_safe(retired, &retired_pairs, struct retired, link) {
+    list_each_safe(retired, &adapter->retired, struct retired, link) {
         if (retired->quiet_at > now)
             continue;
         ibv.destroy_qp(retired->qp);
         list_remove(&retired->link);
         free(retired);
     }
-    return !list_empty(&retired_pairs);
 }
 
-void verbs_pair_describe(const struct verbs_channel *channel, struct buffer *text)
+void verbs_pair_describe(const struct verbs_pair *pair, struct buffer *text)
 {
     buffer_printf(text, "between %s (", rte_self.host);
-    verbs_address_describe(channel->local, text);
-    buffer_printf(text, ") and %s (", channel->base.peer_host);
-    verbs_address_describe(&channel->remote, text);
+    verbs_address_describe(pair->local, text);
+    buffer_printf(text, ") and %s (", pair->channel->peer_host);
+    verbs_address_describe(&pair->remote, text);
     buffer_printf(text, ")");
 }
 
-bool verbs_pair_abandoned(const struct verbs_channel *channel)
+bool verbs_pair_abandoned(const struct verbs_pair *pair)
 {
-    struct pollfd hangup = {.fd = channel->base.socket, .events = POLLRDHUP};
+    struct pollfd hangup = {.fd = pair->channel->socket, .events = POLLRDHUP};
     return poll(&hangup, 1, 0) > 0;
 }

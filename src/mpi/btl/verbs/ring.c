@@ -1,7 +1,6 @@
-/* Which peers have a ring. A busy peer is lent one of the adapter's few, and is asked to give it
- * back when this process goes to sleep, or when the peer has gone quiet and another is busy. */
+#include "mpi/btl/verbs/ring.h"
+
 #include "base/host.h"
-#include "mpi/btl/verbs/channel.h"
 
 #include <string.h>
 
@@ -10,88 +9,85 @@ enum {
     QUIET_NS = 100 * 1000 * 1000,
 };
 
-struct list verbs_rings = LIST_INIT(verbs_rings);
-
-static void take(struct verbs_channel *channel)
+static void take(struct verbs_ring *ring)
 {
-    struct verbs_adapter *adapter = channel->adapter;
-    struct verbs_ring *ring = &channel->ring;
+    struct verbs_adapter *adapter = ring->sender->pair->adapter;
     ring->index = (unsigned)__builtin_ctz(~adapter->rings_taken);
     adapter->rings_taken |= 1U << ring->index;
     ring->slots = adapter->pool->rings[ring->index];
     memset(ring->slots, 0, VERBS_SLOTS * sizeof *ring->slots); /* another channel's stamps */
     ring->state = VERBS_RING_TO_OPEN;
-    list_append(&verbs_rings, &ring->link);
-    verbs_attend_later(channel);
+    list_append(&adapter->rings, &ring->link);
+    verbs_attend_later(ring->sender->pair);
 }
 
-void verbs_ring_release(struct verbs_channel *channel)
+void verbs_ring_release(struct verbs_ring *ring)
 {
-    struct verbs_ring *ring = &channel->ring;
     if (ring->state == VERBS_RING_NONE)
         return;
-    channel->adapter->rings_taken &= ~(1U << ring->index);
+    ring->sender->pair->adapter->rings_taken &= ~(1U << ring->index);
     list_remove(&ring->link);
     ring->slots = NULL;
     ring->state = VERBS_RING_NONE;
 }
 
-static void ask_back(struct verbs_channel *channel)
+static void ask_back(struct verbs_ring *ring)
 {
-    if (channel->ring.state == VERBS_RING_IN_USE) {
-        channel->ring.state = VERBS_RING_TO_CLOSE;
-        verbs_attend_later(channel);
+    if (ring->state == VERBS_RING_IN_USE) {
+        ring->state = VERBS_RING_TO_CLOSE;
+        verbs_attend_later(ring->sender->pair);
     }
 }
 
-void verbs_ring_close_all(void)
+void verbs_ring_close_all(struct verbs_adapter *adapter)
 {
-    list_each(channel, &verbs_rings, struct verbs_channel, ring.link)
-        ask_back(channel);
+    list_each(ring, &adapter->rings, struct verbs_ring, link)
+        ask_back(ring);
 }
 
-void verbs_ring_consider(struct verbs_channel *channel)
+void verbs_ring_consider(struct verbs_ring *ring)
 {
-    if (!channel->ring.allowed || channel->stage != VERBS_OPEN)
+    const struct verbs_pair *pair = ring->sender->pair;
+    if (!pair->may_have_ring || pair->stage != VERBS_OPEN)
         return;
     uint64_t now = host_now();
-    channel->ring.busy_at = now;
-    if (channel->ring.state != VERBS_RING_NONE)
+    ring->busy_at = now;
+    if (ring->state != VERBS_RING_NONE)
         return;
-    if (channel->adapter->rings_taken != ALL_TAKEN) {
-        take(channel);
+    if (pair->adapter->rings_taken != ALL_TAKEN) {
+        take(ring);
         return;
     }
-    list_each(other, &verbs_rings, struct verbs_channel, ring.link) {
-        if (now - other->ring.busy_at > QUIET_NS)
+    list_each(other, &pair->adapter->rings, struct verbs_ring, link) {
+        if (now - other->busy_at > QUIET_NS)
             ask_back(other);
     }
 }
 
-void verbs_ring_hear(struct verbs_channel *channel, const struct frame *frame)
+void verbs_ring_hear(struct verbs_ring *ring, const struct frame *frame)
 {
     if (frame->kind == VERBS_RING_OPEN) {
-        verbs_send_route(channel, verbs_target_of(frame));
+        verbs_send_route(ring->sender, verbs_target_of(frame));
     } else if (frame->kind == VERBS_RING_CLOSE) {
-        verbs_send_route(channel, (struct verbs_target){0});
-        channel->owes_ring_stopped = true;
-        verbs_attend_later(channel);
+        verbs_send_route(ring->sender, (struct verbs_target){0});
+        ring->owes_stopped = true;
+        verbs_attend_later(ring->sender->pair);
     } else if (frame->kind == VERBS_RING_STOPPED) {
-        verbs_ring_release(channel);
+        verbs_ring_release(ring);
     }
 }
 
-void verbs_ring_attend(struct verbs_channel *channel)
+void verbs_ring_attend(struct verbs_ring *ring)
 {
     const struct verbs_target nowhere = {0};
-    struct verbs_ring *ring = &channel->ring;
-    if (channel->owes_ring_stopped)
-        channel->owes_ring_stopped = !verbs_send_control(channel, VERBS_RING_STOPPED, nowhere);
+    if (ring->owes_stopped)
+        ring->owes_stopped = !verbs_send_control(ring->sender, VERBS_RING_STOPPED, nowhere);
 
-    struct verbs_target slots = {(uintptr_t)ring->slots, channel->adapter->mr->rkey, 0};
-    if (ring->state == VERBS_RING_TO_OPEN && verbs_send_control(channel, VERBS_RING_OPEN, slots))
+    struct verbs_target slots = {(uintptr_t)ring->slots, ring->sender->pair->adapter->mr->rkey, 0};
+    if (ring->state == VERBS_RING_TO_OPEN &&
+        verbs_send_control(ring->sender, VERBS_RING_OPEN, slots))
         ring->state = VERBS_RING_IN_USE;
     if (ring->state == VERBS_RING_TO_CLOSE &&
-        verbs_send_control(channel, VERBS_RING_CLOSE, nowhere))
+        verbs_send_control(ring->sender, VERBS_RING_CLOSE, nowhere))
         ring->state = VERBS_RING_CLOSING;
 }

@@ -1,19 +1,10 @@
-/* The conversation that picks a path and proves it.
- *
- *     follower  ADDRESSES  version, its addresses
- *     leader    TRY        version, which of them, the leader's address, the MTU, its endpoint
- *     follower  ACCEPT     its endpoint; or REFUSE and why
- *     leader    PROVEN     once two writes have completed; otherwise TRY again, or decline
- *
- * The adapter answers a write even while its process computes, so the proof alone has a deadline.
- * Bytes after a note's known fields are ignored. */
+#include "mpi/btl/verbs/setup.h"
+
 #include "base/alloc.h"
 #include "base/host.h"
-#include "mpi/btl/verbs/channel.h"
 #include "mpi/btl/verbs/survey.h"
 
 #include <string.h>
-#include <unistd.h>
 
 enum note_type {
     NOTE_ADDRESSES,
@@ -39,12 +30,15 @@ struct path {
 };
 
 struct verbs_setup {
+    struct verbs_pair *pair;
+    struct verbs_sender *sender;
     struct verbs_address remotes[VERBS_ADDRESSES_MAX];
     size_t remote_count;
     struct path tried[ATTEMPTS_MAX];
     size_t attempts;
     uint64_t deadline;     /* 0 unless a probe is under way */
     struct buffer failure; /* why the best path failed */
+    bool is_over;
 };
 
 /* A path that carried nothing is not probed again for each of the ranks at its other end. */
@@ -55,10 +49,17 @@ struct dead_end {
 
 static struct map dead_ends;
 
-static void tell(struct verbs_channel *channel, struct buffer *note)
+static void tell(struct verbs_setup *setup, struct buffer *note)
 {
-    channel->base.events->tell(&channel->base, note, -1);
+    struct channel *channel = setup->pair->channel;
+    channel->events->tell(channel, note, -1);
     buffer_free(note);
+}
+
+static void decline(struct verbs_setup *setup, const char *reason)
+{
+    struct channel *channel = setup->pair->channel;
+    channel->events->decline(channel, reason);
 }
 
 static void put_endpoint(struct buffer *note, const struct verbs_endpoint *endpoint)
@@ -79,26 +80,26 @@ static struct verbs_endpoint get_endpoint(struct reader *note)
     return endpoint;
 }
 
-static struct buffer dead_end_key(const struct verbs_channel *channel)
+static struct buffer dead_end_key(const struct verbs_pair *pair)
 {
     struct buffer key = {0};
-    verbs_pair_describe(channel, &key);
+    verbs_pair_describe(pair, &key);
     return key;
 }
 
-static void remember_dead_end(const struct verbs_channel *channel, const char *reason)
+static void remember_dead_end(const struct verbs_pair *pair, const char *reason)
 {
     struct dead_end *dead_end = xmalloc(sizeof *dead_end + strlen(reason) + 1);
     dead_end->until = host_now() + DEAD_END_SECONDS * second;
     memcpy(dead_end->reason, reason, strlen(reason) + 1);
-    struct buffer key = dead_end_key(channel);
+    struct buffer key = dead_end_key(pair);
     free(map_put(&dead_ends, key.data, key.size, dead_end));
     buffer_free(&key);
 }
 
-static bool is_dead_end(const struct verbs_channel *channel, struct buffer *reason)
+static bool is_dead_end(const struct verbs_pair *pair, struct buffer *reason)
 {
-    struct buffer key = dead_end_key(channel);
+    struct buffer key = dead_end_key(pair);
     const struct dead_end *dead_end = map_get(&dead_ends, key.data, key.size);
     buffer_free(&key);
     if (!dead_end || dead_end->until < host_now())
@@ -109,38 +110,37 @@ static bool is_dead_end(const struct verbs_channel *channel, struct buffer *reas
 
 /* Finding that an address has no neighbour takes the kernel a second, in which nothing else runs.
  */
-static bool connect_pair(struct verbs_channel *channel, const struct verbs_endpoint *theirs,
+static bool connect_pair(struct verbs_setup *setup, const struct verbs_endpoint *theirs,
                          struct buffer *reason)
 {
-    if (verbs_pair_connect(channel, theirs, reason))
-        return true;
-    remember_dead_end(channel, buffer_text(reason));
-    return false;
+    if (!verbs_pair_connect(setup->pair, theirs, reason)) {
+        remember_dead_end(setup->pair, buffer_text(reason));
+        return false;
+    }
+    verbs_send_route(setup->sender, (struct verbs_target){0});
+    return true;
 }
 
-void verbs_setup_free(struct verbs_channel *channel)
+static void become_ready(struct verbs_setup *setup)
 {
-    if (channel->setup)
-        buffer_free(&channel->setup->failure);
-    free(channel->setup);
-    channel->setup = NULL;
-}
-
-static void become_ready(struct verbs_channel *channel)
-{
-    verbs_setup_free(channel);
-    if (channel->stage == VERBS_SETTING_UP)
-        channel->stage = VERBS_OPEN;
+    struct verbs_pair *pair = setup->pair;
+    setup->is_over = true;
+    if (pair->stage == VERBS_SETTING_UP)
+        pair->stage = VERBS_OPEN;
     else
-        verbs_attend_later(channel); /* it has already failed */
-    channel->base.events->ready(&channel->base);
+        verbs_attend_later(pair); /* it has already failed */
+    pair->channel->events->ready(pair->channel);
 }
 
-static void start_over(struct verbs_channel *channel)
+static void start_over(struct verbs_setup *setup)
 {
-    verbs_pair_release(channel);
-    channel->stage = VERBS_SETTING_UP;
-    channel->setup->deadline = 0;
+    if (setup->pair->qp) {
+        verbs_pair_stop(setup->pair);
+        verbs_send_reset(setup->sender);
+        verbs_pair_release(setup->pair, true);
+    }
+    setup->pair->stage = VERBS_SETTING_UP;
+    setup->deadline = 0;
 }
 
 /* Returns how many attempts were between the same two ports, or SIZE_MAX if one was this path. */
@@ -176,92 +176,99 @@ static bool choose_path(const struct verbs_setup *setup, struct path *best)
 }
 
 /* Makes a queue pair for the latest path, and asks the follower to do the same. */
-static bool propose(struct verbs_channel *channel, struct buffer *reason)
+static bool propose(struct verbs_setup *setup, struct buffer *reason)
 {
-    struct verbs_setup *setup = channel->setup;
-    struct verbs_endpoint ours;
-    start_over(channel);
-    if (!verbs_pair_create(channel, &ours, reason))
+    start_over(setup);
+    if (!verbs_pair_create(setup->pair, reason))
         return false;
     struct buffer note = {0};
     put_u8(&note, NOTE_TRY);
     put_u8(&note, VERSION);
     put_u8(&note, (uint8_t)(setup->tried[setup->attempts - 1].remote - setup->remotes));
-    verbs_address_put(&note, channel->local);
-    put_u8(&note, channel->mtu);
-    put_endpoint(&note, &ours);
-    tell(channel, &note);
+    verbs_address_put(&note, setup->pair->local);
+    put_u8(&note, setup->pair->mtu);
+    put_endpoint(&note, &setup->pair->ours);
+    tell(setup, &note);
     return true;
 }
 
-static void give_up(struct verbs_channel *channel)
+static void give_up(struct verbs_setup *setup)
 {
-    struct buffer reason = channel->setup->failure;
-    channel->setup->failure = (struct buffer){0};
-    start_over(channel);
+    struct buffer reason = setup->failure;
+    setup->failure = (struct buffer){0};
+    start_over(setup);
     if (reason.size == 0) {
-        channel->local = &verbs_survey.addresses[0];
-        channel->remote = channel->setup->remotes[0];
+        setup->pair->local = &verbs_survey.addresses[0];
+        setup->pair->remote = setup->remotes[0];
         buffer_printf(&reason, "no fabric, partition or kind of address is shared ");
-        verbs_pair_describe(channel, &reason);
+        verbs_pair_describe(setup->pair, &reason);
     }
-    channel->base.events->decline(&channel->base, buffer_text(&reason));
+    decline(setup, buffer_text(&reason));
     buffer_free(&reason);
 }
 
 /* Takes over the reason why the last path failed, which is empty at first. */
-static void try_next_path(struct verbs_channel *channel, struct buffer reason)
+static void try_next_path(struct verbs_setup *setup, struct buffer reason)
 {
-    struct verbs_setup *setup = channel->setup;
     struct path path;
     do {
         if (setup->failure.size == 0)
             buffer_append(&setup->failure, reason.data, reason.size);
         buffer_free(&reason);
         if (setup->attempts == ATTEMPTS_MAX || !choose_path(setup, &path)) {
-            give_up(channel);
+            give_up(setup);
             return;
         }
         setup->tried[setup->attempts++] = path;
-        channel->local = path.local;
-        channel->remote = *path.remote;
-        channel->mtu = (uint8_t)min_size(path.local->mtu, path.remote->mtu);
-    } while (is_dead_end(channel, &reason) || !propose(channel, &reason));
+        setup->pair->local = path.local;
+        setup->pair->remote = *path.remote;
+        setup->pair->mtu = (uint8_t)min_size(path.local->mtu, path.remote->mtu);
+    } while (is_dead_end(setup->pair, &reason) || !propose(setup, &reason));
 }
 
-static void probe_failed(struct verbs_channel *channel, const char *cause)
+static void probe_failed(struct verbs_setup *setup, const char *cause)
 {
     struct buffer reason = {0};
-    if (channel->completed > 0 && channel->mtu > ETHERNET_MTU) {
+    if (setup->sender->completed > 0 && setup->pair->mtu > ETHERNET_MTU) {
         /* Only the large packet was lost: a switch has a smaller MTU than both ports. */
-        channel->mtu = ETHERNET_MTU;
-        if (propose(channel, &reason))
+        setup->pair->mtu = ETHERNET_MTU;
+        if (propose(setup, &reason))
             return;
     } else {
         buffer_printf(&reason, "no data passes ");
-        verbs_pair_describe(channel, &reason);
+        verbs_pair_describe(setup->pair, &reason);
         buffer_printf(&reason, ": %s", cause);
-        if (!verbs_pair_abandoned(channel))
-            remember_dead_end(channel, buffer_text(&reason));
+        if (!verbs_pair_abandoned(setup->pair))
+            remember_dead_end(setup->pair, buffer_text(&reason));
     }
-    try_next_path(channel, reason);
+    try_next_path(setup, reason);
 }
 
-bool verbs_setup_attend(struct verbs_channel *channel, bool idle)
+void verbs_setup_free(struct verbs_setup **place)
 {
-    if (channel->setup->deadline == 0)
+    if (*place)
+        buffer_free(&(*place)->failure);
+    free(*place);
+    *place = NULL;
+}
+
+bool verbs_setup_attend(struct verbs_setup **place, bool idle)
+{
+    struct verbs_setup *setup = *place;
+    if (setup->deadline == 0)
         return false;
-    if (channel->failure) {
-        probe_failed(channel, channel->failure);
-    } else if (channel->completed == channel->posted) {
+    if (setup->pair->failure) {
+        probe_failed(setup, setup->pair->failure);
+    } else if (setup->sender->completed == setup->sender->posted) {
         struct buffer note = {0};
         put_u8(&note, NOTE_PROVEN);
-        tell(channel, &note);
-        become_ready(channel);
-    } else if (idle && host_now() > channel->setup->deadline) {
-        probe_failed(channel, "no answer came");
+        tell(setup, &note);
+        become_ready(setup);
+        verbs_setup_free(place);
+    } else if (idle && host_now() > setup->deadline) {
+        probe_failed(setup, "no answer came");
     } else {
-        verbs_attend_later(channel);
+        verbs_attend_later(setup->pair);
         return false;
     }
     return true;
@@ -269,9 +276,8 @@ bool verbs_setup_attend(struct verbs_channel *channel, bool idle)
 
 /* Those that hear a note return false if it makes no sense. */
 
-static bool hear_addresses(struct verbs_channel *channel, struct reader *note)
+static bool hear_addresses(struct verbs_setup *setup, struct reader *note)
 {
-    struct verbs_setup *setup = channel->setup;
     uint8_t version = get_u8(note);
     size_t count = min_size(get_u8(note), VERBS_ADDRESSES_MAX);
     if (version < VERSION || count == 0 || setup->remote_count > 0)
@@ -281,110 +287,111 @@ static bool hear_addresses(struct verbs_channel *channel, struct reader *note)
     if (note->failed)
         return false;
     setup->remote_count = count;
-    try_next_path(channel, (struct buffer){0});
+    try_next_path(setup, (struct buffer){0});
     return true;
 }
 
-static bool hear_try(struct verbs_channel *channel, struct reader *note)
+static bool hear_try(struct verbs_setup *setup, struct reader *note)
 {
-    start_over(channel);
+    start_over(setup);
     uint8_t version = get_u8(note);
     uint8_t index = get_u8(note);
-    verbs_address_get(note, &channel->remote);
-    channel->mtu = get_u8(note);
+    verbs_address_get(note, &setup->pair->remote);
+    setup->pair->mtu = get_u8(note);
     struct verbs_endpoint theirs = get_endpoint(note);
     if (note->failed || version < VERSION || index >= verbs_survey.address_count ||
-        channel->mtu < IBV_MTU_256 || channel->mtu > verbs_survey.addresses[index].mtu)
+        setup->pair->mtu < IBV_MTU_256 || setup->pair->mtu > verbs_survey.addresses[index].mtu)
         return false;
-    channel->local = &verbs_survey.addresses[index];
+    setup->pair->local = &verbs_survey.addresses[index];
 
     struct buffer reason = {0};
     struct buffer answer = {0};
-    struct verbs_endpoint ours;
-    if (!is_dead_end(channel, &reason) && verbs_pair_create(channel, &ours, &reason) &&
-        connect_pair(channel, &theirs, &reason)) {
+    if (!is_dead_end(setup->pair, &reason) && verbs_pair_create(setup->pair, &reason) &&
+        connect_pair(setup, &theirs, &reason)) {
         put_u8(&answer, NOTE_ACCEPT);
-        put_endpoint(&answer, &ours);
+        put_endpoint(&answer, &setup->pair->ours);
     } else {
-        start_over(channel);
+        start_over(setup);
         put_u8(&answer, NOTE_REFUSE);
         put_string(&answer, buffer_text(&reason));
     }
     buffer_free(&reason);
-    tell(channel, &answer);
+    tell(setup, &answer);
     return true;
 }
 
-static bool hear_accept(struct verbs_channel *channel, struct reader *note)
+static bool hear_accept(struct verbs_setup *setup, struct reader *note)
 {
     struct verbs_endpoint theirs = get_endpoint(note);
-    if (note->failed || !channel->qp || channel->setup->deadline)
+    if (note->failed || !setup->pair->qp || setup->deadline)
         return false;
     struct buffer reason = {0};
-    if (!connect_pair(channel, &theirs, &reason)) {
-        try_next_path(channel, reason);
+    if (!connect_pair(setup, &theirs, &reason)) {
+        try_next_path(setup, reason);
         return true;
     }
-    verbs_write_scratch(channel, 1);
-    verbs_write_scratch(channel, verbs_mtu_bytes(channel->mtu));
-    channel->setup->deadline = host_now() + PROBE_SECONDS * second;
-    verbs_attend_later(channel);
+    verbs_write_scratch(setup->sender, 1);
+    verbs_write_scratch(setup->sender, verbs_mtu_bytes(setup->pair->mtu));
+    setup->deadline = host_now() + PROBE_SECONDS * second;
+    verbs_attend_later(setup->pair);
     return true;
 }
 
-static bool hear_refuse(struct verbs_channel *channel, struct reader *note)
+static bool hear_refuse(struct verbs_setup *setup, struct reader *note)
 {
     const char *text = get_string(note);
-    if (note->failed || !channel->qp)
+    if (note->failed || !setup->pair->qp)
         return false;
     struct buffer reason = {0};
     buffer_printf(&reason, "%s", text);
-    try_next_path(channel, reason);
+    try_next_path(setup, reason);
     return true;
 }
 
-static bool hear(struct verbs_channel *channel, struct reader *note)
+static bool hear(struct verbs_setup *setup, struct reader *note)
 {
-    bool leads = channel->base.leads;
+    bool leads = setup->pair->channel->leads;
     switch (get_u8(note)) {
     case NOTE_ADDRESSES:
-        return leads && hear_addresses(channel, note);
+        return leads && hear_addresses(setup, note);
     case NOTE_TRY:
-        return !leads && hear_try(channel, note);
+        return !leads && hear_try(setup, note);
     case NOTE_ACCEPT:
-        return leads && hear_accept(channel, note);
+        return leads && hear_accept(setup, note);
     case NOTE_REFUSE:
-        return leads && hear_refuse(channel, note);
+        return leads && hear_refuse(setup, note);
     case NOTE_PROVEN:
-        if (leads || !channel->qp)
+        if (leads || !setup->pair->qp)
             return false;
-        become_ready(channel);
+        become_ready(setup);
         return true;
     default:
         return false;
     }
 }
 
-void verbs_setup_hear(struct channel *base, struct reader note, int descriptor)
+void verbs_setup_hear(struct verbs_setup **place, struct reader note)
 {
-    if (descriptor >= 0)
-        close(descriptor);
-    struct verbs_channel *channel = verbs_channel_of(base);
-    if (channel->setup && !hear(channel, &note))
-        base->events->decline(base, "the two processes do not speak the same verbs protocol");
+    struct verbs_setup *setup = *place;
+    if (!hear(setup, &note))
+        decline(setup, "the two processes do not speak the same verbs protocol");
+    else if (setup->is_over)
+        verbs_setup_free(place);
 }
 
-void verbs_setup_begin(struct channel *base)
+struct verbs_setup *verbs_setup_begin(struct verbs_sender *sender)
 {
-    struct verbs_channel *channel = verbs_channel_of(base);
-    channel->setup = xcalloc(1, sizeof *channel->setup);
-    if (base->leads)
-        return;
+    struct verbs_setup *setup = xcalloc(1, sizeof *setup);
+    setup->pair = sender->pair;
+    setup->sender = sender;
+    if (setup->pair->channel->leads)
+        return setup;
     struct buffer note = {0};
     put_u8(&note, NOTE_ADDRESSES);
     put_u8(&note, VERSION);
     put_u8(&note, (uint8_t)verbs_survey.address_count);
     for (size_t i = 0; i < verbs_survey.address_count; i++)
         verbs_address_put(&note, &verbs_survey.addresses[i]);
-    tell(channel, &note);
+    tell(setup, &note);
+    return setup;
 }

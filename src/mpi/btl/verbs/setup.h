@@ -1,0 +1,25 @@
+/* The conversation that picks a path and proves it.
+ *
+ *     follower  ADDRESSES  version, its addresses
+ *     leader    TRY        version, which of them, the leader's address, the MTU, its endpoint
+ *     follower  ACCEPT     its endpoint; or REFUSE and why
+ *     leader    PROVEN     once two writes have completed; otherwise TRY again, or decline
+ *
+ * The adapter answers a write even while its process computes, so the proof alone has a deadline.
+ * Bytes after a note's known fields are ignored. */
+#pragma once
+
+#include "mpi/btl/verbs/send.h"
+
+struct verbs_setup;
+
+/* It makes and connects the sender's queue pair, and ends with the channel's ready or decline. */
+struct verbs_setup *verbs_setup_begin(struct verbs_sender *sender);
+
+/* Leaves NULL in its place, which may hold NULL already. The two below call it after ready. */
+void verbs_setup_free(struct verbs_setup **place);
+
+void verbs_setup_hear(struct verbs_setup **place, struct reader note);
+
+/* Looks at the probe; idle says that no completion is waiting. Returns whether it has ended. */
+bool verbs_setup_attend(struct verbs_setup **place, bool idle);
