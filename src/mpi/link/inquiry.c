@@ -55,6 +55,7 @@ static void judge(struct peer *peer, enum rank_state state)
         peer_depart(peer, false, "has exited");
     } else if (state == RANK_STATE_UNKNOWN) {
         rte_note_loss();
+        peer->may_be_alive = true;
         peer_depart(peer, false, "has exited, or %s", inquiry->trouble);
     } else if (state == RANK_STATE_BACKLOGGED && inquiry->redial) {
         inquiry_cancel(peer);

@@ -118,7 +118,7 @@ void peer_enter(struct peer *peer, enum peer_state state)
     if (old == PEER_GONE || state == PEER_GONE)
         peer_departures++;
     if (old == PEER_GONE)
-        peer->died = false;
+        peer->died = peer->may_be_alive = false;
     if (state == PEER_OPEN || state == PEER_GONE) {
         free(peer->card);
         peer->card = NULL;

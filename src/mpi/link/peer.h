@@ -53,8 +53,9 @@ struct peer {
     bool bidden_goodbye; /* nothing more may be sent */
 
     /* Once it is gone: */
-    bool died;  /* it did not leave in good order */
-    char *fate; /* completes a sentence that begins with its name: "has finalized" */
+    bool died;         /* it did not leave in good order */
+    bool may_be_alive; /* nobody could say whether it has exited or is cut off */
+    char *fate;        /* completes a sentence that begins with its name: "has finalized" */
 };
 
 /* The PML fills this in before link_open. */
