@@ -29,7 +29,7 @@ expect "a wrapper that lives on does not hide its program's end" status failure 
 
 run mpirun -n 4 --timeout 1.5 fate hang 3
 expect "--timeout says what the ranks wait for" \
-	status 110 err-has "ranks 0-2: MPI_Recv from 3, tag 3; rank 3: not in MPI"
+	status 110 err-has "ranks 0-2: MPI_Recv from 3, tag 3; rank 3: computing"
 MPIEXEC_TIMEOUT=0.1 run mpirun -n 1 sleep 100
 expect "MPIEXEC_TIMEOUT is the same" status 110 err-has "time limit of 0.1 s"
 start mpirun -n 3 fate hang 1

@@ -55,7 +55,8 @@ static void outlive(MPI_Comm inter)
     for (int from = 0; from < remote_size_of(inter); from++) {
         REQUIRE(class_of(MPI_Ssend(bytes, 1, MPI_BYTE, from, 0, inter)) == MPI_ERR_PROC_ABORTED);
         REQUIRE(MPI_Recv(bytes, 1, MPI_BYTE, from, 2, inter, MPI_STATUS_IGNORE));
-        REQUIRE(class_of(MPI_Send(bytes, 1, MPI_BYTE, from, 0, inter)) == MPI_ERR_PROC_ABORTED);
+        REQUIRE(MPI_Send(bytes, 1, MPI_BYTE, from, 0, inter) == MPI_SUCCESS);
+        REQUIRE(class_of(MPI_Send(bytes, LARGE, MPI_BYTE, from, 0, inter)) == MPI_ERR_PROC_ABORTED);
         memset(bytes, 0, 100);
         REQUIRE(!MPI_Recv(bytes, 100, MPI_BYTE, from, 0, inter, MPI_STATUS_IGNORE));
         REQUIRE(has_stamp(bytes, 100, (uint64_t)from));

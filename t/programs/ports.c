@@ -109,6 +109,8 @@ static void survive(int argc, char **argv)
         int error = MPI_Recv(bytes, 1, MPI_BYTE, 1, 0, client, MPI_STATUS_IGNORE);
         REQUIRE(class_of(error) == MPI_ERR_PROC_ABORTED);
         REQUIRE(MPI_Send(bytes, sizeof bytes, MPI_BYTE, 0, 0, client));
+        /* The leaders had a link, so this one knows that the other died, and did not just exit. */
+        REQUIRE(rank_in(MPI_COMM_WORLD) != 0 || MPI_Send(bytes, 1, MPI_BYTE, 0, 0, client));
         REQUIRE(MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, client, MPI_STATUS_IGNORE));
         REQUIRE(MPI_Barrier(client));
     }

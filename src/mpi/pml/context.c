@@ -91,7 +91,7 @@ static void refuse_rendezvous(struct context *context, void *unused)
 {
     (void)unused;
     list_each_safe(arrival, &context->arrivals, struct arrival, in_context.link) {
-        if (arrival->is_rts && context_refuses(context, arrival->flow))
+        if (!arrival->data && context_refuses(context, arrival->flow))
             arrival_discard(arrival);
     }
 }

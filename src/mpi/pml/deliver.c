@@ -56,7 +56,6 @@ static void hear_push(struct peer *peer, const struct frame *frame, const void *
         flow_repay(flow, terms.length);
     } else {
         flow->filling = arrival_create(context, flow, frame, terms.length);
-        flow->filling->terms = terms;
     }
 }
 
@@ -72,37 +71,67 @@ static void hear_rts(struct peer *peer, const struct frame *frame, const void *p
     } else if (context_refuses(context, flow)) {
         flow_send_terms(flow, FRAME_REFUSE, (struct terms){.ticket = terms.ticket});
     } else {
-        struct arrival *arrival = arrival_create(context, flow, frame, 0);
-        arrival->is_rts = true;
-        arrival->terms = terms;
+        rts_create(context, flow, frame, &terms);
     }
 }
 
-static void hear_more(struct peer *peer, const struct frame *frame, const void *bytes)
+/* The bytes go to the receive, or else to the arrival, or else nowhere. */
+static void store(struct request *request, struct arrival *arrival, const void *bytes, size_t size)
+{
+    if (request) {
+        fill_at(request, request->moved, bytes, size);
+        request->moved += size;
+        if (request->moved >= request->length)
+            transfer_finish(request, MPI_SUCCESS);
+    } else if (arrival) {
+        size = min_size(size, arrival->length - arrival->filled);
+        memcpy(arrival->data + arrival->filled, bytes, size);
+        arrival->filled += size;
+    }
+}
+
+static void hear_more(struct peer *peer, const struct frame *frame, const void *payload)
 {
     struct flow *flow = peer->flow;
-    size_t size = frame->size;
-    struct request *request = flow->taking;
-    if (flow->push_left) {
-        size = min_size(size, flow->push_left);
-        flow->push_left -= size;
-        if (flow->filling) {
-            memcpy(flow->filling->data + flow->filling->filled, bytes, size);
-            flow->filling->filled += size;
-        }
-        if (!flow->push_left) {
-            flow->filling = NULL;
-            flow->taking = NULL;
-        }
-    } else if (!list_empty(&flow->streams)) {
-        request = list_first(&flow->streams, struct request, item.link);
-    }
-    if (!request)
+    if (!flow->push_left) {
+        store(request_first(&flow_rendezvous(flow)->incoming), NULL, payload, frame->size);
         return;
-    fill_at(request, request->moved, bytes, size);
-    request->moved += size;
-    if (request->moved >= request->length)
-        transfer_finish(request, MPI_SUCCESS);
+    }
+    size_t size = min_size(frame->size, flow->push_left);
+    store(flow->taking, flow->filling, payload, size);
+    flow->push_left -= size;
+    if (!flow->push_left) {
+        flow->filling = NULL;
+        flow->taking = NULL;
+    }
+}
+
+static void hear_data(struct peer *peer, const struct frame *frame, const void *payload)
+{
+    struct flow *flow = peer->flow;
+    struct rendezvous *rendezvous = flow_rendezvous(flow);
+    rendezvous->ack_owed += frame->size;
+    if (rendezvous->ack_owed >= STREAM_ACK_BATCH) {
+        flow_send_terms(flow, FRAME_ACK, (struct terms){.length = rendezvous->ack_owed});
+        rendezvous->ack_owed = 0;
+    }
+    struct request *request = request_of(queue_find(&rendezvous->incoming, frame->tag));
+    struct rts *rts = request ? NULL : rts_find(flow, (uint32_t)frame->tag);
+    struct arrival *arrival = rts && rts->arrival.data ? &rts->arrival : NULL;
+    store(request, arrival, payload, frame->size);
+    if (arrival && arrival->filled == arrival->length)
+        queue_remove(&rts->announced);
+}
+
+/* One that a matching probe has taken is in no context's queue, and counts as matched. */
+static void hear_cancel(struct peer *peer, const struct frame *frame, const void *payload)
+{
+    struct terms terms = terms_of(frame, payload);
+    struct rts *rts = rts_find(peer->flow, terms.ticket);
+    if (!rts || rts->arrival.data || list_empty(&rts->arrival.in_context.link))
+        return;
+    flow_send_terms(peer->flow, FRAME_CANCELLED, (struct terms){.ticket = terms.ticket});
+    arrival_free(&rts->arrival);
 }
 
 static void hear_goodbye(struct peer *peer, const struct frame *frame, const void *payload)
@@ -118,6 +147,8 @@ void deliver_open(void)
     frames_register(FRAME_PUSH, hear_push);
     frames_register(FRAME_MORE, hear_more);
     frames_register(FRAME_RTS, hear_rts);
+    frames_register(FRAME_DATA, hear_data);
+    frames_register(FRAME_CANCEL, hear_cancel);
 }
 
 static OUT_OF_LINE void keep_whole(struct context *context, struct flow *flow,
@@ -125,7 +156,6 @@ static OUT_OF_LINE void keep_whole(struct context *context, struct flow *flow,
 {
     struct arrival *arrival = arrival_create(context, flow, frame, frame->size);
     copy_bytes(arrival->data, payload, frame->size);
-    arrival->terms.length = frame->size;
     arrival->filled = frame->size;
 }
 

@@ -27,39 +27,46 @@ void fill_begin(struct request *request, size_t length, size_t moved)
 
 void fill_from_rts(struct flow *flow, struct request *request, const struct terms *terms)
 {
-    fill_begin(request, min_size(terms->length, request->size), 0);
-    if (flow->peer->state == PEER_GONE) {
-        transfer_finish(request, flow_failure(flow));
-        return;
-    }
-    request->ticket = terms->ticket;
-    request->by_bulk = terms->bulk && !request->layout && request->length && flow->channel;
-    struct terms answer = {request->length, request->ticket, request->by_bulk};
-    struct frame cts = {.size = sizeof answer, .kind = FRAME_CTS};
-    list_append(request->length && !request->by_bulk ? &flow->streams : &flow->transfers,
-                &request->item.link);
-    if (request->by_bulk)
+    struct rendezvous *rendezvous = flow_rendezvous(flow);
+    struct terms answer = {.length = min_size(terms->length, request->size),
+                           .ticket = terms->ticket};
+    answer.bulk = terms->bulk && !request->layout && answer.length && flow->channel;
+    fill_begin(request, answer.length, 0);
+    if (answer.bulk)
         flow_start_bulk(flow, request);
+    else if (answer.length)
+        queue_append(&rendezvous->incoming, &request->item, (int32_t)terms->ticket);
+    struct frame cts = {.size = sizeof answer, .kind = FRAME_CTS};
     flow_send_frame(flow, &cts, &answer, answer.length ? NULL : request);
+}
+
+/* Takes over from an arrival whose data has begun to come. */
+static void fill_rest(struct request *request, const struct arrival *arrival)
+{
+    fill_at(request, 0, arrival->data, arrival->filled);
+    fill_begin(request, arrival->length, arrival->filled);
 }
 
 void fill_from_arrival(struct arrival *arrival, struct request *request)
 {
     struct flow *flow = arrival->flow;
-    size_t length = arrival->terms.length;
-    note_match(request, arrival->source, arrival->tag, length);
-    if (arrival->is_rts) {
-        fill_from_rts(flow, request, &arrival->terms);
-    } else if (arrival->filled == length) {
-        fill_whole(request, arrival->source, arrival->tag, arrival->data, length);
+    const struct rts *rts = arrival->by_rts ? rts_of(arrival) : NULL;
+    note_match(request, arrival->source, arrival_tag(arrival), arrival->length);
+    if (arrival->data && arrival->filled == arrival->length) {
+        fill_whole(request, arrival->source, arrival_tag(arrival), arrival->data, arrival->length);
     } else if (flow->filling == arrival) {
-        fill_at(request, 0, arrival->data, arrival->filled);
-        fill_begin(request, length, arrival->filled);
+        fill_rest(request, arrival);
         flow->taking = request;
-    } else {
+    } else if (!rts || list_empty(&rts->announced.link)) {
         request_complete(request, flow_failure(flow));
+    } else if (arrival->data) {
+        fill_rest(request, arrival);
+        queue_append(&flow->rendezvous->incoming, &request->item, rts->announced.key);
+    } else {
+        fill_from_rts(flow, request,
+                      &(struct terms){.length = arrival->length,
+                                      .ticket = (uint32_t)rts->announced.key,
+                                      .bulk = rts->bulk});
     }
-    if (!arrival->is_rts)
-        flow_repay(flow, length);
     arrival_free(arrival);
 }

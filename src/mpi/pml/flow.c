@@ -10,33 +10,68 @@ struct control {
     char payload[];
 };
 
+size_t flows_unanswered;
+
+struct request *flow_next_message(const struct flow *flow)
+{
+    return flow->rendezvous && flow->rendezvous->out_of_room ? NULL : request_first(&flow->backlog);
+}
+
+struct request *flow_next_stream(const struct flow *flow)
+{
+    const struct rendezvous *rendezvous = flow->rendezvous;
+    return rendezvous && rendezvous->unacknowledged < STREAM_WINDOW
+               ? request_first(&rendezvous->outgoing)
+               : NULL;
+}
+
 void flow_refresh(struct flow *flow)
 {
     struct peer *peer = flow->peer;
-    flow->channel = peer->bidden_goodbye ? NULL : peer->channel;
-    peer_set_blocked(peer,
-                     flow->channel && !(list_empty(&flow->control) && list_empty(&flow->backlog)));
-    flow->take = flow->channel && !peer->blocked ? flow->channel->btl->take : NULL;
+    struct channel *channel = peer->bidden_goodbye ? NULL : peer->channel;
+    bool blocked = channel && (!list_empty(&flow->control) || flow_next_message(flow) ||
+                               flow_next_stream(flow));
+    peer_set_blocked(peer, blocked);
+    flow->channel = channel;
+    flow->take = channel && !blocked ? channel->btl->take : NULL;
     flow->direct_limit = 0;
-    if (flow->channel && !peer->blocked)
-        flow->direct_limit = min_size(flow->channel->frame_max, flow->channel->eager_max) + 1;
+    if (channel && list_empty(&flow->control) && list_empty(&flow->backlog))
+        flow->direct_limit = min_size(channel->frame_max, channel->eager_max) + 1;
 }
 
 struct flow *flow_create(struct peer *peer)
 {
     struct flow *flow = xcalloc(1, sizeof *flow);
     flow->peer = peer;
-    flow->credit = CREDIT_LIMIT;
+    flow->credit = CREDIT_INITIAL;
     flow->until_repaying = CREDIT_BATCH;
     list_init(&flow->control);
     list_init(&flow->backlog);
-    list_init(&flow->unanswered);
-    list_init(&flow->streams);
-    list_init(&flow->transfers);
     list_init(&flow->lanes);
     peer->flow = flow;
     flow_refresh(flow);
     return flow;
+}
+
+static void rendezvous_init(struct rendezvous *rendezvous, struct flow *flow)
+{
+    *rendezvous = (struct rendezvous){.flow = flow};
+    list_init(&rendezvous->transfers);
+    list_init(&rendezvous->unanswered);
+    list_init(&rendezvous->outgoing);
+    list_init(&rendezvous->incoming);
+    list_init(&rendezvous->announced);
+    list_init(&rendezvous->fetchable);
+    list_init(&rendezvous->watched);
+}
+
+struct rendezvous *flow_rendezvous(struct flow *flow)
+{
+    if (!flow->rendezvous) {
+        flow->rendezvous = xmalloc(sizeof *flow->rendezvous);
+        rendezvous_init(flow->rendezvous, flow);
+    }
+    return flow->rendezvous;
 }
 
 int flow_failure(const struct flow *flow)
@@ -52,7 +87,8 @@ void flow_send_frame(struct flow *flow, const struct frame *frame, const void *p
                      struct request *receive)
 {
     peer_touch(flow->peer);
-    if (flow->direct_limit && flow->channel->btl->send(flow->channel, frame, payload)) {
+    if (flow->channel && list_empty(&flow->control) &&
+        flow->channel->btl->send(flow->channel, frame, payload)) {
         if (receive)
             transfer_finish(receive, MPI_SUCCESS);
         return;
@@ -87,11 +123,17 @@ bool flow_resume_control(struct flow *flow)
     return true;
 }
 
-void flow_return_credit(struct flow *flow)
+void flow_return_credit(struct flow *flow, int64_t extension, uint32_t room)
 {
-    size_t owed = (size_t)(CREDIT_BATCH - flow->until_repaying);
-    flow->until_repaying = CREDIT_BATCH;
-    flow_send_terms(flow, FRAME_CREDIT, (struct terms){.length = owed});
+    int64_t owed = CREDIT_BATCH - flow->until_repaying;
+    int64_t amount = (owed > 0 ? owed : 0) + extension;
+    flow->until_repaying += amount;
+    if (flow->rendezvous)
+        flow->rendezvous->they_lack = 0;
+    flow_send_terms(flow, FRAME_CREDIT,
+                    (struct terms){.length = (uint64_t)amount,
+                                   .ticket = room,
+                                   .flags = extension ? CREDIT_EXTENDED : 0});
 }
 
 static void on_bulk_done(struct bulk *bulk)
@@ -102,6 +144,7 @@ static void on_bulk_done(struct bulk *bulk)
 void flow_start_bulk(struct flow *flow, struct request *request)
 {
     struct channel *channel = flow->peer->channel;
+    list_append(&flow->rendezvous->transfers, &request->item.link);
     request->bulk = (struct bulk){.data = request->data, .size = request->length};
     request->bulk.done = on_bulk_done;
     peer_touch(flow->peer);
@@ -121,15 +164,23 @@ void flow_reset(struct flow *flow)
 {
     while (!list_empty(&flow->control))
         drop_control(flow, flow_failure(flow));
-    fail_all(flow, &flow->backlog);
-    fail_all(flow, &flow->unanswered);
-    fail_all(flow, &flow->streams);
-    fail_all(flow, &flow->transfers);
+    struct rendezvous *rendezvous = flow->rendezvous;
+    if (rendezvous) {
+        fail_all(flow, &rendezvous->outgoing);
+        fail_all(flow, &rendezvous->incoming);
+        fail_all(flow, &rendezvous->transfers);
+        list_each_safe(item, &rendezvous->announced, struct queue_item, link)
+            queue_remove(item);
+        while (list_shift(&rendezvous->fetchable))
+            continue;
+        list_remove(&rendezvous->watched);
+        rendezvous_init(rendezvous, flow);
+    }
     if (flow->taking)
         transfer_finish(flow->taking, flow_failure(flow));
     flow->taking = NULL;
     flow->filling = NULL;
     flow->push_left = 0;
-    flow->credit = CREDIT_LIMIT;
+    flow->credit = CREDIT_INITIAL;
     flow->until_repaying = CREDIT_BATCH;
 }

@@ -5,30 +5,62 @@
 #include "mpi/pml/protocol.h"
 #include "mpi/pml/transfer.h"
 
+/* The part of a flow that exists only once an RTS has passed. */
+struct rendezvous {
+    struct flow *flow;
+    struct list transfers; /* requests in the BTL's hands */
+
+    /* As the sender. */
+    struct list unanswered; /* by ticket */
+    struct list outgoing;   /* streams, which take turns */
+    size_t unacknowledged;
+    uint32_t last_ticket;
+    uint32_t unanswered_count;
+    uint32_t bufferable_count;  /* of those */
+    uint32_t extra_room;        /* beyond RTS_WINDOW, until all have been answered */
+    bool out_of_room;           /* the head of the backlog needs an RTS, and must wait */
+    bool eager_when_bufferable; /* the receiver has had to fetch, so that is no faster */
+
+    /* As the receiver. */
+    struct list incoming;  /* receives that wait for streams, by ticket */
+    struct list announced; /* each struct rts that waits for its receive or its data, by ticket */
+    struct list fetchable; /* those of them that are bufferable, and not yet fetched */
+    size_t ack_owed;
+
+    /* stall.c's own. */
+    struct list watched;
+    bool waited;     /* this side lacked something at the last check too */
+    uint8_t we_lack; /* what each side has said, and had no answer to */
+    uint8_t they_lack;
+    size_t earned; /* how much being stuck justifies holding */
+};
+
 struct flow {
     struct channel *channel; /* NULL unless frames can be sent */
     /* A smaller payload may go straight to the channel. It is 0 while there is a backlog. */
     size_t direct_limit;
     btl_take *take; /* the channel's, if it has one */
     int64_t credit;
-    int64_t until_repaying; /* CREDIT_BATCH, less what is owed */
+    int64_t until_repaying; /* CREDIT_BATCH, less what is owed, plus what has been extended */
     struct peer *peer;
 
-    struct list control;    /* frames that wait for room, and go before all else */
-    struct list backlog;    /* requests that wait for room, in order */
-    struct list unanswered; /* sends that wait for a CTS */
-    struct list streams;    /* receives that wait for MORE frames, in order */
-    struct list transfers;  /* requests in the BTL's hands */
-    uint32_t last_ticket;
-    bool backlog_refused;
+    /* What waits for room, in order of priority. Streams come after both. */
+    struct list control;
+    struct list backlog;
 
     /* A push that has not all come. It goes to one of these two, or else nowhere. */
     struct request *taking;
     struct arrival *filling;
     size_t push_left;
 
+    int64_t held;      /* the credit that its unexpected messages stand for */
+    size_t held_bytes; /* the memory that they take, RTSs too */
+    struct rendezvous *rendezvous;
     struct list lanes;
 };
+
+/* The sum of every unanswered_count. */
+extern size_t flows_unanswered;
 
 SLOW_PATH struct flow *flow_create(struct peer *peer);
 
@@ -36,6 +68,12 @@ static inline struct flow *flow_of(struct peer *peer)
 {
     return likely(peer->flow) ? peer->flow : flow_create(peer);
 }
+
+struct rendezvous *flow_rendezvous(struct flow *flow);
+
+/* These return the request whose frame may go next, or NULL. */
+struct request *flow_next_message(const struct flow *flow);
+struct request *flow_next_stream(const struct flow *flow);
 
 /* Brings what the fast paths and the progress engine read into line with the link and the lists. */
 void flow_refresh(struct flow *flow);
@@ -51,14 +89,15 @@ void flow_send_terms(struct flow *flow, uint8_t kind, struct terms terms);
 /* Sends the oldest control frame that waits, or returns false if the channel is full. */
 bool flow_resume_control(struct flow *flow);
 
-SLOW_PATH void flow_return_credit(struct flow *flow);
+/* Returns what is owed, with that much more credit and room for that many more RTSs. */
+SLOW_PATH void flow_return_credit(struct flow *flow, int64_t extension, uint32_t room);
 
 /* Says that an eager or pushed message of this length is no longer held. */
 static inline void flow_repay(struct flow *flow, size_t length)
 {
-    flow->until_repaying -= (int64_t)length + CREDIT_OVERHEAD;
+    flow->until_repaying -= credit_cost(length);
     if (unlikely(flow->until_repaying < 0))
-        flow_return_credit(flow);
+        flow_return_credit(flow, 0, 0);
 }
 
 /* Hands a request's data to the BTL. */
@@ -67,5 +106,6 @@ void flow_start_bulk(struct flow *flow, struct request *request);
 /* Describes the peer's fate, and returns MPI_ERR_PROC_ABORTED. */
 int flow_failure(const struct flow *flow);
 
-/* Fails all that is under way with a peer that has gone, and makes the flow as new. */
+/* Fails what is under way with a peer that has gone, and makes the flow as new. The sends that had
+ * not matched must have been dealt with. */
 void flow_reset(struct flow *flow);

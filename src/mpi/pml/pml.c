@@ -1,9 +1,11 @@
 #include "base/alloc.h"
 #include "mpi/link/link.h"
 #include "mpi/pml/contexts.h"
+#include "mpi/pml/deadlock.h"
 #include "mpi/pml/deliver.h"
 #include "mpi/pml/departure.h"
 #include "mpi/pml/send.h"
+#include "mpi/pml/stall.h"
 #include "mpi/pml/wait.h"
 #include "mpi/rte/rte.h"
 
@@ -24,6 +26,7 @@ static void on_peer_changed(struct peer *peer)
     if (!flow)
         return;
     if (peer->state == PEER_GONE) {
+        send_end_unmatched(flow);
         flow_reset(flow);
         departure_fail_receives(flow);
     } else if (peer->first_release) {
@@ -36,6 +39,8 @@ static void on_peer_changed(struct peer *peer)
 
 static void on_peer_freed(struct peer *peer)
 {
+    if (peer->flow)
+        free(peer->flow->rendezvous);
     free(peer->flow);
 }
 
@@ -50,6 +55,8 @@ int pml_open(void)
     rte_listener.where = wait_describe;
     deliver_open();
     send_open();
+    stall_open();
+    deadlock_open();
     return link_open();
 }
 
@@ -98,4 +105,15 @@ void pml_flush(struct context *context)
 {
     progress_wait(is_quiet, &(struct flushing){.context = context});
     link_flush(context->roster);
+}
+
+void pml_cancel(struct request *request)
+{
+    if (request->stage == STAGE_UNSENT || request->stage == STAGE_UNANSWERED) {
+        send_cancel(request);
+    } else if (!request->done && request->stage == STAGE_POSTED) {
+        queue_remove(&request->item);
+        request->status.cancelled = true;
+        request_complete(request, MPI_SUCCESS);
+    }
 }

@@ -2,7 +2,8 @@
  *
  * Arguments are already checked, and no rank is MPI_PROC_NULL. Tags are 0 to INT_MAX. A receive
  * or probe may name MPI_ANY_SOURCE and MPI_ANY_TAG. An operation that involves a process that has
- * gone fails with MPI_ERR_PROC_ABORTED; none waits for it for ever. */
+ * gone fails with MPI_ERR_PROC_ABORTED; none waits for it for ever. The exception is a small
+ * standard send to one that left in good order, which is dropped. */
 #pragma once
 
 #include "mpi/pml/request.h"
@@ -41,7 +42,9 @@ int pml_send(struct context *context, const struct span *span, int destination, 
 int pml_recv(struct context *context, const struct span *span, int source, int tag,
              struct status *status);
 
-/* Ends a receive that has not matched, with status.cancelled set. Any other request goes on. */
+/* Ends a send or a receive that has not matched, with status.cancelled set: at once, or when the
+ * receiver has agreed. That includes a send that has already failed for want of a receiver. Any
+ * other request goes on. */
 void pml_cancel(struct request *request);
 
 /* A message that has come before its receive. */

@@ -1,8 +1,8 @@
 #include "mpi/pml/departure.h"
 #include "mpi/pml/fill.h"
+#include "mpi/pml/stall.h"
 #include "mpi/pml/wait.h"
 
-/* A probe is described by a request that is never posted. */
 static bool probe_is_settled(void *argument)
 {
     const struct request *probe = argument;
@@ -15,12 +15,11 @@ int pml_probe(struct context *context, int source, int tag, bool wait, bool *fou
     if (!find_arrival(context, source, tag) && !departure_expect(context, source)) {
         struct request probe = {
             .stage = STAGE_POSTED, .context = context, .rank = source, .tag = tag};
-        pml_awaited = &probe;
+        stall_note_probe();
         if (wait)
-            progress_wait(probe_is_settled, &probe);
+            wait_blocked_on(&probe, NULL, probe_is_settled);
         else
             progress_poll();
-        pml_awaited = NULL;
     }
     struct arrival *arrival = find_arrival(context, source, tag);
     *found = arrival != NULL;
@@ -28,7 +27,7 @@ int pml_probe(struct context *context, int source, int tag, bool wait, bool *fou
         return departure_check(context, source, wait);
 
     *status = (struct status){
-        .source = arrival->source, .tag = arrival->tag, .size = arrival->terms.length};
+        .source = arrival->source, .tag = arrival_tag(arrival), .size = arrival->length};
     if (taken) {
         queue_remove(&arrival->in_context);
         queue_remove(&arrival->in_lane);
@@ -40,7 +39,7 @@ int pml_probe(struct context *context, int source, int tag, bool wait, bool *fou
 
 void pml_irecv_taken(struct arrival *taken, const struct span *span, struct request *request)
 {
-    request_prepare(request, taken->context, span, taken->source, taken->tag, false);
+    request_prepare(request, taken->context, span, taken->source, arrival_tag(taken), false);
     context_release(taken->context);
     fill_from_arrival(taken, request);
 }

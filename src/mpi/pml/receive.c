@@ -107,12 +107,3 @@ FLATTEN int pml_recv(struct context *context, const struct span *span, int sourc
     *status = later;
     return error;
 }
-
-void pml_cancel(struct request *request)
-{
-    if (request->done || request->stage != STAGE_POSTED)
-        return;
-    queue_remove(&request->item);
-    request->status.cancelled = true;
-    request_complete(request, MPI_SUCCESS);
-}

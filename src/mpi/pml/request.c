@@ -10,6 +10,8 @@ enum {
 static char *failures[FAILURES_KEPT];
 static uint32_t last_failure;
 
+uint64_t requests_finished;
+
 void request_start(struct request *request)
 {
     request->done = false;

@@ -33,7 +33,7 @@ struct request {
     uint8_t stage;
     bool sending;
     bool synchronous;
-    bool by_bulk;
+    bool bufferable;
     int rank;
     int tag;
     uint32_t ticket; /* of its RTS, or, once it has failed, of the failure's text */
@@ -55,8 +55,12 @@ void request_start(struct request *request);
 SLOW_PATH void request_keep_failure(struct request *request);
 SLOW_PATH void request_recall_failure(const struct request *request);
 
+/* Counts them, so that a rank can tell whether it is getting anywhere. */
+extern uint64_t requests_finished;
+
 static inline void request_finish(struct request *request, int error)
 {
+    requests_finished++;
     request->status.error = error;
     if (unlikely(error))
         request_keep_failure(request);

@@ -1,6 +1,7 @@
 #include "mpi/pml/transfer.h"
 
 size_t transfers_unfinished;
+uint64_t sends_finished;
 
 int transfer_check_length(struct request *request)
 {
@@ -25,6 +26,7 @@ void transfer_finish(struct request *request, int error)
     queue_remove(&request->item);
     request->context->unfinished--;
     transfers_unfinished--;
+    sends_finished += request->sending;
     if (!error && !request->sending)
         error = transfer_check_length(request);
     request_complete(request, error);

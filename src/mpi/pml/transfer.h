@@ -4,15 +4,12 @@
 #include "mpi/pml/pml.h"
 
 enum stage {
-    STAGE_FOREIGN, /* not a request of the PML's */
-    STAGE_POSTED,
-    STAGE_MOVING, /* it waits for a CTS, for data, or for a bulk transfer */
-    /* In the backlog, waiting to send: */
-    STAGE_UNSENT,
-    STAGE_EAGER,
-    STAGE_PUSH,
-    STAGE_MORE,
-    STAGE_RTS,
+    STAGE_FOREIGN,    /* not a request of the PML's */
+    STAGE_POSTED,     /* a receive that has not matched */
+    STAGE_UNSENT,     /* a send that is in the backlog */
+    STAGE_UNANSWERED, /* its RTS has left */
+    STAGE_CANCELLING, /* and so has a CANCEL */
+    STAGE_MOVING,     /* its data is on the way */
 };
 
 /* The product has been checked. Computing it as the check does lets the two share the work. */
@@ -75,6 +72,9 @@ static inline struct request *request_first(const struct list *requests)
 
 /* Sends and matched receives that are not done. */
 extern size_t transfers_unfinished;
+
+/* Counts the sends among them that have finished. */
+extern uint64_t sends_finished;
 
 /* Counts a request among those. It is in no list. */
 void transfer_begin(struct request *request);

@@ -3,18 +3,48 @@
 #include "mpi/pml/departure.h"
 #include "mpi/pml/take.h"
 
-const struct request *pml_awaited;
+/* It lives on the stack of the thread that waits. */
+struct waiter {
+    struct list link;
+    const struct request *request;
+    const char *call;
+};
+
+uint64_t waits_begun;
+
+static struct list waiters = LIST_INIT(waiters);
+
+void wait_blocked_on(struct request *request, const void *key, bool (*ready)(void *request))
+{
+    struct waiter waiter = {.request = request, .call = progress_call};
+    waits_begun++;
+    list_append(&waiters, &waiter.link);
+    progress_wait_on(key, ready, request);
+    list_unlink(&waiter.link);
+}
+
+static const struct waiter *latest_waiter(void)
+{
+    return list_empty(&waiters) ? NULL : container_of(waiters.previous, struct waiter, link);
+}
+
+const struct request *wait_request(void)
+{
+    const struct waiter *waiter = latest_waiter();
+    return waiter && !waiter->request->done ? waiter->request : NULL;
+}
 
 void wait_describe(struct buffer *text)
 {
     if (!progress_is_waiting()) {
-        buffer_printf(text, "polling, with MPI_Test, MPI_Iprobe or the like");
+        buffer_printf(text, progress_in_background()
+                                ? "computing"
+                                : "polling, with MPI_Test, MPI_Iprobe or the like");
         return;
     }
-    buffer_printf(text, "%s", progress_call);
-    const struct request *request = pml_awaited;
-    if (!request || request->done || request->stage == STAGE_FOREIGN ||
-        request->context->id % CONTEXT_ID_STEP)
+    const struct request *request = wait_request();
+    buffer_printf(text, "%s", request ? latest_waiter()->call : progress_call);
+    if (!request || request->stage == STAGE_FOREIGN || request->context->id % CONTEXT_ID_STEP)
         return;
     buffer_printf(text, request->sending ? " to " : " from ");
     if (request->rank == MPI_ANY_SOURCE)
@@ -62,9 +92,7 @@ static bool is_settled(void *argument)
 
 static OUT_OF_LINE void wait_long(struct request *request)
 {
-    pml_awaited = request;
-    progress_wait_on(request, is_settled, request);
-    pml_awaited = NULL;
+    wait_blocked_on(request, request, is_settled);
     if (unlikely(!request->done)) {
         queue_remove(&request->item);
         request_complete(request, departure_check(request->context, request->rank, true));

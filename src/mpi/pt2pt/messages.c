@@ -6,8 +6,7 @@
 
 static int cancel(struct operation *operation)
 {
-    if (!operation->request.done)
-        pml_cancel(&operation->request);
+    pml_cancel(&operation->request);
     return MPI_SUCCESS;
 }
 
