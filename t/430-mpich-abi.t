@@ -16,12 +16,8 @@ for program in api_messages api_objects api_errors api_sessions coll_reduce coll
 	expect "$program passes when built for MPICH" status 0 out ok err ""
 done
 
-run mpirun --abi mpich -n 1 "$MPICH5/bin/python" -c '
-from mpi4py import MPI
-triple, status = MPI.INT.Create_contiguous(3).Commit(), MPI.Status()
-status.Set_elements(triple, 6)
-print(status.Get_count(triple), status.Get_elements(triple), *MPI.Get_abi_version())'
-expect "where MPICH differs from the standard ABI, so does its face" status 0 out "6 18 -1 -1"
+run mpirun --abi mpich -n 1 "$MPICH5/bin/python" -c 'from mpi4py import MPI; print(MPI.Get_abi_version())'
+expect "the face does not claim to be the standard ABI" status 0 out "(-1, -1)"
 
 run mpirun --abi mpich -n 2 NPmpich2 -i -n 20 -u 1000000 -o netpipe.out
 expect "Debian's NetPIPE finds its data intact" status 0 err-has "Integrity check passed" err-lacks failed

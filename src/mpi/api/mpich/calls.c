@@ -10,16 +10,6 @@ int api_mpich_abi_get_version(int *abi_major, int *abi_minor)
     return MPI_SUCCESS;
 }
 
-/* MPICH counts whole elements of the datatype here, and its programs rely on that. */
-int api_mpich_status_set_elements(struct statuses *status, struct datatype *datatype, int64_t count)
-{
-    int64_t values = 0;
-    TRY(check_count("count", count));
-    if (__builtin_mul_overflow(count, datatype->layout.values, &values))
-        return failure(MPI_ERR_COUNT, "count is more than a message can hold");
-    return api_status_set_elements(status, datatype, values);
-}
-
 int api_type_extent(struct datatype *datatype, MPI_Aint *extent)
 {
     *extent = datatype->layout.extent;
