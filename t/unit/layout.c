@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "lib/tap.h"
 #include "mpi/datatype/recipe.h"
+#include "mpi/datatype/runs.h"
 
 enum {
     ROUNDS = 3000,
@@ -374,6 +375,46 @@ static void check_pieces(const struct sample *sample)
     free(packed);
 }
 
+/* The displacement of each packed byte that has been visited. */
+struct trail {
+    struct run_visitor visitor;
+    int64_t *places;
+    size_t count;
+    size_t room;
+};
+
+static void note_run(struct run_visitor *visitor, int64_t displacement, size_t size)
+{
+    struct trail *trail = container_of(visitor, struct trail, visitor);
+    if (!CHECK(size > 0 && size <= trail->room - trail->count))
+        return;
+    for (size_t i = 0; i < size; i++)
+        trail->places[trail->count++] = displacement + (int64_t)i;
+}
+
+static void note_series(struct run_visitor *visitor, int64_t displacement, size_t size,
+                        size_t count, int64_t stride)
+{
+    CHECK(count > 0);
+    for (size_t i = 0; i < count; i++)
+        note_run(visitor, displacement + (int64_t)i * stride, size);
+}
+
+static void check_runs(const struct sample *sample)
+{
+    int64_t offset = between(0, (int64_t)sample->size);
+    size_t size = tap_random(sample->size - (size_t)offset + 1);
+    struct trail trail = {{note_run, note_series}, xcalloc(size + 1, sizeof(int64_t)), 0, size};
+    layout_visit_runs(sample->layout, (size_t)offset, size, &trail.visitor);
+    CHECK_EQUAL(trail.count, size);
+    int64_t at = -offset;
+    for (int64_t i = 0; i < sample->all.count; i++)
+        for (int64_t byte = 0; byte < sample->all.values[i].size; byte++, at++)
+            if (at >= 0 && at < (int64_t)size)
+                CHECK_EQUAL(trail.places[at], sample->all.values[i].offset + byte);
+    free(trail.places);
+}
+
 static void check_copy(const struct sample *sample)
 {
     char *memory = blank_memory(sample);
@@ -418,6 +459,11 @@ static void packing_and_unpacking_work_in_pieces_of_any_size(void)
     for_many_samples(check_pieces);
 }
 
+static void the_runs_of_any_piece_are_its_bytes_in_order(void)
+{
+    for_many_samples(check_runs);
+}
+
 static void a_copy_touches_the_values_and_nothing_else(void)
 {
     for_many_samples(check_copy);
@@ -445,6 +491,7 @@ int main(void)
 {
     TEST(sizes_and_bounds_follow_from_the_values);
     TEST(packing_and_unpacking_work_in_pieces_of_any_size);
+    TEST(the_runs_of_any_piece_are_its_bytes_in_order);
     TEST(a_copy_touches_the_values_and_nothing_else);
     TEST(the_values_in_part_of_a_message_are_counted);
     TEST(external32_reverses_each_value);

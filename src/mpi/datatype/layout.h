@@ -62,7 +62,7 @@ static inline void layout_release(struct layout *layout)
 }
 
 enum {
-    LAYOUT_DEPTH_MAX = 4096 /* packing takes a stack frame or two for each level */
+    LAYOUT_DEPTH_MAX = 4096 /* a walk takes a stack frame or two for each level */
 };
 
 /* These two describe a zeroed layout, and hold those in its blocks. They fail if it would be too

@@ -1,29 +1,13 @@
-/* Packing and unpacking are one walk down a layout's tree. It keeps no state between pieces: each
- * level finds its place by a division or a binary search. */
+/* Packing and unpacking: copies between a layout's runs and consecutive bytes. */
 #include "base/alloc.h"
 #include "base/compiler.h"
-#include "mpi/datatype/layout.h"
+#include "mpi/datatype/runs.h"
 
 #include <string.h>
 
 enum {
     RELAY_SIZE = 8192 /* small enough to stay in the first-level cache */
 };
-
-/* The packed side of the walk. */
-struct stream {
-    char *next;
-    bool unpacking;
-};
-
-static ALWAYS_INLINE void move(struct stream *stream, char *memory, size_t size)
-{
-    if (stream->unpacking)
-        memcpy(memory, stream->next, size);
-    else
-        memcpy(stream->next, memory, size);
-    stream->next += size;
-}
 
 static ALWAYS_INLINE void copy_runs_of(size_t run, size_t count, const char *from,
                                        int64_t from_stride, char *to, int64_t to_stride)
@@ -57,119 +41,61 @@ static void copy_runs(size_t run, size_t count, const char *from, int64_t from_s
     }
 }
 
-/* Moves part of a series of runs of equal size, evenly spaced. */
-static void move_runs(struct stream *stream, char *first, size_t run, int64_t stride, size_t offset,
-                      size_t size)
+struct packer {
+    struct run_visitor visitor;
+    const void *base;
+    char *next; /* in the packed form */
+};
+
+/* Takes the next so many packed bytes. */
+static char *advance(struct run_visitor *visitor, size_t size)
 {
-    char *memory = displace(first, (int64_t)(offset / run) * stride);
-    offset %= run;
-    if (offset > 0) {
-        size_t part = min_size(size, run - offset);
-        move(stream, memory + offset, part);
-        memory = displace(memory, stride);
-        size -= part;
-    }
-    size_t count = size / run;
-    if (stream->unpacking)
-        copy_runs(run, count, stream->next, (int64_t)run, memory, stride);
-    else
-        copy_runs(run, count, memory, stride, stream->next, (int64_t)run);
-    stream->next += count * run;
-    if (size % run > 0)
-        move(stream, displace(memory, (int64_t)count * stride), size % run);
+    struct packer *packer = container_of(visitor, struct packer, visitor);
+    packer->next += size;
+    return packer->next - size;
 }
 
-static void move_elements(struct stream *stream, const struct layout *layout, char *base,
-                          size_t offset, size_t size);
-
-static void move_strided(struct stream *stream, const struct layout *layout, char *base,
-                         size_t offset, size_t size)
+static char *memory_at(struct run_visitor *visitor, int64_t displacement)
 {
-    const struct block *block = layout->blocks;
-    size_t block_size = (size_t)(block->length * block->layout->size);
-    base = displace(base, block->displacement);
-    if (block_is_run(block)) {
-        char *first = displace(base, block->layout->true_lower_bound);
-        move_runs(stream, first, block_size, layout->stride, offset, size);
-        return;
-    }
-    base = displace(base, (int64_t)(offset / block_size) * layout->stride);
-    for (offset %= block_size; size > 0; offset = 0) {
-        size_t part = min_size(size, block_size - offset);
-        move_elements(stream, block->layout, base, offset, part);
-        base = displace(base, layout->stride);
-        size -= part;
-    }
+    return displace(container_of(visitor, struct packer, visitor)->base, displacement);
 }
 
-static const struct block *block_at(const struct layout *layout, size_t offset)
+static void pack_run(struct run_visitor *visitor, int64_t displacement, size_t size)
 {
-    int64_t low = 0;
-    int64_t high = layout->block_count;
-    while (offset > 0 && high - low > 1) {
-        int64_t middle = low + (high - low) / 2;
-        if ((size_t)layout->blocks[middle].packed_offset <= offset)
-            low = middle;
-        else
-            high = middle;
-    }
-    return &layout->blocks[low];
+    memcpy(advance(visitor, size), memory_at(visitor, displacement), size);
 }
 
-static void move_listed(struct stream *stream, const struct layout *layout, char *base,
-                        size_t offset, size_t size)
+static void unpack_run(struct run_visitor *visitor, int64_t displacement, size_t size)
 {
-    const struct block *block = block_at(layout, offset);
-    for (offset -= (size_t)block->packed_offset; size > 0; offset = 0, block++) {
-        const struct layout *inner = block->layout;
-        size_t part = min_size(size, (size_t)(block->length * inner->size) - offset);
-        char *start = displace(base, block->displacement);
-        if (inner->dense)
-            move(stream, displace(start, inner->true_lower_bound) + offset, part);
-        else
-            move_elements(stream, inner, start, offset, part);
-        size -= part;
-    }
+    memcpy(memory_at(visitor, displacement), advance(visitor, size), size);
 }
 
-static void move_elements(struct stream *stream, const struct layout *layout, char *base,
-                          size_t offset, size_t size)
+static void pack_series(struct run_visitor *visitor, int64_t displacement, size_t size,
+                        size_t count, int64_t stride)
 {
-    size_t element_size = (size_t)layout->size;
-    if (layout->contiguous) {
-        char *first = displace(base, layout->true_lower_bound);
-        if (layout->dense)
-            move(stream, first + offset, size);
-        else
-            move_runs(stream, first, element_size, layout->extent, offset, size);
-        return;
-    }
-    base = displace(base, (int64_t)(offset / element_size) * layout->extent);
-    for (offset %= element_size; size > 0; offset = 0) {
-        size_t part = min_size(size, element_size - offset);
-        if (layout->shape == LAYOUT_STRIDED)
-            move_strided(stream, layout, base, offset, part);
-        else
-            move_listed(stream, layout, base, offset, part);
-        base = displace(base, layout->extent);
-        size -= part;
-    }
+    copy_runs(size, count, memory_at(visitor, displacement), stride, advance(visitor, size * count),
+              (int64_t)size);
+}
+
+static void unpack_series(struct run_visitor *visitor, int64_t displacement, size_t size,
+                          size_t count, int64_t stride)
+{
+    copy_runs(size, count, advance(visitor, size * count), (int64_t)size,
+              memory_at(visitor, displacement), stride);
 }
 
 void layout_pack(const struct layout *layout, const void *base, size_t offset, size_t size,
                  void *out)
 {
-    struct stream stream = {.next = out};
-    if (size > 0)
-        move_elements(&stream, layout, (char *)base, offset, size);
+    struct packer packer = {{pack_run, pack_series}, base, out};
+    layout_visit_runs(layout, offset, size, &packer.visitor);
 }
 
 void layout_unpack(const struct layout *layout, void *base, size_t offset, size_t size,
                    const void *in)
 {
-    struct stream stream = {.next = (char *)in, .unpacking = true};
-    if (size > 0)
-        move_elements(&stream, layout, base, offset, size);
+    struct packer packer = {{unpack_run, unpack_series}, base, (char *)in};
+    layout_visit_runs(layout, offset, size, &packer.visitor);
 }
 
 static OUT_OF_LINE void relay(const struct layout *from_layout, const void *from,
