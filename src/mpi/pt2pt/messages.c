@@ -227,67 +227,68 @@ enum direction {
     SEND_FROM_BUFFER,
 };
 
-struct plan {
+/* What each MPI_Start does. */
+struct transfer {
     enum direction direction;
     struct span span;
     int rank;
     int tag;
 };
 
-static int plan_start(struct operation *operation)
+static int start_persistent(struct operation *operation)
 {
-    const struct plan *plan = operation->state;
+    const struct transfer *transfer = operation->state;
     struct request *request = &operation->request;
-    if (plan->direction == RECEIVE) {
-        start_receive(operation->comm, &plan->span, plan->rank, plan->tag, request);
-    } else if (plan->direction == SEND_FROM_BUFFER) {
-        TRY(send_buffered(operation->comm, &plan->span, plan->rank, plan->tag));
+    if (transfer->direction == RECEIVE) {
+        start_receive(operation->comm, &transfer->span, transfer->rank, transfer->tag, request);
+    } else if (transfer->direction == SEND_FROM_BUFFER) {
+        TRY(send_buffered(operation->comm, &transfer->span, transfer->rank, transfer->tag));
         request_finish_as(request, &status_empty);
     } else {
-        enum send_mode mode = plan->direction == SEND ? SEND_STANDARD : SEND_SYNCHRONOUS;
-        start_send(operation->comm, &plan->span, plan->rank, plan->tag, mode, request);
+        enum send_mode mode = transfer->direction == SEND ? SEND_STANDARD : SEND_SYNCHRONOUS;
+        start_send(operation->comm, &transfer->span, transfer->rank, transfer->tag, mode, request);
     }
     return MPI_SUCCESS;
 }
 
-static int plan_release(struct operation *operation)
+static int release_persistent(struct operation *operation)
 {
-    layout_release(((struct plan *)operation->state)->span.layout);
+    layout_release(((struct transfer *)operation->state)->span.layout);
     return free_state(operation);
 }
 
-static int persist(struct plan plan, struct comm *comm, MPI_Request *request)
+static int persist(struct transfer transfer, struct comm *comm, MPI_Request *request)
 {
     static const struct operation_kind persistent = {
-        .start = plan_start,
+        .start = start_persistent,
         .cancel = cancel,
-        .release = plan_release,
+        .release = release_persistent,
     };
-    layout_hold(plan.span.layout);
-    *request = operation_create(&persistent, comm, xmemdup(&plan, sizeof plan))->handle;
+    layout_hold(transfer.span.layout);
+    *request = operation_create(&persistent, comm, xmemdup(&transfer, sizeof transfer))->handle;
     return MPI_SUCCESS;
 }
 
 int api_send_init(const struct span *buf, int dest, int tag, struct comm *comm,
                   MPI_Request *request)
 {
-    return persist((struct plan){SEND, *buf, dest, tag}, comm, request);
+    return persist((struct transfer){SEND, *buf, dest, tag}, comm, request);
 }
 
 int api_ssend_init(const struct span *buf, int dest, int tag, struct comm *comm,
                    MPI_Request *request)
 {
-    return persist((struct plan){SEND_AND_SYNCHRONIZE, *buf, dest, tag}, comm, request);
+    return persist((struct transfer){SEND_AND_SYNCHRONIZE, *buf, dest, tag}, comm, request);
 }
 
 int api_bsend_init(const struct span *buf, int dest, int tag, struct comm *comm,
                    MPI_Request *request)
 {
-    return persist((struct plan){SEND_FROM_BUFFER, *buf, dest, tag}, comm, request);
+    return persist((struct transfer){SEND_FROM_BUFFER, *buf, dest, tag}, comm, request);
 }
 
 int api_recv_init(const struct span *buf, int source, int tag, struct comm *comm,
                   MPI_Request *request)
 {
-    return persist((struct plan){RECEIVE, *buf, source, tag}, comm, request);
+    return persist((struct transfer){RECEIVE, *buf, source, tag}, comm, request);
 }
