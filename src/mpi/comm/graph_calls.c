@@ -159,17 +159,17 @@ struct edge_end {
     int weight;
 };
 
-/* Sends each process its letter, and gives all that were addressed to us, end to end. */
-static int exchange_letters(struct comm *comm, struct buffer *letters, struct buffer *received)
+/* Sends each process its edge ends, and gives all that were sent to us, end to end. */
+static int exchange_ends(struct comm *comm, struct buffer *by_rank, struct buffer *received)
 {
     size_t *out_sizes = xcalloc(comm->size, sizeof *out_sizes);
     size_t *in_sizes = xcalloc(comm->size, sizeof *in_sizes);
     struct buffer out = {0};
     buffer_reserve(&out, 1);
     for (int rank = 0; rank < comm->size; rank++) {
-        out_sizes[rank] = letters[rank].size;
-        buffer_append(&out, buffer_text(&letters[rank]), letters[rank].size);
-        buffer_free(&letters[rank]);
+        out_sizes[rank] = by_rank[rank].size;
+        buffer_append(&out, buffer_text(&by_rank[rank]), by_rank[rank].size);
+        buffer_free(&by_rank[rank]);
     }
     int error = coll_alltoall(&comm->coll, out_sizes, sizeof *out_sizes, in_sizes, NULL);
     if (!error) {
@@ -228,18 +228,18 @@ int api_dist_graph_create(struct comm *comm_old, int n, const int sources[], con
     TRY(check_weights("weights", weights, edges));
 
     bool weighted = weights != MPI_UNWEIGHTED;
-    struct buffer *letters = xcalloc(comm_old->size, sizeof *letters);
+    struct buffer *by_rank = xcalloc(comm_old->size, sizeof *by_rank);
     for (int i = 0, edge = 0; i < n; i++) {
         for (int end = edge + degrees[i]; edge < end; edge++) {
             int weight = weighted ? weights[edge] : 1;
             struct edge_end tail = {true, destinations[edge], weight};
             struct edge_end head = {false, sources[i], weight};
-            buffer_append(&letters[sources[i]], &tail, sizeof tail);
-            buffer_append(&letters[destinations[edge]], &head, sizeof head);
+            buffer_append(&by_rank[sources[i]], &tail, sizeof tail);
+            buffer_append(&by_rank[destinations[edge]], &head, sizeof head);
         }
     }
     struct buffer received = {0};
-    int error = exchange_letters(comm_old, letters, &received);
+    int error = exchange_ends(comm_old, by_rank, &received);
     if (!error) {
         struct neighbors in = pick_ends(&received, false, weighted);
         struct neighbors out = pick_ends(&received, true, weighted);
@@ -248,7 +248,7 @@ int api_dist_graph_create(struct comm *comm_old, int n, const int sources[], con
         free(out.ranks);
     }
     buffer_free(&received);
-    free(letters);
+    free(by_rank);
     return error;
 }
 
