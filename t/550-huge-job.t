@@ -12,4 +12,6 @@ stays_small() {
 
 stays_small "128 ranks in a row on each host" "(vector,(0,782,128))"
 stays_small "16 in a row" "(vector,(0,6250,16))"
+stays_small "ranks dealt round the hosts" "(vector,(0,782,1))"
+stays_small "a host for each rank" "(vector,(0,100000,1))"
 done_testing

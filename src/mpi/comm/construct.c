@@ -37,7 +37,7 @@ static struct roster *part_of(const struct roster *members, struct split_choice 
         if (choices[rank].joins && choices[rank].color == mine.color)
             ranks[count++] = rank;
     qsort_r(ranks, count, sizeof *ranks, by_key_then_rank, choices);
-    struct roster *part = roster_create_empty();
+    struct roster *part = roster_create();
     for (int i = 0; i < count; i++)
         roster_append(part, members, ranks[i]);
     free(ranks);

@@ -138,7 +138,7 @@ int api_cart_sub(struct comm *comm, const int remain_dims[], MPI_Comm *newcomm)
     TRY(check_topology(comm, MPI_CART));
     const struct topology *grid = comm->topology;
     TRY(check_array("remain_dims", remain_dims, grid->dimensions));
-    struct roster *slice = roster_create_empty();
+    struct roster *slice = roster_create();
     for (int rank = 0; rank < comm->size; rank++)
         if (in_one_slice(grid, remain_dims, rank, comm->rank))
             roster_append(slice, comm->group, rank);

@@ -74,7 +74,7 @@ static struct roster *filter(struct roster *result, const struct roster *from, s
 
 struct roster *group_first(struct roster *from, int count)
 {
-    struct roster *first = roster_create_empty();
+    struct roster *first = roster_create();
     for (int rank = 0; rank < count; rank++)
         roster_append(first, from, rank);
     return first;
@@ -87,10 +87,10 @@ struct roster *group_union(struct roster *a, struct roster *b)
 
 struct roster *group_intersection(struct roster *a, struct roster *b)
 {
-    return filter(roster_create_empty(), a, b, true);
+    return filter(roster_create(), a, b, true);
 }
 
 struct roster *group_difference(struct roster *a, struct roster *b)
 {
-    return filter(roster_create_empty(), a, b, false);
+    return filter(roster_create(), a, b, false);
 }

@@ -24,7 +24,7 @@ static struct selection selection_begin(struct group *group)
 {
     return (struct selection){
         .group = group,
-        .members = roster_create_empty(),
+        .members = roster_create(),
         .chosen = xcalloc(group->roster->size / CHAR_BIT + 1, 1),
     };
 }
@@ -71,7 +71,7 @@ static int choose_ranges(struct selection *selection, int count, int ranges[][3]
 static void invert(struct selection *selection)
 {
     roster_release(selection->members);
-    selection->members = roster_create_empty();
+    selection->members = roster_create();
     for (int rank = 0; rank < selection->group->roster->size; rank++)
         if (!is_chosen(selection, rank))
             roster_append(selection->members, selection->group->roster, rank);

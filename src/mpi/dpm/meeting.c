@@ -88,29 +88,36 @@ static int confer(struct meeting *meeting, bool with_cards, struct buffer *repor
     return broadcast(meeting, report);
 }
 
-/* Returns NULL if the member is of another job and has no card. */
-static struct peer *read_member(struct reader *party)
+/* Fails if the member is of another job and has no card. */
+static bool read_member(struct reader *party, struct roster *roster)
 {
     struct name name = get_name(party);
     struct reader bytes = get_blob(party);
     struct card card;
-    if (name.job == rte_self.name.job && !party->failed)
-        return peer_find(name);
-    return get_card(bytes, &card) ? peer_import(&card) : NULL;
+    if (name.job == rte_self.name.job && !party->failed) {
+        if (name.rank >= (uint64_t)rte_self.size)
+            return false;
+        roster_append_rank(roster, (int)name.rank);
+        return true;
+    }
+    struct peer *peer = get_card(bytes, &card) ? peer_import(&card) : NULL;
+    if (!peer)
+        return false;
+    roster_append_peer(roster, peer);
+    peer_release(peer);
+    return true;
 }
 
 static struct roster *read_members(struct reader *party)
 {
     uint32_t count = get_count(party, MEMBER_SIZE_MIN);
-    struct peer **peers = xcalloc(count, sizeof(struct peer *));
-    uint32_t known = 0;
-    while (known < count && (peers[known] = read_member(party)))
-        known++;
-    struct roster *roster = count && known == count ? roster_create((int)count, peers) : NULL;
-    while (known > 0)
-        peer_release(peers[--known]);
-    free(peers);
-    return roster;
+    struct roster *roster = roster_create();
+    while ((uint32_t)roster->size < count && read_member(party, roster))
+        continue;
+    if (count && (uint32_t)roster->size == count)
+        return roster;
+    roster_release(roster);
+    return NULL;
 }
 
 /* Leaves remote NULL if names are not enough. */

@@ -27,7 +27,7 @@ static void append(struct roster *roster, int member)
     roster->size++;
 }
 
-struct roster *roster_create_empty(void)
+struct roster *roster_create(void)
 {
     struct roster *roster = xmalloc(sizeof *roster);
     *roster = (struct roster){.references = 1, .rank = MPI_UNDEFINED};
@@ -38,7 +38,7 @@ struct roster *roster_world(void)
 {
     static struct roster *world;
     if (!world) {
-        world = roster_create_empty();
+        world = roster_create();
         for (int rank = 0; rank < rte_self.size; rank++)
             append(world, rank);
     }
@@ -47,17 +47,14 @@ struct roster *roster_world(void)
 
 struct roster *roster_self(void)
 {
-    struct roster *roster = roster_create_empty();
+    struct roster *roster = roster_create();
     append(roster, (int)rte_self.name.rank);
     return roster;
 }
 
-struct roster *roster_create(int size, struct peer *const *peers)
+void roster_append_rank(struct roster *roster, int rank_in_job)
 {
-    struct roster *roster = roster_create_empty();
-    for (int rank = 0; rank < size; rank++)
-        roster_append_peer(roster, peers[rank]);
-    return roster;
+    append(roster, rank_in_job);
 }
 
 void roster_append(struct roster *roster, const struct roster *from, int rank)

@@ -25,11 +25,11 @@ struct roster {
 /* Each of these gives the caller one reference. */
 struct roster *roster_world(void);
 struct roster *roster_self(void);
-struct roster *roster_create(int size, struct peer *const *peers);
-struct roster *roster_create_empty(void);
+struct roster *roster_create(void); /* with no members */
 
-/* These build a roster that nobody else has seen yet: by a member of another, and by a peer. */
+/* These build a roster that nobody else has seen yet. */
 void roster_append(struct roster *roster, const struct roster *from, int rank);
+void roster_append_rank(struct roster *roster, int rank_in_job);
 void roster_append_peer(struct roster *roster, struct peer *peer);
 
 struct roster *roster_hold(struct roster *roster);

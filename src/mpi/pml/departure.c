@@ -19,8 +19,7 @@ static void watch(struct context *context)
 {
     context->watched = true;
     context->dead = NULL;
-    roster_each_known(rank, context->roster)
-    {
+    roster_each_known(rank, context->roster) {
         struct peer *peer = roster_known_peer(context->roster, rank);
         if (peer->state == PEER_GONE && peer->died)
             context->dead = peer;
