@@ -9,6 +9,11 @@ enum {
     RELAYED_TEAM_MIN_ON_ONE_HOST = 33,
 };
 
+/* An exchange in place saves the pieces that are on their way out: this much, or else just one. */
+enum {
+    SAVED_SIZE_MAX = 1024 * 1024
+};
+
 static bool suits_relay(const struct team *team, const struct pieces *in)
 {
     int least = team->one_host ? RELAYED_TEAM_MIN_ON_ONE_HOST : RELAYED_TEAM_MIN;
@@ -91,7 +96,8 @@ static void exchange_directly(struct schedule *schedule, const struct team *team
     schedule_wait(schedule);
 }
 
-/* At step n the ranks whose sum is n swap their pieces, so there is room needed for just one. */
+/* At step n the ranks whose sum is n swap their pieces. Each takes as many steps at once as it has
+ * room for, and they need not agree on that: the earliest step that is not done is always begun. */
 static void exchange_in_place(struct schedule *schedule, const struct team *team,
                               const struct pieces *pieces)
 {
@@ -100,17 +106,25 @@ static void exchange_in_place(struct schedule *schedule, const struct team *team
         struct span piece = piece_of(pieces, member);
         largest = max_size(largest, span_size(&piece));
     }
-    void *room = schedule_allocate(schedule, largest);
+    size_t room_size = min_size(largest * PEERS_AT_ONCE, max_size(largest, SAVED_SIZE_MAX));
+    char *room = schedule_allocate(schedule, room_size);
+    size_t used = 0;
     for (int step = 0; step < team->size; step++) {
         int partner = team_step(team, step, -team->rank);
         if (partner == team->rank)
             continue;
         struct span piece = piece_of(pieces, partner);
-        struct span saved = span_of_bytes(room, span_size(&piece));
+        if (used + span_size(&piece) > room_size) {
+            schedule_wait(schedule);
+            used = 0;
+        }
+        struct span saved = span_of_bytes(room + used, span_size(&piece));
+        used += span_size(&piece);
         schedule_copy(schedule, &piece, &saved);
         schedule_send(schedule, team, partner, &saved);
-        schedule_await(schedule, team, partner, &piece);
+        schedule_receive(schedule, team, partner, &piece);
     }
+    schedule_wait(schedule);
 }
 
 void schedule_alltoall(struct schedule *schedule, const struct pieces *out, const struct pieces *in)
