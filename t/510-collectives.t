@@ -11,10 +11,19 @@ all_pass() {
 }
 
 all_pass "1 rank" 70001 -n 1
-all_pass "3 ranks" 8193 -n 3
+
+# Ranks that take turns on CPUs have algorithms of their own, so both sets are forced.
+export SKIFF_CROWDED=on
+all_pass "3 crowded ranks" 8193 -n 3
 if [ -z "$SANITIZE" ]; then
-	all_pass "2 ranks" 400003 -n 2
-	all_pass "5 ranks" 70001 -n 5
-	all_pass "35 ranks" 1 -n 35
+	all_pass "5 crowded ranks" 70001 -n 5
+	all_pass "35 crowded ranks" 1 -n 35
+fi
+
+SKIFF_CROWDED=off
+all_pass "5 ranks with CPUs to spare" 8193 -n 5
+if [ -z "$SANITIZE" ]; then
+	all_pass "2 ranks with CPUs to spare" 400003 -n 2
+	all_pass "9 ranks with CPUs to spare" 3 -n 9
 fi
 done_testing

@@ -14,6 +14,7 @@ passes "communicator, type and operator may be freed meanwhile" 3 arguments-free
 passes "a call that is refused does not disturb the next" 2 bad-arguments
 passes "they fail, and do not hang, if the first rank has gone" 5 one-has-gone 0
 passes "or if another has" 9 one-has-gone 4
+SKIFF_CROWDED=off passes "also with CPUs to spare" 6 one-has-gone 2
 passes "or if the other group of an intercommunicator is killed" 3 children-killed
 passes "a displacement may exceed an int" 2 wide-arrays
 [ -n "$SANITIZE" ] || passes "a count may exceed an int" 2 large-count

@@ -23,9 +23,5 @@ expect "ranks that share a host do not all use the network" status 0 out ok
 
 [ -z "$SANITIZE" ] || done_testing
 all_pass "one rank on each of 5 hosts, large data" 70001 -H node1,node2,node3,node4,node5
-
-# A host with a CPU for every rank has algorithms of its own. The mount is in the lab's namespace.
-echo 0-15 >online
-mount --bind online /sys/devices/system/cpu/online
-HWLOC_SYNTHETIC="core:16 pu:1" all_pass "a host with CPUs to spare" 70001 -n 3
+SKIFF_CROWDED=off all_pass "hosts with CPUs to spare" 8193 -H node1:5,node2:2
 done_testing
