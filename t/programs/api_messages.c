@@ -178,6 +178,50 @@ static void a_cancelled_receive_can_start_again(void)
     MPI_Request_free(&request);
 }
 
+static bool is_cancelled(MPI_Request *request)
+{
+    MPI_Status status;
+    int cancelled = 0;
+    MPI_Cancel(request);
+    MPI_Cancel(request);
+    MPI_Wait(request, &status);
+    MPI_Test_cancelled(&status, &cancelled);
+    return cancelled;
+}
+
+typedef int send_call(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
+
+/* The buffer has room for one message, so each that is cancelled must give that back. */
+static void every_kind_of_send_can_be_cancelled(void)
+{
+    static char space[sizeof out + MPI_BSEND_OVERHEAD];
+    send_call *immediate[] = {MPI_Isend, MPI_Issend, MPI_Ibsend};
+    send_call *persistent[] = {MPI_Send_init, MPI_Ssend_init, MPI_Bsend_init};
+    MPI_Request request;
+    MPI_Buffer_attach(space, sizeof space);
+    MPI_Isendrecv(out, LARGE, MPI_INT, right, 0, in, LARGE, MPI_INT, left, 1, WORLD, &request);
+    CHECK(is_cancelled(&request));
+    for (int kind = 0; kind < 3; kind++) {
+        fill(-1);
+        immediate[kind](out, LARGE, MPI_INT, right, 0, WORLD, &request);
+        CHECK(is_cancelled(&request));
+        persistent[kind](out, LARGE, MPI_INT, right, 0, WORLD, &request);
+        MPI_Start(&request);
+        CHECK(is_cancelled(&request));
+        MPI_Barrier(WORLD);
+
+        fill(kind);
+        MPI_Start(&request);
+        MPI_Recv(in, LARGE, MPI_INT, left, 0, WORLD, MPI_STATUS_IGNORE);
+        check_from_left(kind, LARGE);
+        MPI_Barrier(WORLD);
+        CHECK(!is_cancelled(&request));
+        MPI_Request_free(&request);
+        MPI_Buffer_flush();
+    }
+    MPI_Buffer_detach(&(void *){NULL}, &(int){0});
+}
+
 static void any_and_some_pick_what_is_done(void)
 {
     MPI_Request requests[4] = {MPI_REQUEST_NULL};
@@ -313,6 +357,7 @@ int main(void)
     CASE(nobody_answers_at_once);
     CASE(a_matched_probe_takes_its_message);
     CASE(a_cancelled_receive_can_start_again);
+    CASE(every_kind_of_send_can_be_cancelled);
     CASE(any_and_some_pick_what_is_done);
     CASE(a_freed_send_outlives_its_communicator);
     CASE(a_buffer_holds_only_what_fits);

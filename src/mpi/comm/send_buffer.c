@@ -5,19 +5,21 @@
 #include "mpi/comm/session.h"
 
 /* A message on its way, or a flush, which is over when no message is ahead of it. */
-struct entry {
+struct buffer_entry {
     struct list link;
     struct request *flush; /* NULL for a message */
     struct send_buffer *buffer;
     struct span copy;
     struct request send;
+    struct buffer_entry **tracker; /* or NULL */
+    struct request *cancelling;    /* or NULL */
 };
 
 struct send_buffer *process_send_buffer;
 
 static void finish_flushes(struct send_buffer *buffer)
 {
-    list_each_safe(entry, &buffer->entries, struct entry, link) {
+    list_each_safe(entry, &buffer->entries, struct buffer_entry, link) {
         if (!entry->flush)
             return;
         list_remove(&entry->link);
@@ -28,10 +30,16 @@ static void finish_flushes(struct send_buffer *buffer)
 
 static void message_gone(struct request *request)
 {
-    struct entry *entry = container_of(request, struct entry, send);
+    struct buffer_entry *entry = container_of(request, struct buffer_entry, send);
     struct send_buffer *buffer = entry->buffer;
     buffer->used -= entry->copy.count;
     list_remove(&entry->link);
+    if (entry->tracker)
+        *entry->tracker = NULL;
+    if (entry->cancelling) {
+        entry->cancelling->status.cancelled = request->status.cancelled;
+        request_finish(entry->cancelling, MPI_SUCCESS);
+    }
     free(entry->copy.base);
     free(entry);
     finish_flushes(buffer);
@@ -51,7 +59,8 @@ static bool has_room(const struct send_buffer *buffer, int64_t size)
            (buffer->address == MPI_BUFFER_AUTOMATIC || size <= buffer->size - buffer->used);
 }
 
-int send_buffered(struct comm *comm, const struct span *span, int destination, int tag)
+int send_buffered(struct comm *comm, const struct span *span, int destination, int tag,
+                  struct buffer_entry **tracker)
 {
     if (destination == MPI_PROC_NULL)
         return MPI_SUCCESS;
@@ -69,18 +78,37 @@ int send_buffered(struct comm *comm, const struct span *span, int destination, i
     if (pml_try_send(comm->context, span, destination, tag))
         return MPI_SUCCESS;
 
-    struct entry *entry = xmalloc(sizeof *entry);
-    *entry = (struct entry){.buffer = buffer, .copy = span_pack(span)};
+    struct buffer_entry *entry = xmalloc(sizeof *entry);
+    *entry = (struct buffer_entry){.buffer = buffer, .copy = span_pack(span)};
     list_append(&buffer->entries, &entry->link);
     buffer->used += size;
     pml_isend(comm->context, &entry->copy, destination, tag, SEND_STANDARD, &entry->send);
     if (!entry->send.done) {
         entry->send.on_done = message_gone;
+        entry->tracker = tracker;
+        if (tracker)
+            *tracker = entry;
         return MPI_SUCCESS;
     }
     int error = request_result(&entry->send);
     message_gone(&entry->send);
     return error;
+}
+
+void buffered_untrack(struct buffer_entry **tracker)
+{
+    if (*tracker)
+        (*tracker)->tracker = NULL;
+    *tracker = NULL;
+}
+
+void buffered_cancel(struct buffer_entry *entry, struct request *request)
+{
+    if (entry->cancelling)
+        return;
+    entry->cancelling = request;
+    request_start(request);
+    pml_cancel(&entry->send);
 }
 
 void send_buffer_start_flush(struct send_buffer *buffer, struct request *request)
@@ -90,7 +118,7 @@ void send_buffer_start_flush(struct send_buffer *buffer, struct request *request
         request_finish(request, MPI_SUCCESS);
         return;
     }
-    struct entry *entry = xcalloc(1, sizeof *entry);
+    struct buffer_entry *entry = xcalloc(1, sizeof *entry);
     entry->flush = request;
     list_append(&buffer->entries, &entry->link);
 }

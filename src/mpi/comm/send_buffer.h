@@ -13,8 +13,17 @@ struct send_buffer {
 
 int send_buffer_attach(struct send_buffer **buffer, void *address, int64_t size);
 
-/* Uses the communicator's buffer, else its session's, else the process's. */
-int send_buffered(struct comm *comm, const struct span *span, int destination, int tag);
+struct buffer_entry;
+
+/* Uses the communicator's buffer, else its session's, else the process's. Unless tracker is NULL,
+ * *tracker starts as NULL, and names the message for as long as that is in the buffer. */
+int send_buffered(struct comm *comm, const struct span *span, int destination, int tag,
+                  struct buffer_entry **tracker);
+void buffered_untrack(struct buffer_entry **tracker);
+
+/* Makes the send's request, which was done, pending again until the message has been cancelled or
+ * has gone. */
+void buffered_cancel(struct buffer_entry *entry, struct request *request);
 
 /* A flush is over when the messages that are now in the buffer, which may be NULL, have gone. */
 void send_buffer_start_flush(struct send_buffer *buffer, struct request *request);

@@ -64,7 +64,7 @@ int api_ssend(const struct span *buf, int dest, int tag, struct comm *comm)
 
 int api_bsend(const struct span *buf, int dest, int tag, struct comm *comm)
 {
-    return send_buffered(comm, buf, dest, tag);
+    return send_buffered(comm, buf, dest, tag, NULL);
 }
 
 int api_recv(const struct span *buf, int source, int tag, struct comm *comm,
@@ -130,13 +130,6 @@ int api_issend(const struct span *buf, int dest, int tag, struct comm *comm, MPI
     return MPI_SUCCESS;
 }
 
-int api_ibsend(const struct span *buf, int dest, int tag, struct comm *comm, MPI_Request *request)
-{
-    TRY(send_buffered(comm, buf, dest, tag));
-    *request = REQUEST_SENT;
-    return MPI_SUCCESS;
-}
-
 static int scattered_result(struct operation *operation)
 {
     TRY(request_result(&operation->request));
@@ -173,10 +166,18 @@ static int free_state(struct operation *operation)
     return MPI_SUCCESS;
 }
 
+/* An exchange counts as cancelled unless both halves took place. */
 static int exchange_result(struct operation *operation)
 {
+    operation->request.status.cancelled |= operation->partner->request.status.cancelled;
     TRY(request_result(&operation->partner->request));
     return request_result(&operation->request);
+}
+
+static int exchange_cancel(struct operation *operation)
+{
+    cancel(operation);
+    return cancel(operation->partner);
 }
 
 static int exchange_release(struct operation *operation)
@@ -192,7 +193,7 @@ static MPI_Request exchange_later(const struct span *out, void *copy, int dest, 
 {
     static const struct operation_kind sending = {.release = free_state};
     static const struct operation_kind exchange = {
-        .cancel = cancel,
+        .cancel = exchange_cancel,
         .result = exchange_result,
         .release = exchange_release,
     };
@@ -218,7 +219,7 @@ int api_isendrecv_replace(const struct span *buf, int dest, int sendtag, int sou
     return MPI_SUCCESS;
 }
 
-/* Persistent requests */
+/* Persistent requests, and MPI_Ibsend, which is like one that starts once */
 
 enum direction {
     RECEIVE,
@@ -233,16 +234,19 @@ struct transfer {
     struct span span;
     int rank;
     int tag;
+    struct buffer_entry *buffered; /* the latest message, while it is in the buffer */
 };
 
-static int start_persistent(struct operation *operation)
+static int transfer_start(struct operation *operation)
 {
-    const struct transfer *transfer = operation->state;
+    struct transfer *transfer = operation->state;
     struct request *request = &operation->request;
     if (transfer->direction == RECEIVE) {
         start_receive(operation->comm, &transfer->span, transfer->rank, transfer->tag, request);
     } else if (transfer->direction == SEND_FROM_BUFFER) {
-        TRY(send_buffered(operation->comm, &transfer->span, transfer->rank, transfer->tag));
+        buffered_untrack(&transfer->buffered);
+        TRY(send_buffered(operation->comm, &transfer->span, transfer->rank, transfer->tag,
+                          &transfer->buffered));
         request_finish_as(request, &status_empty);
     } else {
         enum send_mode mode = transfer->direction == SEND ? SEND_STANDARD : SEND_SYNCHRONOUS;
@@ -251,44 +255,77 @@ static int start_persistent(struct operation *operation)
     return MPI_SUCCESS;
 }
 
-static int release_persistent(struct operation *operation)
+static int transfer_cancel(struct operation *operation)
 {
-    layout_release(((struct transfer *)operation->state)->span.layout);
+    struct transfer *transfer = operation->state;
+    if (!transfer->buffered)
+        return cancel(operation);
+    buffered_cancel(transfer->buffered, &operation->request);
+    return MPI_SUCCESS;
+}
+
+static int transfer_release(struct operation *operation)
+{
+    struct transfer *transfer = operation->state;
+    buffered_untrack(&transfer->buffered);
+    layout_release(transfer->span.layout);
     return free_state(operation);
+}
+
+static struct operation *create(const struct operation_kind *kind, struct transfer transfer,
+                                struct comm *comm)
+{
+    layout_hold(transfer.span.layout);
+    return operation_create(kind, comm, xmemdup(&transfer, sizeof transfer));
+}
+
+int api_ibsend(const struct span *buf, int dest, int tag, struct comm *comm, MPI_Request *request)
+{
+    static const struct operation_kind once = {
+        .cancel = transfer_cancel,
+        .release = transfer_release,
+    };
+    struct operation *operation =
+        create(&once, (struct transfer){SEND_FROM_BUFFER, *buf, dest, tag, NULL}, comm);
+    int error = transfer_start(operation);
+    if (error)
+        operation_destroy(operation);
+    else
+        *request = operation->handle;
+    return error;
 }
 
 static int persist(struct transfer transfer, struct comm *comm, MPI_Request *request)
 {
     static const struct operation_kind persistent = {
-        .start = start_persistent,
-        .cancel = cancel,
-        .release = release_persistent,
+        .start = transfer_start,
+        .cancel = transfer_cancel,
+        .release = transfer_release,
     };
-    layout_hold(transfer.span.layout);
-    *request = operation_create(&persistent, comm, xmemdup(&transfer, sizeof transfer))->handle;
+    *request = create(&persistent, transfer, comm)->handle;
     return MPI_SUCCESS;
 }
 
 int api_send_init(const struct span *buf, int dest, int tag, struct comm *comm,
                   MPI_Request *request)
 {
-    return persist((struct transfer){SEND, *buf, dest, tag}, comm, request);
+    return persist((struct transfer){SEND, *buf, dest, tag, NULL}, comm, request);
 }
 
 int api_ssend_init(const struct span *buf, int dest, int tag, struct comm *comm,
                    MPI_Request *request)
 {
-    return persist((struct transfer){SEND_AND_SYNCHRONIZE, *buf, dest, tag}, comm, request);
+    return persist((struct transfer){SEND_AND_SYNCHRONIZE, *buf, dest, tag, NULL}, comm, request);
 }
 
 int api_bsend_init(const struct span *buf, int dest, int tag, struct comm *comm,
                    MPI_Request *request)
 {
-    return persist((struct transfer){SEND_FROM_BUFFER, *buf, dest, tag}, comm, request);
+    return persist((struct transfer){SEND_FROM_BUFFER, *buf, dest, tag, NULL}, comm, request);
 }
 
 int api_recv_init(const struct span *buf, int source, int tag, struct comm *comm,
                   MPI_Request *request)
 {
-    return persist((struct transfer){RECEIVE, *buf, source, tag}, comm, request);
+    return persist((struct transfer){RECEIVE, *buf, source, tag, NULL}, comm, request);
 }
