@@ -62,6 +62,22 @@ static void scattered_data_is_not_copied_whole(void)
     MPI_Type_free(&every_other);
 }
 
+/* Each is freed while it is pending. They would take tens of megabytes if they were kept. */
+static void freed_requests_do_not_pile_up(void)
+{
+    enum {
+        GROWTH_MAX_KIB = 4 << 10
+    };
+    long before = peak_kib();
+    for (int i = 0; i < MANY; i++) {
+        MPI_Request request;
+        MPI_Irecv(in, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+        MPI_Request_free(&request);
+        MPI_Ssend(out, 1, MPI_INT, 0, 0, MPI_COMM_SELF);
+    }
+    CHECK(FREED_MEMORY_IS_HELD || peak_kib() - before < GROWTH_MAX_KIB);
+}
+
 static void every_mode_delivers(void)
 {
     typedef int blocking(const void *, int, MPI_Datatype, int, int, MPI_Comm);
@@ -352,6 +368,7 @@ int main(void)
 {
     cases_begin(MPI_THREAD_SINGLE);
     CASE(scattered_data_is_not_copied_whole);
+    CASE(freed_requests_do_not_pile_up);
     CASE(every_mode_delivers);
     CASE(exchanges_do_not_deadlock);
     CASE(nobody_answers_at_once);
