@@ -14,7 +14,7 @@ ALONE := $(shell grep -l '^\# Runs alone' t/*.t)
 TESTS := $(LONGEST) $(UNITS) $(filter-out $(LONGEST) $(ALONE),$(sort $(wildcard t/*.t))) $(ALONE)
 ifeq ($(VARIANT),tsan)
 TESTS := $(wildcard t/*thread*.t)
-PROGRAMS := $(BUILD)/t/api_threads $(BUILD)/t/coll_edges
+PROGRAMS := $(addprefix $(BUILD)/t/,api_threads coll_edges busy fate no_membarrier waits)
 UNITS :=
 endif
 JOBS := 2
