@@ -5,15 +5,6 @@
 
 MIB=$((1 << 20))
 
-# on OPTIONS COMMAND...: every rank's port has these options.
-on() { run_verbs "ib0,lid=1$1" "ib0,lid=2$1" "${@:2}"; }
-
-unexempt=()
-((EUID != 0)) || unexempt=(setpriv --bounding-set -ipc_lock)
-
-# limited KIB COMMAND...: the same under a hard limit on locked memory, which holds for root too.
-limited() { on "" "${unexempt[@]}" prlimit --memlock=$(($1 << 10)) "${@:2}"; }
-
 for options in "" ,ordered ,ordered,slow ,inline=0 ,ordered,inline=48; do
 	RANKS=4 on "$options" traffic 7 10
 	expect "all pairs' traffic arrives on a port with options '$options'" status 0 err "" \

@@ -35,6 +35,10 @@ verbs verbs_trial fork $((2 * MIB)) 4
 expect "data survives fork and system" status 0 out "$LINK"
 AWAY=6 HOSTS=host1,host2:5 verbs verbs_trial flood 64 100
 expect "and a receiver that is away for longer than the retries last" status 0 err ""
+HOSTS=host1:3,host2:5 verbs verbs_stalls stopped
+expect "ranks talk while five receivers are stopped" status 0 out ok err ""
+SKIFF_VERBS_RING=on verbs verbs_stalls churn
+expect "a progress thread moves messages while its rank forks and unmaps" status 0 out ok err ""
 
 limited 8192 verbs_trial once $((256 * MIB)) 1
 expect "256 MiB arrive under a limit of 8 MiB" status 0 out "$LINK"

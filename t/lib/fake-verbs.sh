@@ -12,6 +12,15 @@ run_verbs() {
 		: -n $((${RANKS:-2} - 1)) env FAKE_VERBS_PORTS="$2" "${@:3}"
 }
 
+# on OPTIONS COMMAND...: every rank's port has these options.
+on() { run_verbs "ib0,lid=1$1" "ib0,lid=2$1" "${@:2}"; }
+
+unexempt=()
+((EUID != 0)) || unexempt=(setpriv --bounding-set -ipc_lock)
+
+# limited KIB COMMAND...: the same under a hard limit on locked memory, which holds for root too.
+limited() { on "" "${unexempt[@]}" prlimit --memlock=$(($1 << 10)) "${@:2}"; }
+
 # most NAME: the largest value that a rank of the last job reported for one of the fake's counts.
 most() { grep -oE "\b$1=[0-9]+" "$FAKE_VERBS_REPORT" | cut -d= -f2 | sort -n | tail -n 1; }
 

@@ -9,7 +9,10 @@
 
 #include <dlfcn.h>
 #include <libgen.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -17,11 +20,12 @@ enum {
     FRAME_MAX = 8192,
     MIB = 1 << 20,
     PATIENCE_SECONDS = 60,
+    STOPPED = 1600, /* more than the completion queue first has a signal for */
 };
 
 struct end {
     struct channel *channel;
-    struct end *other;
+    struct end *other; /* NULL if it is in another process */
     bool ready, declined, broken, left;
     int sent, received, taken;
     size_t bytes_sent, bytes_received;
@@ -40,10 +44,16 @@ static struct list notes = LIST_INIT(notes);
 static const struct counts *counts; /* NULL on real adapters */
 static bool damaging;
 static int bulks_done;
+static pid_t child;
+static int wire; /* for notes between this process and the child */
 
 static void tell(struct channel *channel, const struct buffer *bytes, int descriptor)
 {
     CHECK(bytes->size <= 4096 && descriptor == -1);
+    if (!((struct end *)channel->owner)->other) {
+        CHECK_EQUAL(write(wire, bytes->data, bytes->size), bytes->size);
+        return;
+    }
     struct note *note = xcalloc(1, sizeof *note);
     note->to = ((struct end *)channel->owner)->other;
     buffer_append(&note->bytes, bytes->data, bytes->size);
@@ -112,7 +122,7 @@ static void turn(void)
         free(note);
     }
     if (!engine_turn())
-        uv_run(rte_loop, UV_RUN_NOWAIT);
+        engine_wake();
 }
 
 static int arm(const struct end *end)
@@ -124,23 +134,60 @@ static int arm(const struct end *end)
     for (time_t limit = time(NULL) + PATIENCE_SECONDS; !(condition) && CHECK(time(NULL) < limit);) \
     turn()
 
+static void open_end(struct end *end, struct end *other, bool leads)
+{
+    struct buffer reason = {0};
+    struct channel *channel = btl_verbs.create(&reason);
+    if (!channel) {
+        printf("Bail out! %s\n", buffer_text(&reason));
+        exit(EXIT_FAILURE);
+    }
+    *end = (struct end){.channel = channel, .other = other};
+    channel->events = &events;
+    channel->owner = end;
+    channel->socket = -1;
+    channel->leads = leads;
+    channel->peer_host = "there";
+    btl_verbs.begin(channel);
+}
+
+/* The other process makes the same call. Each side hears two notes. */
+static void open_across(struct end *end, bool leads)
+{
+    open_end(end, NULL, leads);
+    for (int i = 0; i < 2; i++) {
+        char note[4096];
+        ssize_t size = read(wire, note, sizeof note);
+        if (size <= 0)
+            _exit(EXIT_FAILURE);
+        btl_verbs.hear(end->channel, reader_of(note, (size_t)size), -1);
+    }
+    TURN_UNTIL(end->ready);
+}
+
+/* It stands for many receivers, and is made before this process opens anything. */
+static void start_child(void)
+{
+    int sockets[2];
+    CHECK(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets) == 0);
+    child = fork();
+    wire = sockets[child == 0];
+    close(sockets[child != 0]);
+    if (child != 0)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    rte_loop = uv_default_loop();
+    static struct end ends[STOPPED];
+    for (int i = 0; i < STOPPED; i++)
+        open_across(&ends[i], false);
+    raise(SIGSTOP);
+    _exit(EXIT_FAILURE);
+}
+
 static void open_pair(struct end ends[2])
 {
-    for (int i = 0; i < 2; i++) {
-        struct buffer reason = {0};
-        struct channel *channel = btl_verbs.create(&reason);
-        if (!channel) {
-            printf("Bail out! %s\n", buffer_text(&reason));
-            exit(EXIT_FAILURE);
-        }
-        ends[i] = (struct end){.channel = channel, .other = &ends[!i]};
-        channel->events = &events;
-        channel->owner = &ends[i];
-        channel->socket = -1;
-        channel->leads = i == 0;
-        channel->peer_host = "there";
-        btl_verbs.begin(channel);
-    }
+    open_end(&ends[0], &ends[1], true);
+    open_end(&ends[1], &ends[0], false);
     TURN_UNTIL((ends[0].ready && ends[1].ready) || ends[0].declined || ends[1].declined);
     CHECK(damaging || ends[1].ready);
 }
@@ -326,6 +373,42 @@ static void a_thousand_peers_lock_no_more_memory_than_one(void)
         close_pair(ends[i]);
 }
 
+static void stopped_receivers_hold_up_nobody(void)
+{
+    enum {
+        WITH_BUFFERS = 200
+    };
+    struct end ends[2];
+    open_pair(ends);
+    TURN_UNTIL(counts->pairs == 2);
+    static struct end stuck[STOPPED];
+    for (int i = 0; i < STOPPED; i++)
+        open_across(&stuck[i], true);
+    CHECK(waitpid(child, NULL, WUNTRACED) == child);
+    size_t locked = locked_bytes();
+
+    /* Each takes a frame, and then as many more as it can. */
+    for (int i = 0; i < STOPPED; i++) {
+        uint32_t size = i >= 10 && i < 10 + WITH_BUFFERS ? FRAME_MAX : 8;
+        TURN_UNTIL(send_frame(&stuck[i], size));
+        while (send_frame(&stuck[i], size) || send_frame(&stuck[i], 8))
+            continue;
+    }
+    send_many(&ends[0], 300);
+    for (int i = 0; i < 30; i++)
+        TURN_UNTIL(send_frame(&ends[1], FRAME_MAX));
+    TURN_UNTIL(ends[0].received == 30);
+    CHECK(locked_bytes() - locked < (size_t)(WITH_BUFFERS + 16) * FRAME_MAX);
+
+    for (int i = 0; i < STOPPED; i++) {
+        btl_verbs.drain(stuck[i].channel);
+        btl_verbs.destroy(stuck[i].channel);
+    }
+    TURN_UNTIL(locked_bytes() == locked && counts->pairs == 2);
+    CHECK(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child);
+    close_pair(ends);
+}
+
 static void a_quiet_peer_gives_its_ring_to_a_busy_one(void)
 {
     enum {
@@ -397,10 +480,12 @@ static void use_fake(char *program)
 
 int main(int argc, char **argv)
 {
-    rte_loop = uv_default_loop();
     setenv("SKIFF_VERBS_RING", "on", true);
-    if (argc == 1)
+    if (argc == 1) {
         use_fake(argv[0]);
+        start_child();
+    }
+    rte_loop = uv_default_loop();
     TEST(frames_keep_their_order_as_rings_come_and_go);
     TEST(goodbye_fits_into_a_full_channel);
     TEST(sleep_is_short_only_beside_a_ring);
@@ -409,6 +494,7 @@ int main(int argc, char **argv)
     TEST(the_last_channel_takes_the_cache_with_it);
     TEST(a_thousand_peers_lock_no_more_memory_than_one);
     if (counts) {
+        TEST(stopped_receivers_hold_up_nobody);
         TEST(a_quiet_peer_gives_its_ring_to_a_busy_one);
         TEST(channels_destroyed_in_mid_traffic_leave_nothing_behind);
         TEST(a_note_cut_short_is_declined);

@@ -162,6 +162,19 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int size, void *cq_con
     return cq;
 }
 
+int ibv_resize_cq(struct ibv_cq *cq, int size)
+{
+    if (size >= COMPLETIONS_MAX)
+        return EINVAL;
+    struct shared_completions *shared = &fabric->completions[cq->handle];
+    fabric_lock();
+    REQUIRE(size > 0 && (unsigned)size >= shared->added - shared->removed);
+    shared->capacity = (unsigned)size;
+    fabric_unlock();
+    cq->cqe = size;
+    return 0;
+}
+
 int ibv_destroy_cq(struct ibv_cq *cq)
 {
     REQUIRE(cq->comp_events_completed == 0); /* or the real one would wait for ever */

@@ -9,6 +9,8 @@
 
 enum {
     INLINE_WISH = 188, /* the most with which a send queue on mlx5 fits in 32 KiB */
+    /* Completions that no signal accounts for: receives, and what failed queue pairs flush. */
+    OTHER_COMPLETIONS = VERBS_RECEIVES + 1536,
 };
 
 static verbs_event_handler *event_handler;
@@ -43,6 +45,13 @@ void verbs_adapter_explain(const struct verbs_adapter *adapter, const char *acti
                   "; locked memory is limited to %zu KiB there, and a rank needs %d KiB or more"
                   " (raise ulimit -l, as memlock in /etc/security/limits.conf)",
                   (size_t)limit.rlim_cur >> 10, VERBS_LOCKED_NEED >> 10);
+}
+
+void verbs_adapter_fit_pairs(struct verbs_adapter *adapter)
+{
+    if (OTHER_COMPLETIONS + VERBS_SHARED_SIGNALS + adapter->pairs.count > (size_t)adapter->cq->cqe)
+        ibv.resize_cq(adapter->cq, 2 * adapter->cq->cqe + 1);
+    adapter->signals_max = (unsigned)adapter->cq->cqe - OTHER_COMPLETIONS;
 }
 
 int verbs_adapter_replenish(struct verbs_adapter *adapter)
@@ -124,13 +133,8 @@ static bool make_pool(struct verbs_adapter *adapter)
     return adapter->mr != NULL;
 }
 
-static bool share_out_pool(struct verbs_adapter *adapter)
+static bool post_receives(struct verbs_adapter *adapter)
 {
-    list_init(&adapter->send_buffers);
-    for (size_t i = 0; i < VERBS_SEND_BUFFERS; i++) {
-        adapter->sends[i].packet = &adapter->pool->sends[i];
-        list_append(&adapter->send_buffers, &adapter->sends[i].link);
-    }
     for (size_t i = 0; i < VERBS_RECEIVES; i++) {
         struct verbs_receive *receive = &adapter->receives[i];
         struct verbs_packet *packet = &adapter->pool->receives[i];
@@ -161,7 +165,7 @@ static const char *make_queues(struct verbs_adapter *adapter)
         return "make a completion queue";
     struct ibv_srq_init_attr shape = {.attr = {.max_wr = VERBS_RECEIVES, .max_sge = 1}};
     adapter->srq = ibv.create_srq(adapter->pd, &shape);
-    if (!adapter->srq || !share_out_pool(adapter))
+    if (!adapter->srq || !post_receives(adapter))
         return "make a shared receive queue";
     adapter->doorbell_watcher = watch(adapter, adapter->doorbell->fd, on_doorbell);
     if (adapter->doorbell_watcher)

@@ -14,10 +14,9 @@ enum {
     VERBS_RECEIVE_BATCH = 32,
     VERBS_SEND_BUFFERS = 64,
     VERBS_RINGS = 16,
-    /* Signalled requests that may be unfinished at once. The rest of the completion queue is for
-     * receives, and for the requests that a failed queue pair flushes. */
-    VERBS_SIGNALS_MAX = 1024,
-    VERBS_COMPLETIONS = 4095,    /* providers add one, and round up to a power of two */
+    /* Signalled requests that may be unfinished at once, beyond one for each queue pair. */
+    VERBS_SHARED_SIGNALS = 1024,
+    VERBS_COMPLETIONS = 4095,    /* at first. Providers add one, and round up to a power of two */
     VERBS_LOCKED_NEED = 4 << 20, /* the pool, the queues, and some room for users' buffers */
 };
 
@@ -35,12 +34,6 @@ struct verbs_receive {
     struct verbs_packet *packet;
 };
 
-struct verbs_send_buffer {
-    struct list link;
-    struct verbs_packet *packet;
-    uint64_t request; /* the number of the request that is using it */
-};
-
 struct verbs_adapter {
     struct verbs_adapter *next;
     struct ibv_context *context;
@@ -56,6 +49,7 @@ struct verbs_adapter {
     struct ibv_pd *pd;
     struct ibv_mr *mr;
     struct verbs_pool *pool;
+    struct verbs_buffers *buffers; /* made with the first queue pair */
 
     struct map pairs;          /* by number */
     struct verbs_pair *recent; /* the last that was looked up, or NULL */
@@ -66,9 +60,9 @@ struct verbs_adapter {
 
     struct ibv_recv_wr *spent; /* a chain of receives to be posted again */
     unsigned until_batch;      /* so many more make it long enough */
-    struct list send_buffers;
-    unsigned signals;
-    unsigned rings_taken; /* a bit each */
+    unsigned signals;          /* signalled requests that are unfinished */
+    unsigned signals_max;      /* that the completion queue has room for */
+    unsigned rings_taken;      /* a bit each */
 
     struct ibv_comp_channel *doorbell;
     bool armed;
@@ -76,7 +70,6 @@ struct verbs_adapter {
     uv_poll_t *event_watcher;
 
     struct verbs_receive receives[VERBS_RECEIVES];
-    struct verbs_send_buffer sends[VERBS_SEND_BUFFERS];
 };
 
 /* Is given each asynchronous event, from the loop. */
@@ -94,6 +87,9 @@ bool verbs_adapter_start(struct verbs_adapter *adapter, verbs_event_handler *han
 
 /* For one that has not been started. Any other lasts as long as the process. */
 void verbs_adapter_destroy(struct verbs_adapter *adapter);
+
+/* Makes room in the completion queue for a signal of each of its queue pairs, if it can grow. */
+void verbs_adapter_fit_pairs(struct verbs_adapter *adapter);
 
 /* Posts the spent receives. Returns 0 or a negative errno. */
 int verbs_adapter_replenish(struct verbs_adapter *adapter);

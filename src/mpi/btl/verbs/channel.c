@@ -1,6 +1,7 @@
 #include "mpi/btl/verbs/channel.h"
 
 #include "base/copy.h"
+#include "mpi/btl/verbs/buffers.h"
 #include "mpi/btl/verbs/region.h"
 
 #include <arpa/inet.h>
@@ -229,13 +230,20 @@ static int arm_adapter(struct poller *poller)
     struct verbs_adapter *adapter = adapter_of(poller);
     verbs_region_sweep();
     verbs_ring_close_all(adapter);
-    if (!verbs_adapter_arm(adapter) || !list_empty(&adapter->rings))
+    if (!verbs_adapter_arm(adapter) || !list_empty(&adapter->rings) ||
+        verbs_buffers_are_all_lent(adapter->buffers))
         return RING_SLEEP_MS;
     bool has_chores = !list_empty(&adapter->chores) || !list_empty(&adapter->retired);
     return has_chores ? CHORE_SLEEP_MS : POLL_WHEN_TOUCHED;
 }
 
-const struct poller_operations verbs_poller_operations = {.poll = poll_adapter, .arm = arm_adapter};
+static void tend_adapter(struct poller *poller, uint64_t now)
+{
+    verbs_buffers_tend(adapter_of(poller)->buffers, now);
+}
+
+const struct poller_operations verbs_poller_operations = {
+    .poll = poll_adapter, .arm = arm_adapter, .tend = tend_adapter};
 
 /* The rest is the short cut for a blocking receive. */
 

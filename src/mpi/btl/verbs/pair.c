@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "mpi/btl/verbs/buffers.h"
 #include "mpi/btl/verbs/region.h"
 #include "mpi/btl/verbs/survey.h"
 #include "mpi/rte/rte.h"
@@ -152,6 +153,9 @@ bool verbs_pair_create(struct verbs_pair *pair, struct buffer *reason)
     host_random(&pair->ours.first_packet, sizeof pair->ours.first_packet);
     pair->ours.first_packet &= PACKET_NUMBER_MASK;
     map_put(&adapter->pairs, &pair->ours.number, sizeof pair->ours.number, pair);
+    verbs_adapter_fit_pairs(adapter);
+    if (!adapter->buffers)
+        adapter->buffers = verbs_buffers_create(adapter);
     pair->channel->poller = &adapter->poller;
     if (adapter->poller.heat == HEAT_COLD)
         poller_pin(&adapter->poller);

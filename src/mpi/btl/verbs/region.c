@@ -19,10 +19,15 @@ static size_t cached_count;
 static size_t registered_bytes;
 static struct map lasting; /* from the start of a block to its end */
 
-size_t verbs_region_budget(void)
+static size_t whole_budget(void)
 {
     /* The other half is for pools and queues, and for the program's own mlock. */
     return min_size(BUDGET_MAX, verbs_survey.locked_max / 2);
+}
+
+size_t verbs_region_budget(void)
+{
+    return whole_budget() / 4 * 3;
 }
 
 static void free_if_unused(struct verbs_region *region)
@@ -118,9 +123,10 @@ static struct verbs_region *find(const struct ibv_pd *pd, uintptr_t start, size_
 }
 
 /* Idle regions give way, whether to our budget or to the kernel's limit. */
-static struct verbs_region *create(struct ibv_pd *pd, char *pages, size_t size, int access)
+static struct verbs_region *create(struct ibv_pd *pd, char *pages, size_t size, int access,
+                                   size_t budget)
 {
-    while (registered_bytes + size > verbs_region_budget()) {
+    while (registered_bytes + size > budget) {
         if (!forget_least_used())
             return NULL;
     }
@@ -141,7 +147,7 @@ static struct verbs_region *create(struct ibv_pd *pd, char *pages, size_t size, 
 /* Always writable: a page that is pinned for reading can be replaced when it is next written. */
 static struct verbs_region *create_cached(struct ibv_pd *pd, char *pages, size_t size, bool watched)
 {
-    struct verbs_region *region = create(pd, pages, size, WRITABLE);
+    struct verbs_region *region = create(pd, pages, size, WRITABLE, verbs_region_budget());
     if (!region)
         return NULL;
     region->watched = watched;
@@ -165,7 +171,15 @@ struct verbs_region *verbs_region_acquire(struct verbs_adapter *adapter, void *d
         if (watched || is_lasting((uintptr_t)data, (uintptr_t)data + size))
             region = create_cached(adapter->pd, pages, span, watched);
     }
-    return region ? region : create(adapter->pd, pages, span, incoming ? WRITABLE : 0);
+    return region
+               ? region
+               : create(adapter->pd, pages, span, incoming ? WRITABLE : 0, verbs_region_budget());
+}
+
+struct verbs_region *verbs_region_for_buffers(struct verbs_adapter *adapter, void *data,
+                                              size_t size)
+{
+    return create(adapter->pd, data, size, IBV_ACCESS_LOCAL_WRITE, whole_budget());
 }
 
 void verbs_region_release(struct verbs_region *region)

@@ -23,6 +23,11 @@ size_t verbs_region_budget(void);
 struct verbs_region *verbs_region_acquire(struct verbs_adapter *adapter, void *data, size_t size,
                                           bool incoming);
 
+/* Registers send buffers, for which the budget keeps a share that transfers cannot take. Returns
+ * NULL if it cannot now. */
+struct verbs_region *verbs_region_for_buffers(struct verbs_adapter *adapter, void *data,
+                                              size_t size);
+
 /* NULL is allowed. */
 void verbs_region_release(struct verbs_region *region);
 

@@ -2,6 +2,8 @@
  * polled, so one in SIGNAL_PERIOD is signalled, as is each that holds a buffer. */
 #include "mpi/btl/verbs/send.h"
 
+#include "mpi/btl/verbs/buffers.h"
+
 #include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,13 +11,12 @@
 enum {
     SIGNAL_PERIOD = 16,
     DEPTH = VERBS_QUEUE_DEPTH - 1, /* the last place is kept for goodbye */
-    BUFFERS_PER_CHANNEL = 16,      /* so that a stalled peer cannot take them all */
 };
 
 void verbs_send_init(struct verbs_sender *sender, struct verbs_pair *pair)
 {
     *sender = (struct verbs_sender){.pair = pair};
-    list_init(&sender->send_buffers);
+    list_init(&sender->buffers);
 }
 
 static int credit_of(const struct verbs_sender *sender)
@@ -23,10 +24,13 @@ static int credit_of(const struct verbs_sender *sender)
     return VERBS_CREDITS - (uint8_t)(sender->sent - sender->acknowledged);
 }
 
+/* Stopped peers may hold all the shared signals, but not the one that each channel has to itself.
+ */
 bool verbs_has_room(const struct verbs_sender *sender)
 {
+    const struct verbs_adapter *adapter = sender->pair->adapter;
     return sender->posted - sender->completed < DEPTH &&
-           sender->pair->adapter->signals < VERBS_SIGNALS_MAX;
+           adapter->signals < (sender->signals ? VERBS_SHARED_SIGNALS : adapter->signals_max);
 }
 
 static void post(struct verbs_sender *sender, struct ibv_send_wr *request)
@@ -110,21 +114,18 @@ static void write_to_ring(struct verbs_sender *sender, const struct frame *frame
 
 static bool send_copy(struct verbs_sender *sender, const struct frame *frame, const void *payload)
 {
-    struct verbs_adapter *adapter = sender->pair->adapter;
-    if (list_empty(&adapter->send_buffers) ||
-        (sender->send_buffer_count >= BUFFERS_PER_CHANNEL && frame->kind != FRAME_GOODBYE))
+    struct verbs_buffer *buffer = verbs_buffers_lend(
+        sender->pair->adapter->buffers, frame->kind == FRAME_GOODBYE ? 0 : sender->buffer_count);
+    if (!buffer)
         return false;
-    struct verbs_send_buffer *buffer =
-        container_of(list_shift(&adapter->send_buffers), struct verbs_send_buffer, link);
-    list_append(&sender->send_buffers, &buffer->link);
-    sender->send_buffer_count++;
+    list_append(&sender->buffers, &buffer->link);
+    sender->buffer_count++;
     buffer->request = sender->posted + 1;
 
     number_frame(sender, frame, &buffer->packet->frame);
     if (frame->size)
         memcpy(buffer->packet->payload, payload, frame->size);
-    struct ibv_sge part = {(uintptr_t)buffer->packet, sizeof *frame + frame->size,
-                           adapter->mr->lkey};
+    struct ibv_sge part = {(uintptr_t)buffer->packet, sizeof *frame + frame->size, buffer->key};
     post_signalled(sender,
                    &(struct ibv_send_wr){.sg_list = &part, .num_sge = 1, .opcode = IBV_WR_SEND});
     return true;
@@ -218,13 +219,12 @@ void verbs_write_scratch(struct verbs_sender *sender, uint32_t size)
 
 static void release_buffers(struct verbs_sender *sender, uint64_t last_request)
 {
-    list_each_safe(buffer, &sender->send_buffers, struct verbs_send_buffer, link) {
+    list_each_safe(buffer, &sender->buffers, struct verbs_buffer, link) {
         if (buffer->request > last_request)
             break;
         list_remove(&buffer->link);
-        /* To the front, where it is used again while it is still in the cache. */
-        list_append(sender->pair->adapter->send_buffers.next, &buffer->link);
-        sender->send_buffer_count--;
+        verbs_buffers_take_back(sender->pair->adapter->buffers, buffer);
+        sender->buffer_count--;
     }
 }
 

@@ -23,8 +23,8 @@ struct verbs_sender {
     uint64_t completed;
     uint64_t signalled; /* the latest that asked for a completion */
     unsigned signals;
-    struct list send_buffers;
-    unsigned send_buffer_count;
+    struct list buffers; /* that requests are using, oldest first */
+    unsigned buffer_count;
 
     uint32_t small_max;       /* payloads up to this size go inline, unless that is 0 */
     uint64_t peer_ring;       /* its address, or 0 */
