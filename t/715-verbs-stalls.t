@@ -19,4 +19,18 @@ ok "as it did" test "$(most ring_writes)" -gt 0
 on "" verbs_stalls churn
 expect "nor while it forks and unmaps" status 0 out ok
 
+rank=(-n 1 env SKIFF_CROWDED=on)
+trial=(verbs_trial bounce 100000 20)
+run mpirun --btl verbs "${rank[@]}" FAKE_VERBS_PORTS="ib0 eth,gids=v2/10.0.0.1" "${trial[@]}" \
+	: "${rank[@]}" FAKE_VERBS_PORTS=ib0,lid=2,slow "${trial[@]}" \
+	: "${rank[@]}" FAKE_VERBS_PORTS=eth,gids=v2/10.0.0.2,slow "${trial[@]}"
+expect "a rank with slow peers on two adapters is woken by either" status 0 \
+	out-has device=ib0 out-has device=eth
+
+RANKS=4 on ,ordered verbs_stalls still
+expect "a progress thread sleeps on, whatever became of the peers that had rings" status 0 out ok
+on ,ordered verbs_stalls alternate
+ok "1,000 messages between spells away take few frames for rings" \
+	test "$status" = 0 -a $(($(most sends) + $(most ring_writes))) -lt 1020
+
 done_testing

@@ -276,7 +276,7 @@ static void frames_keep_their_order_as_rings_come_and_go(void)
             turn();
         for (uint64_t i = tap_random(3); i > 0; i--)
             take_frame(&ends[tap_random(2)]);
-        if (tap_random(300) == 0)
+        if (tap_random(1000) == 0)
             arm(&ends[0]);
     }
     TURN_UNTIL(ends[0].received == ends[1].sent && ends[1].received == ends[0].sent);
@@ -300,13 +300,25 @@ static void goodbye_fits_into_a_full_channel(void)
     btl_verbs.destroy(ends[1].channel);
 }
 
-static void sleep_is_short_only_beside_a_ring(void)
+static void only_a_call_that_waits_beside_a_ring_sleeps_briefly(void)
 {
     struct end ends[2];
     open_pair(ends);
+    TURN_UNTIL(arm(&ends[0]) == POLL_WHEN_TOUCHED);
     send_many(&ends[0], 100);
     CHECK(arm(&ends[0]) < 10);
+    engine_set_background(true);
+    CHECK_EQUAL(arm(&ends[0]), POLL_WHEN_TOUCHED);
+    engine_set_background(false);
     TURN_UNTIL(arm(&ends[0]) == POLL_WHEN_TOUCHED);
+
+    /* Only a long burst earns another. */
+    for (int i = 0; i < 5; i++) {
+        send_many(&ends[0], 100);
+        CHECK_EQUAL(arm(&ends[0]), POLL_WHEN_TOUCHED);
+    }
+    send_many(&ends[0], 400);
+    CHECK(arm(&ends[0]) < 10);
     close_pair(ends);
 }
 
@@ -400,11 +412,17 @@ static void stopped_receivers_hold_up_nobody(void)
     TURN_UNTIL(ends[0].received == 30);
     CHECK(locked_bytes() - locked < (size_t)(WITH_BUFFERS + 16) * FRAME_MAX);
 
+    /* A frame of the BTL's own that waits for them needs no timer. */
+    struct bulk bulk = {.data = map(NULL, 1, MAP_SHARED), .size = 1, .done = count_bulk};
+    btl_verbs.receive_bulk(stuck[STOPPED - 1].channel, &bulk);
+    TURN_UNTIL(arm(&ends[0]) == POLL_WHEN_TOUCHED);
+
     for (int i = 0; i < STOPPED; i++) {
         btl_verbs.drain(stuck[i].channel);
         btl_verbs.destroy(stuck[i].channel);
     }
     TURN_UNTIL(locked_bytes() == locked && counts->pairs == 2);
+    munmap(bulk.data, 1);
     CHECK(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child);
     close_pair(ends);
 }
@@ -488,7 +506,7 @@ int main(int argc, char **argv)
     rte_loop = uv_default_loop();
     TEST(frames_keep_their_order_as_rings_come_and_go);
     TEST(goodbye_fits_into_a_full_channel);
-    TEST(sleep_is_short_only_beside_a_ring);
+    TEST(only_a_call_that_waits_beside_a_ring_sleeps_briefly);
     TEST(bulk_of_any_size_and_alignment_arrives);
     TEST(read_only_memory_is_sent);
     TEST(the_last_channel_takes_the_cache_with_it);

@@ -62,7 +62,8 @@ struct verbs_adapter {
     unsigned until_batch;      /* so many more make it long enough */
     unsigned signals;          /* signalled requests that are unfinished */
     unsigned signals_max;      /* that the completion queue has room for */
-    unsigned rings_taken;      /* a bit each */
+    unsigned sleeps;
+    unsigned rings_taken; /* a bit each */
 
     struct ibv_comp_channel *doorbell;
     bool armed;

@@ -12,8 +12,8 @@ enum {
     /* Every so many frames, credit is returned unless recent frames of ours have carried it. */
     REVIEW_PERIOD = VERBS_SLOTS / 4,
     UNREPORTED_MAX = VERBS_SLOTS / 8,
-    RING_SLEEP_MS = 2,    /* a write raises no event */
-    CHORE_SLEEP_MS = 500, /* a probe has a deadline */
+    SHORT_SLEEP_MS = 2,
+    LONG_SLEEP_MS = 500,
 };
 
 static OUT_OF_LINE void review(struct verbs_channel *channel)
@@ -225,16 +225,28 @@ static bool poll_adapter(struct poller *poller)
     return unlikely(!list_empty(&adapter->chores)) ? do_chores(adapter, !busy) || busy : busy;
 }
 
+/* Probes and retired pairs have one. Other chores wait for a completion, which wakes the loop. */
+static bool has_deadline(const struct verbs_adapter *adapter)
+{
+    list_each(channel, &adapter->chores, struct verbs_channel, pair.chore_link) {
+        if (channel->setup)
+            return true;
+    }
+    return !list_empty(&adapter->retired);
+}
+
+/* A write raises no event, so a call that waits must keep looking at a ring until its writer has
+ * given it back. The progress thread need not: it serves peers that are waiting, and those poll,
+ * and so answer by SEND. */
 static int arm_adapter(struct poller *poller)
 {
     struct verbs_adapter *adapter = adapter_of(poller);
     verbs_region_sweep();
     verbs_ring_close_all(adapter);
-    if (!verbs_adapter_arm(adapter) || !list_empty(&adapter->rings) ||
-        verbs_buffers_are_all_lent(adapter->buffers))
-        return RING_SLEEP_MS;
-    bool has_chores = !list_empty(&adapter->chores) || !list_empty(&adapter->retired);
-    return has_chores ? CHORE_SLEEP_MS : POLL_WHEN_TOUCHED;
+    if (!verbs_adapter_arm(adapter) || verbs_buffers_are_all_lent(adapter->buffers) ||
+        (!list_empty(&adapter->rings) && !progress_in_background()))
+        return SHORT_SLEEP_MS;
+    return has_deadline(adapter) ? LONG_SLEEP_MS : POLL_WHEN_TOUCHED;
 }
 
 static void tend_adapter(struct poller *poller, uint64_t now)

@@ -6,6 +6,9 @@
 
 enum {
     ALL_TAKEN = (1U << VERBS_RINGS) - 1,
+    /* Taking a ring back wakes both processes, which costs what it saves on some hundred frames. So
+     * a peer gets another only once it has been considered so often with no sleep in between. */
+    STREAK_FOR_ANOTHER = 8,
     QUIET_NS = 100 * 1000 * 1000,
 };
 
@@ -17,6 +20,7 @@ static void take(struct verbs_ring *ring)
     ring->slots = adapter->pool->rings[ring->index];
     memset(ring->slots, 0, VERBS_SLOTS * sizeof *ring->slots); /* another channel's stamps */
     ring->state = VERBS_RING_TO_OPEN;
+    ring->has_been_lent = true;
     list_append(&adapter->rings, &ring->link);
     verbs_attend_later(ring->sender->pair);
 }
@@ -41,6 +45,7 @@ static void ask_back(struct verbs_ring *ring)
 
 void verbs_ring_close_all(struct verbs_adapter *adapter)
 {
+    adapter->sleeps++;
     list_each(ring, &adapter->rings, struct verbs_ring, link)
         ask_back(ring);
 }
@@ -52,7 +57,10 @@ void verbs_ring_consider(struct verbs_ring *ring)
         return;
     uint64_t now = host_now();
     ring->busy_at = now;
-    if (ring->state != VERBS_RING_NONE)
+    ring->streak = ring->sleeps == pair->adapter->sleeps ? ring->streak + 1 : 0;
+    ring->sleeps = pair->adapter->sleeps;
+    if (ring->state != VERBS_RING_NONE ||
+        (ring->has_been_lent && ring->streak < STREAK_FOR_ANOTHER))
         return;
     if (pair->adapter->rings_taken != ALL_TAKEN) {
         take(ring);

@@ -20,7 +20,10 @@ struct verbs_ring {
     enum verbs_ring_state state;
     unsigned index;
     bool owes_stopped; /* of the peer's ring */
-    uint64_t busy_at;  /* when the peer was last seen to be busy */
+    bool has_been_lent;
+    unsigned sleeps;  /* the adapter's count, as last seen */
+    unsigned streak;  /* times that it has been considered since */
+    uint64_t busy_at; /* when the peer was last seen to be busy */
 };
 
 /* Called every so many frames from the peer. */
@@ -28,7 +31,7 @@ void verbs_ring_consider(struct verbs_ring *ring);
 void verbs_ring_hear(struct verbs_ring *ring, const struct frame *frame);
 void verbs_ring_attend(struct verbs_ring *ring);
 
-/* Asks all writers to go back to SEND, which can wake a sleeper. */
+/* Comes before a sleep. Asks all writers to go back to SEND, which can wake a sleeper. */
 void verbs_ring_close_all(struct verbs_adapter *adapter);
 
 /* No write may be able to arrive any more. */

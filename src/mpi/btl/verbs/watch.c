@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -46,10 +47,15 @@ static void record(const struct uffd_msg *event)
 }
 
 /* It lasts as long as the process. Closing the descriptor would not end the watch while a forked
- * child had a copy, and munmap would then wait for ever. */
+ * child had a copy, and munmap would then wait for ever.
+ *
+ * Whoever unmaps may hold the library's lock or malloc's, and a fork may be waiting for both. So
+ * this thread takes neither, and a fork does not take its mutex. */
 static void *read_events(void *unused)
 {
     (void)unused;
+    prctl(PR_SET_NAME,
+          "skiff-unmaps"); /* or it would have the progress thread's, if that made it */
     struct pollfd readable = {.fd = events, .events = POLLIN};
     while (!(readable.revents & POLLNVAL)) {
         poll(&readable, 1, -1);
