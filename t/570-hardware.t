@@ -31,10 +31,13 @@ for cpu in 0 1 2 4 8 16; do
 	cache $cpu 2 3 Unified 2
 done
 
+launch=(mpirun --bind-to none)
+program=comm_hardware
+
 # split RANKS ARGUMENT...
 split() {
-	run mpirun -n "$1" --bind-to none unshare --mount \
-		sh -c 'mount --bind system /sys/devices/system && exec comm_hardware "$@"' sh "${@:2}"
+	run "${launch[@]}" -n "$1" unshare --mount \
+		sh -c 'mount --bind system /sys/devices/system && exec "$@"' sh "$program" "${@:2}"
 }
 
 # The ranks are on CPUs 0, 16, 1, 2, 4 and 8; on 0 and 4; and anywhere.
@@ -77,4 +80,17 @@ expect "with nothing in sysfs, there are still the host and its CPUs" status 0 \
 run mpirun -n 1 --bind-to core comm_hardware real info
 expect "a rank that mpirun binds to a real core is confined to it" status 0 \
 	out-like '^\+Machine\+Package.*\+NUMANode.*\+Core'
+
+[ -z "$SANITIZE" ] || done_testing
+if [ -e "$MPICH5/include/mpi.h" ]; then
+	gcc -w -D_GNU_SOURCE -I"$MPICH5/include" "$ROOT/t/programs/comm_hardware.c" -o for_mpich \
+		-rdynamic -L"$MPICH5/lib" -Wl,-rpath-link,"$MPICH5/lib" -lmpi
+	launch+=(--abi mpich)
+	program=./for_mpich
+	split 3 1,2,1 PU pset=mpi://SELF unguided
+	expect "MPICH's numbers for the three types mean the same" status 0 \
+		out $'20 1 20\n0 1 2\nPU:02- PU:1- PU:02-'
+else
+	skip "MPICH's numbers for the three types mean the same" "$MPICH5 is not installed"
+fi
 done_testing
