@@ -8,7 +8,7 @@
 static void *checked(void *memory)
 {
     if (!memory) {
-        log_say("out of memory");
+        log_say("out of memory (see ulimit -v)");
         abort();
     }
     return memory;

@@ -17,6 +17,9 @@ void host_random(void *bytes, size_t size);
 /* Nanoseconds on the monotonic clock. */
 uint64_t host_now(void);
 
+/* Whether ulimit -f allows a file of this size. Making a larger one raises SIGXFSZ. */
+bool host_allows_file(size_t size);
+
 /* Makes the address of an abstract Unix socket, and returns its length. */
 socklen_t host_socket_address(const char *name, struct sockaddr_un *address);
 

@@ -1,10 +1,11 @@
 #include "control/segment.h"
 
+#include "base/host.h"
+
 #include <errno.h>
 #include <linux/memfd.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,16 +15,14 @@ size_t segment_head_size(uint32_t count)
     return sizeof(struct segment_head) + count * sizeof(struct segment_member);
 }
 
-/* Going past the limit would raise SIGXFSZ. */
 int segment_lengthen(int file, size_t size)
 {
     struct stat status;
-    struct rlimit limit;
-    if (fstat(file, &status) < 0 || getrlimit(RLIMIT_FSIZE, &limit) < 0)
+    if (fstat(file, &status) < 0)
         return -errno;
     if ((size_t)status.st_size >= size)
         return 0;
-    if (size > limit.rlim_cur)
+    if (!host_allows_file(size))
         return -EFBIG;
     return ftruncate(file, (off_t)size) < 0 ? -errno : 0;
 }

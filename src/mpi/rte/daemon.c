@@ -313,8 +313,9 @@ int daemon_adopt(void)
     close(ends[1]);
     if (error) {
         close(ends[0]);
-        return failure(MPI_ERR_SPAWN, "cannot run %s: %s (set SKIFF_MPIRUN to Skiff's mpirun)",
-                       mpirun, strerror(error));
+        return failure(MPI_ERR_SPAWN, "cannot run %s: %s (%s)", mpirun, strerror(error),
+                       error == EAGAIN || error == ENOMEM ? "raise ulimit -u or -v"
+                                                          : "set SKIFF_MPIRUN to Skiff's mpirun");
     }
     daemon_link.socket = ends[0];
     daemon_link.adopted = true;

@@ -8,6 +8,7 @@
 #include "mpi/rte/daemon.h"
 #include "mpi/rte/source.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -62,9 +63,20 @@ static void tell_daemon(enum rank_message type)
     daemon_send();
 }
 
+/* A closed standard descriptor would become one of ours, which the program might then write to, and
+ * which libuv refuses to close. These stand-ins fail as closed ones do, and are closed on exec. */
+static void hold_standard_descriptors(void)
+{
+    for (int number = STDIN_FILENO; number <= STDERR_FILENO; number++) {
+        if (fcntl(number, F_GETFD) < 0)
+            open("/dev/null", (number == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+    }
+}
+
 int rte_open(void)
 {
     static uv_loop_t loop;
+    hold_standard_descriptors();
     if (!rte_loop) {
         int error = uv_loop_init(&loop);
         if (error)

@@ -105,6 +105,16 @@ static void on_timeout(void *context)
     hang_report(end_for_time);
 }
 
+static void on_settled(void)
+{
+    placing_try_all();
+    /* A program that is to be adopted has no job yet that could fail of this. */
+    if (this_run.pool.nodes[LOCAL_NODE].dead && list_empty(&this_run.jobs) && !this_run.ending) {
+        say("%s: %s", this_run.pool.nodes[LOCAL_NODE].name, cluster_reason(LOCAL_NODE));
+        ending_begin(EXIT_FAILURE, SIGTERM);
+    }
+}
+
 static void from_node(uint32_t node, uint8_t type, struct reader *body)
 {
     if (type == HEAD_READY) {
@@ -132,7 +142,7 @@ static void start_tree(const struct options *options, int link, pid_t daemon)
 {
     static const struct output_listener output_listener = {on_output_failed, on_output_flushed};
     static const struct router_listener router_listener = {.from_node = from_node};
-    static const struct cluster_listener cluster_listener = {placing_try_all, events_on_lost_node};
+    static const struct cluster_listener cluster_listener = {on_settled, events_on_lost_node};
     struct tree_settings tree = {
         .agent = options->agent,
         .dead_after = options->dead_after,
@@ -163,7 +173,7 @@ void head_main(const struct options *options)
     int link = -1;
     pid_t daemon = daemon_fork(adopts ? RANK_ADOPT_DESCRIPTOR : -1, &link);
     if (daemon < 0)
-        refuse(xasprintf("cannot start a daemon: %m"));
+        refuse(xasprintf("cannot start a daemon: %m (raise ulimit -u or -v)"));
     start_tree(options, link, daemon);
 
     if (options->ignored_keys.count) {

@@ -1,6 +1,7 @@
 #include "run/head/input.h"
 
 #include "run/head/output.h"
+#include "run/head/worker.h"
 #include "run/tree/loop.h"
 #include "run/tree/router.h"
 
@@ -21,16 +22,16 @@ static struct {
     bool busy;
     bool ended;
     struct timer *retry;
-    uv_work_t work;
+    struct worker worker;
     ssize_t result; /* the thread's: a size, or a negative errno */
     char bytes[READ_SIZE];
 } input;
 
 static void read_more(void *context);
 
-static void read_in_thread(uv_work_t *work)
+static void read_in_thread(struct worker *worker)
 {
-    (void)work;
+    (void)worker;
     while ((input.result = read(STDIN_FILENO, input.bytes, READ_SIZE)) < 0 &&
            (errno == EAGAIN || errno == EINTR))
         poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
@@ -38,10 +39,9 @@ static void read_in_thread(uv_work_t *work)
         input.result = -errno;
 }
 
-static void after_read(uv_work_t *work, int status)
+static void after_read(struct worker *worker)
 {
-    (void)work;
-    (void)status;
+    (void)worker;
     input.busy = false;
     /* In the background, the terminal refuses us. It may be ours again after "fg". */
     if (input.result == -EIO && isatty(STDIN_FILENO)) {
@@ -65,12 +65,13 @@ static void read_more(void *context)
     if (input.busy || input.ended || input.unanswered >= WINDOW)
         return;
     input.busy = true;
-    uv_queue_work(uv_default_loop(), &input.work, read_in_thread, after_read);
+    worker_run(&input.worker);
 }
 
 void input_start(uint32_t node)
 {
     input.node = node;
+    input.worker = (struct worker){.work = read_in_thread, .done = after_read};
     input.retry = timer_make(read_more, NULL);
     read_more(NULL);
 }

@@ -127,11 +127,11 @@ static void show_prompts(void *context)
 
 void lines_init(struct lines *lines, int descriptor, void (*wrote)(struct sink *sink))
 {
-    *lines = (struct lines){.sink = {.descriptor = descriptor, .wrote = wrote},
-                            .terminal = isatty(descriptor),
+    *lines = (struct lines){.terminal = isatty(descriptor),
                             .holding = LIST_INIT(lines->holding),
                             .prompt_timer = timer_make(show_prompts, lines),
                             .floor_timer = timer_make(on_floor_timer, lines)};
+    sink_init(&lines->sink, descriptor, wrote);
 }
 
 struct writer *lines_open(struct lines *lines, void *owner)

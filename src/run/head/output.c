@@ -128,9 +128,9 @@ static char *write_to_file(uint32_t job_number, uint64_t rank, enum stream strea
     if (flags & O_CREAT)
         folder_make(folder, ACCESSPERMS);
     int file = open(path, O_WRONLY | O_CLOEXEC | flags, DEFFILEMODE);
-    errno = file < 0 ? errno : ENOSPC;
-    bool written = file >= 0 && write(file, bytes.data, bytes.size) == (ssize_t)bytes.size;
-    char *error = written ? NULL : xasprintf("cannot write %s: %m", path);
+    int result = file < 0 ? -errno : file_write(file, bytes.data, bytes.size);
+    errno = -result;
+    char *error = result ? xasprintf("cannot write %s: %m", path) : NULL;
     if (file >= 0)
         close(file);
     free(path);
@@ -140,6 +140,9 @@ static char *write_to_file(uint32_t job_number, uint64_t rank, enum stream strea
 
 char *output_prepare(uint32_t job_number, uint32_t size)
 {
+    /* The ranks may take all the processes that ulimit allows. */
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        worker_start(&lines_of[stream]->sink.worker);
     char *error = NULL;
     for (uint32_t rank = 0; options->output_folder && rank < size && !error; rank++) {
         for (enum stream stream = 0; stream < STREAM_COUNT && !error; stream++)

@@ -14,7 +14,8 @@ struct output_listener {
 void output_init(const struct options *given, uint32_t credit,
                  const struct output_listener *listener);
 
-/* Makes the files of --output-filename for a job. Returns NULL, or an error to free. */
+/* Gets ready for a job's output, and makes its files of --output-filename. Returns NULL, or an
+ * error to free. */
 char *output_prepare(uint32_t job_number, uint32_t size);
 
 struct origin {

@@ -5,9 +5,9 @@
 
 static void start(struct sink *sink);
 
-static void write_in_thread(uv_work_t *work)
+static void write_in_thread(struct worker *worker)
 {
-    struct sink *sink = container_of(work, struct sink, work);
+    struct sink *sink = container_of(worker, struct sink, worker);
     for (size_t done = 0; done < sink->writing.size && !sink->result;) {
         ssize_t written =
             write(sink->descriptor, sink->writing.data + done, sink->writing.size - done);
@@ -20,10 +20,9 @@ static void write_in_thread(uv_work_t *work)
     }
 }
 
-static void after_write(uv_work_t *work, int status)
+static void after_write(struct worker *worker)
 {
-    (void)status;
-    struct sink *sink = container_of(work, struct sink, work);
+    struct sink *sink = container_of(worker, struct sink, worker);
     sink->busy = false;
     sink->writing.size = 0;
     sink->error = sink->result;
@@ -41,7 +40,14 @@ static void start(struct sink *sink)
     sink->writing = sink->queued;
     sink->queued = spare;
     sink->busy = true;
-    uv_queue_work(uv_default_loop(), &sink->work, write_in_thread, after_write);
+    worker_run(&sink->worker);
+}
+
+void sink_init(struct sink *sink, int descriptor, void (*wrote)(struct sink *sink))
+{
+    *sink = (struct sink){.descriptor = descriptor,
+                          .wrote = wrote,
+                          .worker = {.work = write_in_thread, .done = after_write}};
 }
 
 void sink_write(struct sink *sink, const void *bytes, size_t size)

@@ -1,10 +1,9 @@
 /* mpirun's stdout or stderr. The descriptor is shared with the user's shell, so it is never made
- * non-blocking: libuv's threads do the writing, and a slow reader holds up only them. */
+ * non-blocking: a thread does the writing, and a slow reader holds up only that. */
 #pragma once
 
 #include "base/buffer.h"
-
-#include <uv.h>
+#include "run/head/worker.h"
 
 struct sink {
     int descriptor;
@@ -14,9 +13,10 @@ struct sink {
     struct buffer queued;
     struct buffer writing; /* a thread has it while the sink is busy */
     int result;            /* that thread's */
-    uv_work_t work;
+    struct worker worker;
 };
 
+void sink_init(struct sink *sink, int descriptor, void (*wrote)(struct sink *sink));
 void sink_write(struct sink *sink, const void *bytes, size_t size);
 
 /* The bytes not yet known to be written. */

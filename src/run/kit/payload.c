@@ -1,6 +1,7 @@
 #include "run/kit/payload.h"
 
 #include "base/alloc.h"
+#include "base/host.h"
 #include "base/log.h"
 #include "run/kit/kit.h"
 
@@ -98,7 +99,7 @@ int folder_make(const char *path, mode_t mode)
     return error;
 }
 
-static int write_whole(int file, const char *bytes, size_t size)
+int file_write(int file, const char *bytes, size_t size)
 {
     while (size) {
         ssize_t done = write(file, bytes, size);
@@ -112,6 +113,8 @@ static int write_whole(int file, const char *bytes, size_t size)
 
 int file_replace(const char *path, const void *bytes, size_t size, mode_t mode)
 {
+    if (!host_allows_file(size))
+        return -EFBIG;
     char *draft = xasprintf("%s.XXXXXX", path);
     int file = mkostemp(draft, O_CLOEXEC);
     if (file < 0) {
@@ -120,7 +123,7 @@ int file_replace(const char *path, const void *bytes, size_t size, mode_t mode)
         return error;
     }
 
-    int error = fchmod(file, mode) < 0 ? -errno : write_whole(file, bytes, size);
+    int error = fchmod(file, mode) < 0 ? -errno : file_write(file, bytes, size);
     if (close(file) < 0 && !error)
         error = -errno;
     if (!error && rename(draft, path) < 0)

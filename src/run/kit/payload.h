@@ -27,5 +27,7 @@ char *payload_open(const struct payload_file *file);
 /* Makes a folder and any that are missing above it. */
 int folder_make(const char *path, mode_t mode);
 
+int file_write(int file, const char *bytes, size_t size);
+
 /* Gives the path to a new file in one step, so that no reader, and no other writer, sees a part. */
 int file_replace(const char *path, const void *bytes, size_t size, mode_t mode);

@@ -114,7 +114,7 @@ void keeper_start(int daemons_own)
     folder = mmap(NULL, PATH_MAX, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pid_t daemon = folder == MAP_FAILED ? -1 : fork();
     if (daemon < 0) {
-        log_say("cannot start a daemon: %m");
+        log_say("cannot start a daemon: %m (raise ulimit -u or -v)");
         _exit(EXIT_FAILURE);
     }
     if (daemon > 0) {

@@ -113,10 +113,9 @@ static void append_to_copy(struct file *file, struct reader bytes)
 {
     int descriptor = open(file->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC,
                           file->label.mode | S_IRUSR | S_IWUSR);
-    /* A short write sets no errno of its own. */
-    errno = descriptor < 0 ? errno : ENOSPC;
-    if (descriptor < 0 || write(descriptor, bytes.data, bytes.size) != (ssize_t)bytes.size)
-        file->error = xasprintf("cannot write %s: %m", file->path);
+    int error = descriptor < 0 ? -errno : file_write(descriptor, bytes.data, bytes.size);
+    if (error)
+        file->error = xasprintf("cannot write %s: %s", file->path, strerror(-error));
     else
         file->stored += bytes.size;
     if (descriptor >= 0)

@@ -149,6 +149,7 @@ void loop_take_signals(const sigset_t *signals, void (*received)(int signal, boo
     sigset_t blocked = taken;
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGTTIN);
+    sigaddset(&blocked, SIGXFSZ);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
 
     signal_listener = received;

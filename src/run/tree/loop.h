@@ -33,7 +33,7 @@ void loop_call_soon(void (*function)(void));
 
 /* Blocks these signals and delivers them from the loop. No handler is ever installed, so a child
  * that shares our memory until its exec can run none. SIGCHLD is added, and goes to process.h.
- * SIGPIPE and SIGTTIN are blocked too, which turns them into errors. A typed signal
+ * SIGPIPE, SIGTTIN and SIGXFSZ are blocked too, which turns them into errors. A typed signal
  * came from the terminal. */
 void loop_take_signals(const sigset_t *signals, void (*received)(int signal, bool typed));
 
