@@ -30,6 +30,8 @@ expect "a wrapper that lives on does not hide its program's end" status failure 
 run mpirun -n 4 --timeout 1.5 fate hang 3
 expect "--timeout says what the ranks wait for" \
 	status 110 err-has "ranks 0-2: MPI_Recv from 3, tag 3; rank 3: computing"
+run mpirun -n 2 --timeout 1.5 fate signal 1 "$(kill -l STOP)"
+expect "and which do not answer" status 110 err-has "rank 0: MPI_Recv from 1, tag 3; rank 1: not in MPI, or stopped"
 MPIEXEC_TIMEOUT=0.1 run mpirun -n 1 sleep 100
 expect "MPIEXEC_TIMEOUT is the same" status 110 err-has "time limit of 0.1 s"
 start mpirun -n 3 fate hang 1

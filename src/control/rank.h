@@ -49,7 +49,7 @@ enum daemon_message {
     DAEMON_REFUSED = 65, /* string reason */
     DAEMON_CARD = 66,    /* name, blob card. It is empty if the rank has ended and left none */
     DAEMON_SPAWNED = 67, /* a struct spawn_result */
-    DAEMON_WHERE = 68,   /* nothing. A rank that does not answer soon is not in MPI */
+    DAEMON_WHERE = 68,   /* nothing. RANK_WAITING answers, if the rank is able to */
     DAEMON_STATE = 69,   /* name, u8 enum rank_state */
     DAEMON_SEGMENT = 70, /* nothing, with the descriptor of control/segment.h. Before the welcome */
     DAEMON_FAILED = 71,  /* u64 job, string cause. It was spawned by this rank, which goes on */

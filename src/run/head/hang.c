@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum {
-    ANSWER_TIME = 1000, /* milliseconds. A rank answers only from within MPI */
+    ANSWER_TIME = 1000, /* milliseconds */
     GROUPS_MAX = 64,
     LINE_WIDTH = 100,
 };
@@ -23,9 +23,10 @@ static const char *state_of(const struct job_rank *rank)
 {
     if (rank->exited)
         return "exited";
-    if (rank->waiting_for && *rank->waiting_for)
-        return rank->waiting_for;
-    return rank->began && !rank->in_mpi ? "not in MPI, after MPI_Finalize" : "not in MPI";
+    if (!rank->in_mpi)
+        return rank->began ? "not in MPI, after MPI_Finalize" : "not in MPI";
+    /* A rank that has no progress thread answers only from within a call. */
+    return rank->waiting_for && *rank->waiting_for ? rank->waiting_for : "not in MPI, or stopped";
 }
 
 /* Appends a group to the line, first writing the line out if it would grow too long. */
