@@ -13,6 +13,12 @@ expect "ranks that can be started can also be served" status 0 lines 70
 run bash -c 'ulimit -n 64; exec mpirun -n 100 sleep 100'
 expect "a hard limit that is too low is named" status failure err-lines 1 err-has "ulimit -Hn"
 
+report=("$BUILD/t/unit/inquiry" crowded)
+run mpirun -n 1 -env SKIFF_CROWDED off "${report[@]}" : -n "$(nproc)" --oversubscribe "${report[@]}"
+is "SKIFF_CROWDED holds for all programs of a job" "$status $(sort -u <<<"$out")" "0 off"
+SKIFF_CROWDED=on run mpirun -n 1 env SKIFF_CROWDED=off "${report[@]}"
+expect "and no rank has its own" status 0 out on
+
 pids=()
 for i in {1..100}; do
 	mpirun -n 2 fate >"job.$i" 2>&1 </dev/null &

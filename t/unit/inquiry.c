@@ -1,7 +1,7 @@
 /* What a daemon knows of a rank. With arguments this is a rank for t/272-rounds.t, which has the
  * run-time environment and nothing above it, and takes these steps in turn:
  *
- *     touch FILE, await FILE, key (prints it), ask RANK COUNT (prints the last answer),
+ *     touch FILE, await FILE, key and crowded (print them), ask RANK COUNT (prints the last answer),
  *     look RANK (asks for its card, and does not wait), stale (prints whether any card has come) */
 #include "lib/tap.h"
 #include "mpi/rte/rte.h"
@@ -89,6 +89,8 @@ static int be_rank(char **steps)
                 usleep(2000);
         } else if (strcmp(step, "key") == 0) {
             printf("%" PRIx64 "\n", hash_bytes(rte_self.key, sizeof rte_self.key));
+        } else if (strcmp(step, "crowded") == 0) {
+            puts(rte_self.crowded ? "on" : "off");
         } else if (strcmp(step, "look") == 0) {
             rte_lookup(rank_named(*steps++));
         } else if (strcmp(step, "stale") == 0) {

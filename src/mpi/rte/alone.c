@@ -1,6 +1,7 @@
 /* A program that no launcher started is a job of one. */
 #include "base/host.h"
 #include "base/log.h"
+#include "base/settings.h"
 #include "mpi/rte/source.h"
 
 #include <stdlib.h>
@@ -41,6 +42,7 @@ static int open_alone(void)
     host_random(&rte_self.name.job, sizeof rte_self.name.job);
     host_random(rte_self.key, sizeof rte_self.key);
     rte_self.size = 1;
+    rte_self.crowded = setting_is_on(SETTING_CROWDED, false);
     rte_self.universe_size = (int)uv_available_parallelism();
     source_set_nodes(&(struct node_run){.count = 1}, 1);
     return MPI_SUCCESS;

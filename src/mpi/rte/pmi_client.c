@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "base/settings.h"
 #include "control/pmi.h"
 #include "control/segment.h"
 #include "mpi/rte/source.h"
@@ -279,7 +280,7 @@ static int open_pmi(void)
     host_random(rte_self.key, sizeof rte_self.key);
     learn_nodes();
     meet();
-    rte_self.crowded = rte_self.local_size > sysconf(_SC_NPROCESSORS_ONLN);
+    rte_self.crowded = setting_is_on(SETTING_CROWDED, rte_self.local_size > sysconf(_SC_NPROCESSORS_ONLN));
     return MPI_SUCCESS;
 }
 

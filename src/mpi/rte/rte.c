@@ -4,7 +4,6 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/map.h"
-#include "base/settings.h"
 #include "mpi/rte/daemon.h"
 #include "mpi/rte/source.h"
 
@@ -46,7 +45,6 @@ static int open_source(void)
     source = found;
     opener = getpid();
 
-    rte_self.crowded = setting_is_on(SETTING_CROWDED, rte_self.crowded);
     rte_self.host_id = host_identity();
     if (!rte_self.host) {
         char host[HOST_NAME_MAX + 1] = "";

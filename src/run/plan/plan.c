@@ -134,9 +134,22 @@ char *plan_map(struct plan *plan, struct pool *pool)
     return error;
 }
 
+/* Ranks choose collective algorithms by it, so it is settled here, once for the whole job. */
+static const char *forced_crowding(const struct order *order)
+{
+    const char *key = settings[SETTING_CROWDED].variable;
+    for (uint32_t i = 0; i < order->program_count; i++) {
+        const char *value = environment_get(order->programs[i].environment.items, key);
+        if (value)
+            return value;
+    }
+    return environment_get(order->environment.items, key);
+}
+
 void plan_occupy(struct plan *plan, struct pool *pool)
 {
     struct order *order = &plan->order;
+    const char *forced = forced_crowding(order);
     use_runs(order, pool, 1);
     for (uint32_t i = 0; i < order->run_count; i++) {
         struct order_run *run = &order->runs[i];
@@ -146,6 +159,8 @@ void plan_occupy(struct plan *plan, struct pool *pool)
         run->machine = node->machine;
         run->crowded = machine->machine_used > machine->facts.threads ||
                        kernel->kernel_used > kernel->facts.kernel_threads;
+        if (forced && *forced)
+            run->crowded = strcmp(forced, "on") == 0;
         /* In "-hosts a,b -ppn 4", the quota is all that was said of slots. */
         bool limited = node->slots && !(node->slots_implied && plan->policy.quota);
         run->oversubscribed = limited && node->used > node->slots;
