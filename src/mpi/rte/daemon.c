@@ -215,6 +215,7 @@ static int open_daemon(void)
     if (!error) {
         say_hello(RANK_HELLO);
         error = await_welcome();
+        inbox_free(&daemon_link.in); /* a welcome may be large */
     }
     if (error) {
         close(daemon_link.socket);
