@@ -20,8 +20,8 @@ run mpirun -n 1 sh -c "$member attach 1=exited; $member attach 1=exited; $member
 expect "each round has its own, in which an ended rank takes no part" status 0 lines 5 out-lacks none err ""
 
 count='ls -l /proc/$PPID/fd | grep -c memfd:skiff'
-run mpirun -n 1 sh -c "$member attach 1=exited; $count; true" : -n 1 "$member" attach
-expect "the daemon lets go of it when all have left" status 0 out-like '^0$'
+LIMIT=20 run mpirun -n 1 sh -c "$member attach; while $count >/dev/null; do sleep 0.02; done" : -n 1 "$member" attach
+expect "the daemon lets go of it when all have left" status 0 sorted $'0: 0 1\n1: 0 1'
 run mpirun -n 1 sh -c "for i in \$(seq 20); do $member attach; done; $count; touch ahead" : \
 	-n 1 sh -c "until [ -e ahead ]; do sleep 0.02; done"
 expect "and keeps only so many for a rank that lags" status 0 out-like '^16$' out-has "0: none"
