@@ -1,8 +1,9 @@
 /* What a daemon knows of a rank. With arguments this is a rank for t/272-rounds.t, which has the
  * run-time environment and nothing above it, and takes these steps in turn:
  *
- *     touch FILE, await FILE, key and crowded (print them), ask RANK COUNT (prints the last answer),
- *     look RANK (asks for its card, and does not wait), stale (prints whether any card has come) */
+ *     touch FILE, await FILE, key and crowded (print them), ask RANK COUNT (prints the last
+ * answer), look RANK (asks for its card, and does not wait), stale (prints whether any card has
+ * come) */
 #include "lib/tap.h"
 #include "mpi/rte/rte.h"
 #include "run/node/node.h"

@@ -280,7 +280,8 @@ static int open_pmi(void)
     host_random(rte_self.key, sizeof rte_self.key);
     learn_nodes();
     meet();
-    rte_self.crowded = setting_is_on(SETTING_CROWDED, rte_self.local_size > sysconf(_SC_NPROCESSORS_ONLN));
+    rte_self.crowded =
+        setting_is_on(SETTING_CROWDED, rte_self.local_size > sysconf(_SC_NPROCESSORS_ONLN));
     return MPI_SUCCESS;
 }
 
