@@ -5,7 +5,7 @@
 
 MIB=$((1 << 20))
 
-for options in "" ,ordered ,ordered,slow ,inline=0 ,ordered,inline=48; do
+for options in "" ,ordered ,ordered,slow ,inline=0,reads=0,atomics=0 ,ordered,inline=48; do
 	RANKS=4 on "$options" traffic 7 10
 	expect "all pairs' traffic arrives on a port with options '$options'" status 0 err "" \
 		out "verified: verbs verbs verbs"

@@ -4,7 +4,7 @@
 #include "base/host.h"
 #include "lab/fake-verbs/fake.h"
 #include "lib/tap.h"
-#include "mpi/btl/btl.h"
+#include "mpi/btl/rma.h"
 #include "mpi/rte/rte.h"
 
 #include <dlfcn.h>
@@ -20,6 +20,9 @@ enum {
     FRAME_MAX = 8192,
     MIB = 1 << 20,
     PATIENCE_SECONDS = 60,
+    NOTE_ACCEPT = 2,
+    FIRST_ACCEPT_SIZE = 21,
+    PUT_AND_GET = RMA_CAN_PUT | RMA_CAN_GET,
     STOPPED = 1600, /* more than the completion queue first has a signal for */
 };
 
@@ -42,8 +45,11 @@ uv_loop_t *rte_loop;
 
 static struct list notes = LIST_INIT(notes);
 static const struct counts *counts; /* NULL on real adapters */
+static bool *refuses_memory;
 static bool damaging;
+static bool as_first_release; /* the follower's notes lose what has been added to them */
 static int bulks_done;
+static int operations_under_way;
 static pid_t child;
 static int wire; /* for notes between this process and the child */
 
@@ -59,6 +65,8 @@ static void tell(struct channel *channel, const struct buffer *bytes, int descri
     buffer_append(&note->bytes, bytes->data, bytes->size);
     if (damaging && tap_random(2))
         note->bytes.size = tap_random(bytes->size);
+    if (as_first_release && !channel->leads && bytes->data[0] == NOTE_ACCEPT)
+        note->bytes.size = FIRST_ACCEPT_SIZE;
     list_append(&notes, &note->link);
 }
 
@@ -177,10 +185,16 @@ static void start_child(void)
         return;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     rte_loop = uv_default_loop();
+    setenv("FAKE_VERBS_PORTS", "fake0,reads=6,atomics=0", true);
     static struct end ends[STOPPED];
     for (int i = 0; i < STOPPED; i++)
         open_across(&ends[i], false);
-    raise(SIGSTOP);
+    static char exposed[FRAME_MAX];
+    struct rma_key key;
+    if (rma_abilities(ends[0].channel) == PUT_AND_GET &&
+        btl_verbs.rma->expose(ends[0].channel, exposed, sizeof exposed, &key) &&
+        write(wire, &key, sizeof key) > 0)
+        raise(SIGSTOP);
     _exit(EXIT_FAILURE);
 }
 
@@ -351,6 +365,157 @@ static void read_only_memory_is_sent(void)
     close_pair(ends);
 }
 
+static void count_operation(struct rma_operation *operation)
+{
+    (void)operation;
+    operations_under_way--;
+}
+
+static bool start(struct end *end, struct rma_operation *operation)
+{
+    operation->done = count_operation;
+    bool started = btl_verbs.rma->start(end->channel, operation);
+    operations_under_way += started;
+    return started;
+}
+
+/* Puts or gets all the bytes, with as many parts under way as the channel takes. */
+static void move(struct end *end, struct rma_operation whole)
+{
+    struct rma_operation *parts = xcalloc(whole.size / 256 + 1, sizeof *parts);
+    for (struct rma_operation *part = parts; whole.size > 0; part++) {
+        *part = whole;
+        TURN_UNTIL(start(end, part));
+        whole.data = (char *)whole.data + part->size;
+        whole.offset += part->size;
+        whole.size -= part->size;
+    }
+    TURN_UNTIL(operations_under_way == 0);
+    free(parts);
+}
+
+static void puts_and_gets_touch_their_bytes_and_no_others(void)
+{
+    struct end ends[2];
+    open_pair(ends);
+    CHECK_EQUAL(rma_abilities(ends[0].channel) & PUT_AND_GET, PUT_AND_GET);
+    size_t total = counts ? MIB : MIB / 8;
+    char *exposed = xcalloc(total + 1, 1);
+    char *model = xcalloc(total, 1);
+    char *local = xmalloc(total + 1);
+    struct rma_key key;
+    struct rma_exposure *exposure =
+        btl_verbs.rma->expose(ends[1].channel, exposed + 1, total, &key);
+    for (int round = 0; round < 100; round++) {
+        size_t size = 1 + tap_random(total >> tap_random(17));
+        size_t offset = round % 10 ? tap_random(total - size + 1) : total - size;
+        enum rma_kind kind = tap_random(2) ? RMA_PUT : RMA_GET;
+        fill(local, size + 1, round);
+        if (kind == RMA_PUT)
+            memcpy(model + offset, local, size);
+        send_frame(&ends[0], (uint32_t)tap_random(400));
+        move(&ends[0],
+             (struct rma_operation){
+                 .kind = kind, .key = key, .offset = offset, .data = local, .size = size});
+        CHECK(memcmp(local, model + offset, size) == 0 && local[size] == byte_at(round, size));
+        CHECK(memcmp(exposed + 1, model, total) == 0);
+    }
+    TURN_UNTIL(ends[1].received == ends[0].sent);
+    close_pair(ends);
+    btl_verbs.rma->withdraw(exposure);
+    free(local);
+    free(model);
+    free(exposed);
+}
+
+static uint64_t update(struct end *end, struct rma_operation operation)
+{
+    uint64_t old = 0;
+    operation.data = &old;
+    operation.size = sizeof old;
+    move(end, operation);
+    return old;
+}
+
+static void updates_from_two_peers_lose_nothing(void)
+{
+    enum {
+        ADDS = 300
+    };
+    const uint64_t first = 0x01020304ffffff00;
+    struct end ends[2][2];
+    struct rma_exposure *exposures[2];
+    struct rma_key keys[2];
+    uint64_t words[] = {0, first};
+    size_t locked[2];
+    for (int i = 0; i < 2; i++) {
+        open_pair(ends[i]);
+        CHECK(rma_abilities(ends[i][0].channel) & RMA_CAN_UPDATE);
+        exposures[i] = btl_verbs.rma->expose(ends[i][1].channel, words, sizeof words, &keys[i]);
+        locked[i] = locked_bytes();
+    }
+    CHECK_EQUAL(locked[1], locked[0]);
+
+    static struct rma_operation adds[ADDS];
+    uint64_t olds[ADDS];
+    int refusals = 0;
+    for (int i = 0; i < ADDS; i++) {
+        adds[i] = (struct rma_operation){RMA_FETCH_ADD, keys[i % 2], 8, &olds[i], 8, .operand = 3};
+        TURN_UNTIL(start(&ends[i % 2][0], &adds[i]) || !++refusals);
+    }
+    TURN_UNTIL(operations_under_way == 0);
+    bool seen[ADDS] = {0};
+    for (int i = 0; i < ADDS; i++) {
+        uint64_t place = (olds[i] - first) / 3;
+        if (CHECK(place < ADDS && !seen[place]))
+            seen[place] = true;
+    }
+    CHECK(refusals > 0);
+
+    btl_verbs.rma->withdraw(exposures[0]);
+    uint64_t sum = first + (uint64_t)3 * ADDS;
+    struct rma_operation swap = {RMA_COMPARE_SWAP, keys[1], 8, .operand = 77, .expected = first};
+    CHECK_EQUAL(update(&ends[1][0], swap), sum);
+    swap.expected = sum;
+    CHECK_EQUAL(update(&ends[1][0], swap), sum);
+    CHECK(words[0] == 0 && words[1] == 77);
+    btl_verbs.rma->withdraw(exposures[1]);
+    close_pair(ends[0]);
+    close_pair(ends[1]);
+}
+
+static void a_peer_of_the_first_release_serves_no_operation(void)
+{
+    struct end ends[2];
+    as_first_release = true;
+    open_pair(ends);
+    as_first_release = false;
+    CHECK_EQUAL(rma_abilities(ends[0].channel), 0);
+    send_many(&ends[0], 10);
+    close_pair(ends);
+}
+
+static void with_no_room_to_register_operations_go_through_buffers(void)
+{
+    struct end ends[2];
+    open_pair(ends);
+    char *memory = map(NULL, (size_t)3 * MIB, MAP_SHARED);
+    char *sent = memory + MIB;
+    char *fetched = sent + MIB;
+    struct rma_key key;
+    struct rma_exposure *exposure = btl_verbs.rma->expose(ends[1].channel, memory, MIB, &key);
+    *refuses_memory = true;
+    CHECK(!btl_verbs.rma->expose(ends[1].channel, sent, MIB, &(struct rma_key){0}));
+    fill(sent, MIB, 3);
+    move(&ends[0], (struct rma_operation){RMA_PUT, key, .data = sent, .size = MIB});
+    move(&ends[0], (struct rma_operation){RMA_GET, key, .data = fetched, .size = MIB});
+    CHECK(is_filled(memory, MIB, 3) && is_filled(fetched, MIB, 3));
+    *refuses_memory = false;
+    btl_verbs.rma->withdraw(exposure);
+    munmap(memory, (size_t)3 * MIB);
+    close_pair(ends);
+}
+
 static void the_last_channel_takes_the_cache_with_it(void)
 {
     struct end ends[2];
@@ -398,6 +563,17 @@ static void stopped_receivers_hold_up_nobody(void)
         open_across(&stuck[i], true);
     CHECK(waitpid(child, NULL, WUNTRACED) == child);
     size_t locked = locked_bytes();
+
+    /* Their adapter has no atomics, and needs no help with the rest. */
+    CHECK_EQUAL(rma_abilities(ends[0].channel),
+                PUT_AND_GET | RMA_CAN_UPDATE | RMA_UPDATES_ARE_GLOBAL);
+    CHECK_EQUAL(rma_abilities(stuck[0].channel), PUT_AND_GET);
+    struct rma_key key;
+    char text[] = "stopped";
+    CHECK_EQUAL(read(wire, &key, sizeof key), sizeof key);
+    move(&stuck[0], (struct rma_operation){RMA_PUT, key, 1, text, .size = 4});
+    move(&stuck[0], (struct rma_operation){RMA_GET, key, 2, text, .size = 4});
+    CHECK_TEXT(text, "top");
 
     /* Each takes a frame, and then as many more as it can. */
     for (int i = 0; i < STOPPED; i++) {
@@ -457,9 +633,15 @@ static void channels_destroyed_in_mid_traffic_leave_nothing_behind(void)
         open_pair(ends);
         struct bulk bulk = {.data = data, .size = MIB, .done = count_bulk};
         btl_verbs.receive_bulk(ends[1].channel, &bulk);
+        struct rma_key key;
+        struct rma_exposure *exposure = btl_verbs.rma->expose(ends[1].channel, data, 40000, &key);
+        struct rma_operation get = {RMA_GET, key, .data = data + MIB / 2,
+                                    .size = 1 + tap_random(20000)};
+        CHECK(btl_verbs.rma->start(ends[0].channel, &get));
         for (uint64_t i = tap_random(40); i > 0; i--)
             send_frame(&ends[tap_random(2)], (uint32_t)tap_random(400));
         close_pair(ends);
+        btl_verbs.rma->withdraw(exposure);
     }
     TURN_UNTIL(counts->pairs == 2);
     CHECK_EQUAL(counts->lost_receives, lost);
@@ -490,8 +672,9 @@ static void use_fake(char *program)
     char *file = xasprintf("/proc/self/fd/%d", memfd_create("fabric", MFD_CLOEXEC));
     setenv("SKIFF_VERBS_LIBRARY", library, true);
     setenv("FAKE_VERBS_FABRIC", file, true);
-    setenv("FAKE_VERBS_PORTS", "fake0", false);
+    setenv("FAKE_VERBS_PORTS", "fake0,atomics=2", false);
     counts = dlsym(dlopen(library, RTLD_NOW), "fake_verbs_counts");
+    refuses_memory = dlsym(dlopen(library, RTLD_NOW), "fake_verbs_refuses_memory");
     free(library);
     free(file);
 }
@@ -509,9 +692,13 @@ int main(int argc, char **argv)
     TEST(only_a_call_that_waits_beside_a_ring_sleeps_briefly);
     TEST(bulk_of_any_size_and_alignment_arrives);
     TEST(read_only_memory_is_sent);
+    TEST(puts_and_gets_touch_their_bytes_and_no_others);
+    TEST(updates_from_two_peers_lose_nothing);
+    TEST(a_peer_of_the_first_release_serves_no_operation);
     TEST(the_last_channel_takes_the_cache_with_it);
     TEST(a_thousand_peers_lock_no_more_memory_than_one);
     if (counts) {
+        TEST(with_no_room_to_register_operations_go_through_buffers);
         TEST(stopped_receivers_hold_up_nobody);
         TEST(a_quiet_peer_gives_its_ring_to_a_busy_one);
         TEST(channels_destroyed_in_mid_traffic_leave_nothing_behind);

@@ -138,6 +138,8 @@ struct btl {
 
     /* Frees the channel at any stage. Unfinished bulk transfers are dropped without a call. */
     void (*destroy)(struct channel *channel);
+
+    const struct rma *rma; /* put, get and atomics (rma.h), or NULL */
 };
 
 /* For the stirred of a BTL whose socket is only a doorbell and a sign of life. It discards what has

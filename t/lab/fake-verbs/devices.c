@@ -87,6 +87,8 @@ static bool parse_simple_option(const char *name, const char *value, struct port
         {"mtu", .number = &port->mtu},
         {"switch-mtu", .number = &port->switch_mtu},
         {"inline", .number = &port->inline_max},
+        {"reads", .number = &port->reads},
+        {"atomics", .number = &port->atomics},
         {"cut-after", .number = &port->cut_after},
         {"fatal-after", .number = &port->fatal_after},
         {"grh", .flag = &port->needs_grh},
@@ -142,6 +144,8 @@ static void parse_port(char *word)
         .mtu = 4096,
         .switch_mtu = 4096,
         .inline_max = INLINE_MAX,
+        .reads = 16,
+        .atomics = IBV_ATOMIC_HCA,
         .pkeys = {0xffff},
         .gids = {{.gid.raw = {0xfe, 0x80}, .port_num = device->port_count}},
     };
@@ -215,11 +219,15 @@ int ibv_close_device(struct ibv_context *base)
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attributes)
 {
+    const struct port *port = port_of(context, 1);
     *attributes = (struct ibv_device_attr){
         .max_qp = PAIRS_MAX,
         .max_qp_wr = SENDS_MAX,
         .max_sge = PARTS_MAX,
         .max_cqe = COMPLETIONS_MAX - 1,
+        .max_qp_rd_atom = (int)port->reads,
+        .max_qp_init_rd_atom = (int)port->reads,
+        .atomic_cap = port->atomics,
         .max_srq = QUEUES_MAX,
         .max_srq_wr = RECEIVES_MAX,
         .max_srq_sge = 1,

@@ -14,6 +14,8 @@
  *     mtu=N               4096 by default
  *     switch-mtu=N        larger packets are lost
  *     inline=N            the most inline data; 256 by default
+ *     reads=N             the most reads and atomics under way on a queue pair; 16 by default
+ *     atomics=N           what is said of them, as enum ibv_atomic_cap; IBV_ATOMIC_HCA by default
  *     ordered             writes are said to land in order
  *     slow                requests wait a while before they are carried out
  *     cut-after=N         the link goes down after so many requests
@@ -44,7 +46,7 @@ enum {
 struct port {
     enum ibv_port_state state;
     bool ethernet, needs_grh, ordered, slow;
-    unsigned lid, fabric, mtu, switch_mtu, inline_max, cut_after, fatal_after;
+    unsigned lid, fabric, mtu, switch_mtu, inline_max, reads, atomics, cut_after, fatal_after;
     uint16_t pkeys[TABLE_SIZE];
     struct ibv_gid_entry gids[TABLE_SIZE];
 };
@@ -140,6 +142,7 @@ struct counts {
 extern struct fabric *fabric;
 extern struct pair *pairs[PAIRS_MAX];
 extern struct counts fake_verbs_counts;
+extern bool fake_verbs_refuses_memory; /* a test sets it to be at the limit on locked memory */
 
 #define REQUIRE(condition) ((condition) ? (void)0 : fake_abort(__func__, #condition))
 _Noreturn void fake_abort(const char *function, const char *rule);

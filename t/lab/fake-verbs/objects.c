@@ -18,6 +18,7 @@ enum {
 };
 
 struct pair *pairs[PAIRS_MAX];
+bool fake_verbs_refuses_memory;
 
 #define TAKE_PLACE(table) take_place(table, sizeof(table) / sizeof *(table), sizeof *(table))
 
@@ -92,9 +93,11 @@ static size_t locked_limit(void)
 struct ibv_mr *(ibv_reg_mr)(struct ibv_pd *pd, void *address, size_t length, int access)
 {
     REQUIRE(length > 0 && !(access & IBV_ACCESS_RELAXED_ORDERING));
-    REQUIRE(!(access & IBV_ACCESS_REMOTE_WRITE) || (access & IBV_ACCESS_LOCAL_WRITE));
+    REQUIRE(!(access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) ||
+            (access & IBV_ACCESS_LOCAL_WRITE));
+    REQUIRE(!(access & IBV_ACCESS_REMOTE_ATOMIC) || port_of(pd->context, 1)->atomics);
     struct counts *counts = &fake_verbs_counts;
-    if (counts->locked + pinned_size(address, length) > locked_limit())
+    if (fake_verbs_refuses_memory || counts->locked + pinned_size(address, length) > locked_limit())
         return refuse(ENOMEM);
     if (!populate(address, length, access))
         return refuse(EFAULT);
@@ -273,7 +276,7 @@ static void to_receiving(struct shared_pair *shared, const struct ibv_qp_attr *w
     REQUIRE(path->port_num == shared->attributes.port_num && path->sl < 16);
     REQUIRE(wish->path_mtu >= IBV_MTU_256 && 128U << wish->path_mtu <= port->mtu);
     REQUIRE(wish->rq_psn <= PACKET_NUMBER_MAX && wish->min_rnr_timer < 32);
-    REQUIRE(wish->max_dest_rd_atomic == 0); /* the device reports no read depth */
+    REQUIRE(wish->max_dest_rd_atomic <= port->reads);
     REQUIRE(port->ethernet || path->dlid != 0);
     REQUIRE(path->is_global || !(port->ethernet || port->needs_grh));
     if (path->is_global) {
@@ -284,6 +287,7 @@ static void to_receiving(struct shared_pair *shared, const struct ibv_qp_attr *w
     shared->attributes.ah_attr = *path;
     shared->attributes.path_mtu = wish->path_mtu;
     shared->attributes.dest_qp_num = wish->dest_qp_num;
+    shared->attributes.max_dest_rd_atomic = wish->max_dest_rd_atomic;
     shared->attributes.rq_psn = wish->rq_psn;
     fake_verbs_counts.service_level = path->sl;
 }
@@ -292,9 +296,10 @@ static void to_sending(struct shared_pair *shared, const struct ibv_qp_attr *wis
 {
     REQUIRE(mask == (IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT |
                      IBV_QP_RNR_RETRY | IBV_QP_TIMEOUT));
-    REQUIRE(wish->sq_psn <= PACKET_NUMBER_MAX && wish->max_rd_atomic == 0);
+    REQUIRE(wish->sq_psn <= PACKET_NUMBER_MAX && wish->max_rd_atomic <= shared->port.reads);
     REQUIRE(wish->timeout > 0 && wish->timeout < 32 && wish->retry_cnt <= 7); /* 0 is for ever */
     REQUIRE(wish->rnr_retry == 7); /* any other would give up on a slow receiver */
+    shared->attributes.max_rd_atomic = wish->max_rd_atomic;
     shared->attributes.sq_psn = wish->sq_psn;
 }
 

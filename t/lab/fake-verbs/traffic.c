@@ -36,13 +36,30 @@ static void complete(const struct shared_pair *pair, struct completion entry)
     close(bell);
 }
 
+static bool is_atomic(const struct ibv_send_wr *wr)
+{
+    return wr->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
+}
+
+static bool fetches(const struct ibv_send_wr *wr)
+{
+    return wr->opcode == IBV_WR_RDMA_READ || is_atomic(wr);
+}
+
 /* A failed request completes even if it was not signalled, and its opcode means nothing. */
 static void finish(struct pair *pair, enum ibv_wc_status status)
 {
     const struct ibv_send_wr *wr = &pair->requests[pair->finished++ % SENDS_MAX].wr;
-    enum ibv_wc_opcode opcode = wr->opcode == IBV_WR_SEND ? IBV_WC_SEND : IBV_WC_RDMA_WRITE;
+    static const enum ibv_wc_opcode opcodes[] = {
+        [IBV_WR_SEND] = IBV_WC_SEND,
+        [IBV_WR_RDMA_WRITE] = IBV_WC_RDMA_WRITE,
+        [IBV_WR_RDMA_WRITE_WITH_IMM] = IBV_WC_RDMA_WRITE,
+        [IBV_WR_RDMA_READ] = IBV_WC_RDMA_READ,
+        [IBV_WR_ATOMIC_FETCH_AND_ADD] = IBV_WC_FETCH_ADD,
+        [IBV_WR_ATOMIC_CMP_AND_SWP] = IBV_WC_COMP_SWAP,
+    };
     struct ibv_wc wc = {.wr_id = wr->wr_id, .status = status};
-    wc.opcode = status == IBV_WC_SUCCESS ? opcode : IBV_WC_RECV;
+    wc.opcode = status == IBV_WC_SUCCESS ? opcodes[wr->opcode] : IBV_WC_RECV;
     if (status != IBV_WC_SUCCESS || (wr->send_flags & IBV_SEND_SIGNALED))
         complete(pair->shared, (struct completion){wc, pair->finished});
     pair->silent_ticks = 0;
@@ -113,6 +130,40 @@ static bool copy_out(const struct pair *pair, struct request *request, pid_t to,
     return copied == request->size;
 }
 
+/* A read or an atomic. The fabric's lock keeps out other atomics, but not the peer's processor. */
+static enum outcome fetch(const struct shared_pair *pair, const struct shared_pair *peer,
+                          const struct request *request)
+{
+    const struct ibv_send_wr *wr = &request->wr;
+    int access = is_atomic(wr) ? IBV_ACCESS_REMOTE_ATOMIC : IBV_ACCESS_REMOTE_READ;
+    struct ibv_sge source = {wr->wr.rdma.remote_addr, request->size, ~wr->wr.rdma.rkey};
+    if (is_atomic(wr)) {
+        source = (struct ibv_sge){wr->wr.atomic.remote_addr, request->size, ~wr->wr.atomic.rkey};
+        REQUIRE(pair->port.atomics && peer->port.atomics);
+        REQUIRE(source.length == sizeof(uint64_t) && source.addr % sizeof(uint64_t) == 0);
+    }
+    REQUIRE(pair->attributes.max_rd_atomic > 0 &&
+            pair->attributes.max_rd_atomic <= peer->attributes.max_dest_rd_atomic);
+    REQUIRE((peer->attributes.qp_access_flags & access) && allows(peer, source, access));
+    REQUIRE(allows(pair, request->parts[0], IBV_ACCESS_LOCAL_WRITE));
+
+    struct iovec here = {pointer_to(request->parts[0].addr), request->size};
+    struct iovec there = {pointer_to(source.addr), request->size};
+    ssize_t copied = process_vm_readv(peer->owner, &here, 1, &there, 1, 0);
+    if (copied > 0 && is_atomic(wr)) {
+        uint64_t value;
+        memcpy(&value, here.iov_base, sizeof value);
+        if (wr->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+            value += wr->wr.atomic.compare_add;
+        else if (value == wr->wr.atomic.compare_add)
+            value = wr->wr.atomic.swap;
+        here.iov_base = &value;
+        copied = process_vm_writev(peer->owner, &here, 1, &there, 1, 0);
+    }
+    REQUIRE(copied == request->size || errno == ESRCH);
+    return copied == request->size ? DELIVERED : NO_ANSWER;
+}
+
 static enum outcome carry(const struct pair *pair, struct request *request)
 {
     const struct ibv_send_wr *wr = &request->wr;
@@ -121,6 +172,8 @@ static enum outcome carry(const struct pair *pair, struct request *request)
     if (!can_hear(pair->shared, peer, request->size) || kill(peer->owner, 0) < 0)
         return NO_ANSWER;
     REQUIRE(peer->attributes.path_mtu == pair->shared->attributes.path_mtu);
+    if (fetches(wr))
+        return fetch(pair->shared, peer, request);
 
     struct shared_receives *receives = &fabric->receives[peer->receives];
     const struct receive *receive = &receives->entries[receives->removed % RECEIVES_MAX];
@@ -191,7 +244,8 @@ static void enqueue(struct pair *pair, const struct ibv_send_wr *wr)
     /* A request keeps its place until it, or a later one, has been polled. */
     REQUIRE(pair->posted - pair->retired < pair->cap.max_send_wr);
     REQUIRE(wr->opcode == IBV_WR_SEND || wr->opcode == IBV_WR_RDMA_WRITE ||
-            wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM);
+            wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM || fetches(wr));
+    REQUIRE(!fetches(wr) || (wr->num_sge == 1 && !(wr->send_flags & IBV_SEND_INLINE)));
     REQUIRE(wr->num_sge > 0 && (unsigned)wr->num_sge <= pair->cap.max_send_sge);
 
     struct request *request = &pair->requests[pair->posted++ % SENDS_MAX];

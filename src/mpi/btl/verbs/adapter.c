@@ -21,6 +21,16 @@ bool verbs_adapter_suits(const struct ibv_device_attr *device)
            device->max_cqe >= VERBS_COMPLETIONS;
 }
 
+int verbs_adapter_access(const struct verbs_adapter *adapter)
+{
+    int access = IBV_ACCESS_REMOTE_WRITE;
+    if (adapter->device.max_qp_rd_atom == 0)
+        return access;
+    access |= IBV_ACCESS_REMOTE_READ;
+    return adapter->device.atomic_cap == IBV_ATOMIC_NONE ? access
+                                                         : access | IBV_ACCESS_REMOTE_ATOMIC;
+}
+
 struct verbs_adapter *verbs_adapter_create(struct ibv_context *context)
 {
     struct verbs_adapter *adapter = xcalloc(1, sizeof *adapter);

@@ -37,6 +37,7 @@ struct verbs_receive {
 struct verbs_adapter {
     struct verbs_adapter *next;
     struct ibv_context *context;
+    struct ibv_device_attr device;
     uint32_t inline_max; /* the most that the device has not refused */
     struct poller poller;
     struct list chores;  /* pairs that have something to do */
@@ -78,6 +79,9 @@ typedef void verbs_event_handler(struct verbs_adapter *adapter,
                                  const struct ibv_async_event *event);
 
 bool verbs_adapter_suits(const struct ibv_device_attr *device);
+
+/* The remote accesses that it can serve, as flags for a queue pair or a region. */
+int verbs_adapter_access(const struct verbs_adapter *adapter);
 
 /* Takes over the context, and makes nothing yet. */
 struct verbs_adapter *verbs_adapter_create(struct ibv_context *context);

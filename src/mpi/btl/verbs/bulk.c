@@ -6,7 +6,6 @@
 
 enum {
     FIRST_PIECE = 256 << 10,
-    LARGEST_PIECE = 4 << 20,
 };
 
 void verbs_bulk_init(struct verbs_transfers *transfers, struct verbs_sender *sender)
@@ -61,8 +60,7 @@ static void finish_if_whole(struct bulk *bulk, const struct verbs_pieces *pieces
 /* A buffer is cut in the same places each time, so its pieces are found in the cache. */
 static uint32_t next_piece_size(const struct bulk *bulk)
 {
-    size_t size = min_size(max_size(FIRST_PIECE, bulk->moved), LARGEST_PIECE);
-    size = min_size(size, max_size(verbs_region_budget() / VERBS_PIECES, VERBS_FRAME_MAX));
+    size_t size = min_size(max_size(FIRST_PIECE, bulk->moved), verbs_region_piece_max());
     return (uint32_t)min_size(size, bulk->size - bulk->moved);
 }
 
@@ -151,8 +149,7 @@ static uint32_t write_piece(struct verbs_transfers *transfers, struct bulk *bulk
     if (!transfers->source) /* an earlier write gives its memory back when it completes */
         return count_of(&transfers->writing) > 0 ? 0 : copy_part(transfers, bulk, sink);
 
-    size_t most =
-        min_size(transfers->pair->local->message_max, transfers->pair->remote.message_max);
+    size_t most = verbs_pair_message_max(transfers->pair);
     while (transfers->written < sink->size) {
         if (!verbs_has_room(transfers->sender)) {
             verbs_attend_later(transfers->pair);

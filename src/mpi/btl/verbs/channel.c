@@ -1,7 +1,6 @@
 #include "mpi/btl/verbs/channel.h"
 
 #include "base/copy.h"
-#include "mpi/btl/verbs/buffers.h"
 #include "mpi/btl/verbs/region.h"
 
 #include <arpa/inet.h>
@@ -106,7 +105,7 @@ static void recycle(struct verbs_adapter *adapter, struct verbs_receive *receive
 static void complete_send(struct verbs_channel *channel, const struct ibv_wc *completion)
 {
     verbs_send_completed(&channel->sender, completion->wr_id / 2);
-    if (verbs_bulk_is_writing(&channel->transfers))
+    if (verbs_bulk_is_writing(&channel->transfers) || !list_empty(&channel->accesses.started))
         verbs_attend_later(&channel->pair);
 }
 
@@ -145,6 +144,7 @@ void verbs_channel_stop(struct verbs_channel *channel)
 {
     verbs_pair_stop(&channel->pair);
     verbs_bulk_drop(&channel->transfers);
+    verbs_access_drop(&channel->accesses);
     verbs_ring_release(&channel->ring);
     verbs_send_reset(&channel->sender);
 }
@@ -184,6 +184,7 @@ static bool attend(struct verbs_channel *channel, bool idle)
 
     uint64_t posted = channel->sender.posted;
     bool finished = verbs_bulk_attend(&channel->transfers);
+    finished |= verbs_access_attend(&channel->accesses);
     if (channel->pair.stage != VERBS_OPEN)
         return finished;
     verbs_ring_attend(&channel->ring);

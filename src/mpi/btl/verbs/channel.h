@@ -2,6 +2,7 @@
  * completions, to deliver frames in order, and to take up the work that had to wait for room. */
 #pragma once
 
+#include "mpi/btl/verbs/access.h"
 #include "mpi/btl/verbs/bulk.h"
 #include "mpi/btl/verbs/ring.h"
 #include "mpi/btl/verbs/setup.h"
@@ -12,6 +13,7 @@ struct verbs_channel {
     struct verbs_ring ring;
     struct verbs_pair pair;
     struct verbs_transfers transfers;
+    struct verbs_accesses accesses;
     struct verbs_setup *setup; /* NULL once ready */
     bool heard_goodbye;
     bool owes_credit;

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "mpi/btl/rma.h"
 #include "mpi/btl/verbs/buffers.h"
 #include "mpi/btl/verbs/region.h"
 #include "mpi/btl/verbs/survey.h"
@@ -19,6 +20,7 @@ enum {
     NOT_READY_TIMER = 12,
     NOT_READY_FOR_EVER = 7,
     HOP_LIMIT = 64,
+    READ_DEPTH_MAX = 16,
     PACKET_NUMBER_MASK = 0xffffff,
     /* How long a stopped queue pair is kept, on a device that does not say when it is quiet. */
     LINGER_NS = 100 * 1000 * 1000,
@@ -134,6 +136,33 @@ static bool modify(struct verbs_pair *pair, struct ibv_qp_attr attributes, int m
     return !error;
 }
 
+/* Adapters round a depth to a power of two, some of them upward. */
+static uint8_t read_depth(size_t most)
+{
+    uint8_t depth = READ_DEPTH_MAX;
+    while (depth > most)
+        depth /= 2;
+    return depth;
+}
+
+static uint8_t abilities_served_by(const struct verbs_adapter *adapter)
+{
+    int access = verbs_adapter_access(adapter);
+    uint8_t abilities = RMA_CAN_PUT | (access & IBV_ACCESS_REMOTE_READ ? RMA_CAN_GET : 0);
+    if (!(access & IBV_ACCESS_REMOTE_ATOMIC))
+        return abilities;
+    bool global = adapter->device.atomic_cap == IBV_ATOMIC_GLOB;
+    return abilities | RMA_CAN_UPDATE | (global ? RMA_UPDATES_ARE_GLOBAL : 0);
+}
+
+static unsigned abilities_usable_by(const struct verbs_adapter *adapter, uint8_t depth)
+{
+    if (depth == 0)
+        return RMA_CAN_PUT;
+    bool updates = adapter->device.atomic_cap != IBV_ATOMIC_NONE;
+    return RMA_CAN_PUT | RMA_CAN_GET | (updates ? RMA_CAN_UPDATE | RMA_UPDATES_ARE_GLOBAL : 0);
+}
+
 bool verbs_pair_create(struct verbs_pair *pair, struct buffer *reason)
 {
     struct verbs_adapter *adapter = pair->local->adapter;
@@ -148,6 +177,8 @@ bool verbs_pair_create(struct verbs_pair *pair, struct buffer *reason)
     pair->ours = (struct verbs_endpoint){
         .number = pair->qp->qp_num,
         .scratch = {(uintptr_t)adapter->pool->scratch, adapter->mr->rkey, VERBS_SCRATCH_SIZE},
+        .serves = abilities_served_by(adapter),
+        .read_depth = read_depth((size_t)adapter->device.max_qp_rd_atom),
     };
     /* A random start keeps out packets meant for an earlier pair of this number. */
     host_random(&pair->ours.first_packet, sizeof pair->ours.first_packet);
@@ -164,7 +195,7 @@ bool verbs_pair_create(struct verbs_pair *pair, struct buffer *reason)
         .qp_state = IBV_QPS_INIT,
         .pkey_index = pair->local->partition_index,
         .port_num = pair->local->port,
-        .qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
+        .qp_access_flags = (unsigned)verbs_adapter_access(adapter),
     };
     return modify(pair, start, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, reason);
 }
@@ -183,7 +214,6 @@ static struct ibv_ah_attr route(const struct verbs_address *from, const struct v
     return path;
 }
 
-/* Nothing is ever read by RDMA, so both read depths stay 0. */
 bool verbs_pair_connect(struct verbs_pair *pair, const struct verbs_endpoint *theirs,
                         struct buffer *reason)
 {
@@ -193,6 +223,7 @@ bool verbs_pair_connect(struct verbs_pair *pair, const struct verbs_endpoint *th
         .path_mtu = pair->mtu,
         .dest_qp_num = theirs->number,
         .rq_psn = theirs->first_packet,
+        .max_dest_rd_atomic = pair->ours.read_depth,
         .min_rnr_timer = NOT_READY_TIMER,
     };
     struct ibv_qp_attr sending = {
@@ -201,8 +232,11 @@ bool verbs_pair_connect(struct verbs_pair *pair, const struct verbs_endpoint *th
         .timeout = ACK_TIMEOUT,
         .retry_cnt = RETRIES,
         .rnr_retry = NOT_READY_FOR_EVER,
+        .max_rd_atomic = read_depth(
+            min_size(theirs->read_depth, (size_t)pair->adapter->device.max_qp_init_rd_atom)),
     };
     pair->theirs = *theirs;
+    pair->abilities = theirs->serves & abilities_usable_by(pair->adapter, sending.max_rd_atomic);
     if (!modify(pair, receiving,
                 IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
                     IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,

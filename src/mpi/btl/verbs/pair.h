@@ -22,6 +22,9 @@ struct verbs_endpoint {
     uint32_t number;
     uint32_t first_packet;
     struct verbs_target scratch;
+    /* Both are 0 for a peer of the first release. */
+    uint8_t serves;     /* the abilities of rma.h that may be used on it */
+    uint8_t read_depth; /* how many gets and atomics it takes at once */
 };
 
 struct verbs_pair {
@@ -30,6 +33,7 @@ struct verbs_pair {
     enum verbs_stage stage;
     uint32_t inline_max; /* bytes in a request */
     bool may_have_ring;  /* writes are known, or said, to land in order */
+    unsigned abilities;  /* of rma.h, once it is connected */
     struct verbs_endpoint ours;
     struct verbs_endpoint theirs;
     struct list chore_link;
@@ -60,6 +64,12 @@ void verbs_pair_reap(struct verbs_adapter *adapter);
 
 /* Returns NULL for a number that has been released. */
 struct verbs_pair *verbs_pair_find(struct verbs_adapter *adapter, uint32_t number);
+
+/* The most bytes for one request. */
+static inline size_t verbs_pair_message_max(const struct verbs_pair *pair)
+{
+    return min_size(pair->local->message_max, pair->remote.message_max);
+}
 
 /* Appends "between HOST (DEVICE port N, ADDRESS) and ...". */
 void verbs_pair_describe(const struct verbs_pair *pair, struct buffer *text);

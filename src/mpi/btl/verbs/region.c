@@ -9,6 +9,7 @@
 
 enum {
     BUDGET_MAX = 512 << 20,
+    LARGEST_PIECE = 4 << 20,
     CACHED_MAX = 256,       /* the cache is searched in order */
     LASTING_MIN = 32 << 10, /* less is never registered */
     WRITABLE = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE,
@@ -25,9 +26,14 @@ static size_t whole_budget(void)
     return min_size(BUDGET_MAX, verbs_survey.locked_max / 2);
 }
 
-size_t verbs_region_budget(void)
+static size_t users_budget(void)
 {
     return whole_budget() / 4 * 3;
+}
+
+size_t verbs_region_piece_max(void)
+{
+    return min_size(LARGEST_PIECE, max_size(users_budget() / VERBS_PIECES, VERBS_FRAME_MAX));
 }
 
 static void free_if_unused(struct verbs_region *region)
@@ -147,7 +153,7 @@ static struct verbs_region *create(struct ibv_pd *pd, char *pages, size_t size, 
 /* Always writable: a page that is pinned for reading can be replaced when it is next written. */
 static struct verbs_region *create_cached(struct ibv_pd *pd, char *pages, size_t size, bool watched)
 {
-    struct verbs_region *region = create(pd, pages, size, WRITABLE, verbs_region_budget());
+    struct verbs_region *region = create(pd, pages, size, WRITABLE, users_budget());
     if (!region)
         return NULL;
     region->watched = watched;
@@ -171,9 +177,14 @@ struct verbs_region *verbs_region_acquire(struct verbs_adapter *adapter, void *d
         if (watched || is_lasting((uintptr_t)data, (uintptr_t)data + size))
             region = create_cached(adapter->pd, pages, span, watched);
     }
-    return region
-               ? region
-               : create(adapter->pd, pages, span, incoming ? WRITABLE : 0, verbs_region_budget());
+    return region ? region
+                  : create(adapter->pd, pages, span, incoming ? WRITABLE : 0, users_budget());
+}
+
+struct verbs_region *verbs_region_expose(struct verbs_adapter *adapter, void *data, size_t size)
+{
+    return create(adapter->pd, data, size, IBV_ACCESS_LOCAL_WRITE | verbs_adapter_access(adapter),
+                  users_budget());
 }
 
 struct verbs_region *verbs_region_for_buffers(struct verbs_adapter *adapter, void *data,

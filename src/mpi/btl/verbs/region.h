@@ -15,13 +15,17 @@ struct verbs_region {
     bool watched; /* otherwise it is cached as lasting memory, or not at all */
 };
 
-/* The most bytes of users' memory that may be registered at once. */
-size_t verbs_region_budget(void);
+/* The most bytes to register at a time, so that all the pieces of a transfer fit in the budget. */
+size_t verbs_region_piece_max(void);
 
 /* Returns a region that covers the bytes, and that a peer can write if they are incoming. Returns
  * NULL if they cannot be registered now. */
 struct verbs_region *verbs_region_acquire(struct verbs_adapter *adapter, void *data, size_t size,
                                           bool incoming);
+
+/* Registers exactly these bytes for every access that the adapter lets a peer make. Returns NULL if
+ * it cannot now. */
+struct verbs_region *verbs_region_expose(struct verbs_adapter *adapter, void *data, size_t size);
 
 /* Registers send buffers, for which the budget keeps a share that transfers cannot take. Returns
  * NULL if it cannot now. */

@@ -2,8 +2,6 @@
  * polled, so one in SIGNAL_PERIOD is signalled, as is each that holds a buffer. */
 #include "mpi/btl/verbs/send.h"
 
-#include "mpi/btl/verbs/buffers.h"
-
 #include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +40,7 @@ static void post(struct verbs_sender *sender, struct ibv_send_wr *request)
         verbs_fail(sender->pair, strerror(abs(error)));
 }
 
-static void post_signalled(struct verbs_sender *sender, struct ibv_send_wr *request)
+void verbs_post_signalled(struct verbs_sender *sender, struct ibv_send_wr *request)
 {
     sender->signalled = sender->posted + 1;
     sender->signals++;
@@ -77,7 +75,7 @@ static void post_quietly(struct verbs_sender *sender, struct ibv_send_wr *reques
     if (sender->pair->stage == VERBS_OPEN && sender->posted + 1 < sender->signalled + SIGNAL_PERIOD)
         post(sender, request);
     else
-        post_signalled(sender, request);
+        verbs_post_signalled(sender, request);
 }
 
 /* The adapter copies the two parts as they are posted. An empty one is left out, since to some
@@ -112,22 +110,35 @@ static void write_to_ring(struct verbs_sender *sender, const struct frame *frame
     post_inline(sender, IBV_WR_RDMA_WRITE, payload, frame->size, &trailer, sizeof trailer);
 }
 
+/* Once a channel has left, only its goodbye asks, and that does not wait for the peer. */
+struct verbs_buffer *verbs_send_borrow(struct verbs_sender *sender)
+{
+    unsigned held = sender->pair->stage == VERBS_LEFT ? 0 : sender->buffer_count;
+    struct verbs_buffer *buffer = verbs_buffers_lend(sender->pair->adapter->buffers, held);
+    sender->buffer_count += buffer != NULL;
+    return buffer;
+}
+
+void verbs_send_return(struct verbs_sender *sender, struct verbs_buffer *buffer)
+{
+    verbs_buffers_take_back(sender->pair->adapter->buffers, buffer);
+    sender->buffer_count--;
+}
+
 static bool send_copy(struct verbs_sender *sender, const struct frame *frame, const void *payload)
 {
-    struct verbs_buffer *buffer = verbs_buffers_lend(
-        sender->pair->adapter->buffers, frame->kind == FRAME_GOODBYE ? 0 : sender->buffer_count);
+    struct verbs_buffer *buffer = verbs_send_borrow(sender);
     if (!buffer)
         return false;
     list_append(&sender->buffers, &buffer->link);
-    sender->buffer_count++;
     buffer->request = sender->posted + 1;
 
     number_frame(sender, frame, &buffer->packet->frame);
     if (frame->size)
         memcpy(buffer->packet->payload, payload, frame->size);
     struct ibv_sge part = {(uintptr_t)buffer->packet, sizeof *frame + frame->size, buffer->key};
-    post_signalled(sender,
-                   &(struct ibv_send_wr){.sg_list = &part, .num_sge = 1, .opcode = IBV_WR_SEND});
+    verbs_post_signalled(
+        sender, &(struct ibv_send_wr){.sg_list = &part, .num_sge = 1, .opcode = IBV_WR_SEND});
     return true;
 }
 
@@ -206,7 +217,7 @@ void verbs_write(struct verbs_sender *sender, const void *data, uint32_t key,
     }
     request.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
     request.imm_data = htonl(announced);
-    post_signalled(sender, &request);
+    verbs_post_signalled(sender, &request);
 }
 
 void verbs_write_scratch(struct verbs_sender *sender, uint32_t size)
@@ -214,7 +225,7 @@ void verbs_write_scratch(struct verbs_sender *sender, uint32_t size)
     const struct verbs_adapter *adapter = sender->pair->adapter;
     struct ibv_sge part = {(uintptr_t)adapter->pool->scratch, size, adapter->mr->lkey};
     struct ibv_send_wr request = write_request(&part, sender->pair->theirs.scratch);
-    post_signalled(sender, &request);
+    verbs_post_signalled(sender, &request);
 }
 
 static void release_buffers(struct verbs_sender *sender, uint64_t last_request)
@@ -223,8 +234,7 @@ static void release_buffers(struct verbs_sender *sender, uint64_t last_request)
         if (buffer->request > last_request)
             break;
         list_remove(&buffer->link);
-        verbs_buffers_take_back(sender->pair->adapter->buffers, buffer);
-        sender->buffer_count--;
+        verbs_send_return(sender, buffer);
     }
 }
 

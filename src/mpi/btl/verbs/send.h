@@ -2,6 +2,7 @@
  * nothing if they return false. */
 #pragma once
 
+#include "mpi/btl/verbs/buffers.h"
 #include "mpi/btl/verbs/pair.h"
 
 /* A request's id is its number doubled, plus this. A receive's is even. */
@@ -23,8 +24,8 @@ struct verbs_sender {
     uint64_t completed;
     uint64_t signalled; /* the latest that asked for a completion */
     unsigned signals;
-    struct list buffers; /* that requests are using, oldest first */
-    unsigned buffer_count;
+    struct list buffers;   /* that frames are using, oldest first */
+    unsigned buffer_count; /* of all that it has borrowed */
 
     uint32_t small_max;       /* payloads up to this size go inline, unless that is 0 */
     uint64_t peer_ring;       /* its address, or 0 */
@@ -42,6 +43,13 @@ bool verbs_send_control(struct verbs_sender *sender, uint8_t kind, struct verbs_
 
 /* Whether a signalled request could be posted now. */
 bool verbs_has_room(const struct verbs_sender *sender);
+
+/* There must be room. The request's number is then in posted. */
+void verbs_post_signalled(struct verbs_sender *sender, struct ibv_send_wr *request);
+
+/* A send buffer for such a request, or NULL if there is none for this channel now. */
+struct verbs_buffer *verbs_send_borrow(struct verbs_sender *sender);
+void verbs_send_return(struct verbs_sender *sender, struct verbs_buffer *buffer);
 
 /* Posts an RDMA write, for which there must be room. If announced is not 0, the write is signalled,
  * and the peer gets a completion that carries that number. */

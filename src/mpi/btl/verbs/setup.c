@@ -68,6 +68,8 @@ static void put_endpoint(struct buffer *note, const struct verbs_endpoint *endpo
     put_u32(note, endpoint->first_packet);
     put_u64(note, endpoint->scratch.address);
     put_u32(note, endpoint->scratch.key);
+    put_u8(note, endpoint->serves);
+    put_u8(note, endpoint->read_depth);
 }
 
 static struct verbs_endpoint get_endpoint(struct reader *note)
@@ -77,6 +79,9 @@ static struct verbs_endpoint get_endpoint(struct reader *note)
     endpoint.first_packet = get_u32(note);
     endpoint.scratch.address = get_u64(note);
     endpoint.scratch.key = get_u32(note);
+    struct reader added = *note; /* since the first release */
+    endpoint.serves = get_u8(&added);
+    endpoint.read_depth = get_u8(&added);
     return endpoint;
 }
 

@@ -253,25 +253,25 @@ static const char *add_port(const struct search *search, struct verbs_adapter *a
 static bool add_ports(const struct search *search, struct verbs_adapter *adapter)
 {
     const char *name = adapter->context->device->name;
-    struct ibv_device_attr device;
-    if (ibv.query_device(adapter->context, &device) != 0 || !verbs_adapter_suits(&device)) {
+    struct ibv_device_attr *device = &adapter->device;
+    if (ibv.query_device(adapter->context, device) != 0 || !verbs_adapter_suits(device)) {
         buffer_printf(rejection(), "%s has no shared receive queue, or too small a one", name);
         return false;
     }
 
     size_t gid_table_size = 0; /* one table holds the GIDs of all ports */
-    for (unsigned number = 1; number <= device.phys_port_cnt; number++) {
+    for (unsigned number = 1; number <= device->phys_port_cnt; number++) {
         struct ibv_port_attr port;
         verbs_query_port(adapter->context, (uint8_t)number, &port);
         gid_table_size += (size_t)port.gid_tbl_len;
     }
 
     bool usable = false;
-    for (unsigned number = 1; number <= device.phys_port_cnt; number++) {
+    for (unsigned number = 1; number <= device->phys_port_cnt; number++) {
         if (!is_wanted(search, name, number, ANY))
             continue;
         const char *fault = add_port(search, adapter, (uint8_t)number, gid_table_size,
-                                     device.vendor_id == SOFT_ROCE_VENDOR);
+                                     device->vendor_id == SOFT_ROCE_VENDOR);
         if (fault)
             buffer_printf(rejection(), "%s port %u %s", name, number, fault);
         else

@@ -24,6 +24,7 @@ static struct channel *create(struct buffer *reason)
     verbs_pair_init(&channel->pair, &channel->base);
     verbs_send_init(&channel->sender, &channel->pair);
     verbs_bulk_init(&channel->transfers, &channel->sender);
+    verbs_access_init(&channel->accesses, &channel->sender);
     channel->ring.sender = &channel->sender;
     return &channel->base;
 }
@@ -110,6 +111,25 @@ static void destroy(struct channel *base)
     rest_unused_adapters();
 }
 
+static unsigned abilities(struct channel *base)
+{
+    return verbs_channel_of(base)->pair.abilities;
+}
+
+static struct rma_exposure *expose(struct channel *base, void *memory, size_t size,
+                                   struct rma_key *key)
+{
+    return verbs_access_expose(verbs_channel_of(base)->pair.adapter, memory, size, key);
+}
+
+static bool start(struct channel *base, struct rma_operation *operation)
+{
+    return verbs_access_start(&verbs_channel_of(base)->accesses, operation);
+}
+
+static const struct rma rma = {
+    .abilities = abilities, .expose = expose, .withdraw = verbs_access_withdraw, .start = start};
+
 const struct btl btl_verbs = {
     .create = create,
     .begin = begin,
@@ -123,4 +143,5 @@ const struct btl btl_verbs = {
     .flushed = flushed,
     .describe = describe,
     .destroy = destroy,
+    .rma = &rma,
 };
