@@ -33,10 +33,6 @@ void pml_irecv(struct context *context, const struct span *span, int source, int
  * returns false, and the caller must go on to pml_isend or pml_send, which also try this first. */
 bool pml_try_send(struct context *context, const struct span *span, int destination, int tag);
 
-/* The same for a receive whose message is small, and is next in its source's channel. */
-bool pml_try_recv(struct context *context, const struct span *span, int source, int tag,
-                  struct status *status);
-
 int pml_send(struct context *context, const struct span *span, int destination, int tag,
              enum send_mode mode);
 int pml_recv(struct context *context, const struct span *span, int source, int tag,

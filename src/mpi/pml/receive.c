@@ -54,56 +54,26 @@ static ALWAYS_INLINE struct flow *short_cut(const struct context *context, const
     return lane->flow;
 }
 
-static ALWAYS_INLINE int report_taken(struct flow *flow, int source, int tag, long size,
-                                      struct status *status)
+static OUT_OF_LINE int post_and_wait(struct context *context, const struct span *span, int source,
+                                     int tag, struct status *status)
 {
-    flow_repay(flow, (size_t)size);
-    *status = (struct status){.source = source, .tag = tag, .size = (size_t)size};
-    return MPI_SUCCESS;
-}
-
-/* It takes the span apart, so that the caller need never build one in memory. */
-static OUT_OF_LINE int receive_later(struct context *context, void *base, int64_t count,
-                                     struct layout *layout, int source, int tag,
-                                     struct status *status)
-{
-    const struct span span = {base, count, layout};
-    struct flow *flow = short_cut(context, &span, source);
-    long size = flow ? take_soon(flow, context->id, label_of(source, tag), first_byte(&span),
-                                 packed_size(&span))
-                     : BTL_TAKE_OTHER;
-    if (size >= 0)
-        return report_taken(flow, source, tag, size, status);
-
     struct request request;
-    start_receive(context, &span, source, tag, &request);
+    start_receive(context, span, source, tag, &request);
     int error = request_wait(&request);
     *status = request.status;
     return error;
 }
 
 /* A wildcard tag makes a label that no frame has. */
-bool pml_try_recv(struct context *context, const struct span *span, int source, int tag,
-                  struct status *status)
+int pml_recv(struct context *context, const struct span *span, int source, int tag,
+             struct status *status)
 {
     struct flow *flow = short_cut(context, span, source);
-    if (unlikely(!flow))
-        return false;
-    long size = flow->take(flow->channel, context->id, label_of(source, tag), first_byte(span),
-                           packed_size(span));
+    long size = likely(flow) ? take(flow, context->id, label_of(source, tag), first_byte(span),
+                                    packed_size(span), true)
+                             : BTL_TAKE_OTHER;
     if (unlikely(size < 0))
-        return false;
-    report_taken(flow, source, tag, size, status);
-    return true;
-}
-
-FLATTEN int pml_recv(struct context *context, const struct span *span, int source, int tag,
-                     struct status *status)
-{
-    if (likely(pml_try_recv(context, span, source, tag, status)))
-        return MPI_SUCCESS;
-    struct status later;
-    int error = receive_later(context, span->base, span->count, span->layout, source, tag, &later);
-    *status = later;
-    return error;
+        return post_and_wait(context, span, source, tag, status);
+    *status = (struct status){.source = source, .tag = tag, .size = (size_t)size};
+    return MPI_SUCCESS;
 }

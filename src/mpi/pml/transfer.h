@@ -12,12 +12,9 @@ enum stage {
     STAGE_MOVING,     /* its data is on the way */
 };
 
-/* The product has been checked. Computing it as the check does lets the two share the work. */
 static inline size_t packed_size(const struct span *span)
 {
-    int64_t size;
-    (void)__builtin_mul_overflow(span->count, span->layout->size, &size);
-    return (size_t)size;
+    return (size_t)(span->count * span->layout->size);
 }
 
 /* Where the data of a dense span begins. The base may be MPI_BOTTOM, which is NULL. */

@@ -71,14 +71,11 @@ static bool receive_try_finish(struct request *request)
         return false;
 
     uint64_t label = label_of(request->rank, request->tag);
-    long size = flow->take(flow->channel, context->id, label, request->data, request->size);
-    if (size == BTL_TAKE_EMPTY && !transfers_unfinished)
-        size = take_soon(flow, context->id, label, request->data, request->size);
+    long size = take(flow, context->id, label, request->data, request->size, !transfers_unfinished);
     if (size < 0)
         return false;
     queue_unlink(&request->item);
     request->status.size = (size_t)size;
-    flow_repay(flow, (size_t)size);
     context_release(context);
     request_finish(request, MPI_SUCCESS);
     return true;
