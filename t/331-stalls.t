@@ -58,4 +58,7 @@ expect "the limit does not stop envelopes that a correct program needs" status 0
 run mpirun -n 1 -x SKIFF_UNEXPECTED_MAX=lots true
 expect "a limit that is not a size is refused" status failure err-has SKIFF_UNEXPECTED_MAX
 
+SKIFF_UNEXPECTED_MAX=lots run stall owed
+expect "so it is without mpirun" status failure err-has SKIFF_UNEXPECTED_MAX
+
 done_testing

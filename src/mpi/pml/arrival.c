@@ -140,11 +140,7 @@ size_t arrivals_limit(void)
     uint64_t memory = min_size(uv_get_total_memory(), constraint ? constraint : SIZE_MAX);
     uint64_t share = memory / max_size((size_t)rte_self.local_size, 1);
     const char *text = setting_get(SETTING_UNEXPECTED_MAX);
-    if (text && !setting_parse_size(text, share, &limit))
-        rte_abort(EXIT_FAILURE,
-                  xasprintf("SKIFF_UNEXPECTED_MAX is \"%s\", which is not of the form %s", text,
-                            settings[SETTING_UNEXPECTED_MAX].form));
-    if (!text)
+    if (!text || !setting_parse_size(text, share, &limit))
         limit = share / MEMORY_DIVISOR;
     return limit;
 }

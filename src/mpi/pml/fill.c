@@ -51,22 +51,22 @@ void fill_from_arrival(struct arrival *arrival, struct request *request)
 {
     struct flow *flow = arrival->flow;
     const struct rts *rts = arrival->by_rts ? rts_of(arrival) : NULL;
+    bool is_announced = rts && !list_empty(&rts->announced.link);
     note_match(request, arrival->source, arrival_tag(arrival), arrival->length);
     if (arrival->data && arrival->filled == arrival->length) {
         fill_whole(request, arrival->source, arrival_tag(arrival), arrival->data, arrival->length);
-    } else if (flow->filling == arrival) {
+    } else if (arrival->data && flow->filling == arrival) {
         fill_rest(request, arrival);
         flow->taking = request;
-    } else if (!rts || list_empty(&rts->announced.link)) {
-        request_complete(request, flow_failure(flow));
-    } else if (arrival->data) {
+    } else if (arrival->data && is_announced) {
         fill_rest(request, arrival);
         queue_append(&flow->rendezvous->incoming, &request->item, rts->announced.key);
+    } else if (is_announced) {
+        struct terms terms = {
+            .length = arrival->length, .ticket = (uint32_t)rts->announced.key, .bulk = rts->bulk};
+        fill_from_rts(flow, request, &terms);
     } else {
-        fill_from_rts(flow, request,
-                      &(struct terms){.length = arrival->length,
-                                      .ticket = (uint32_t)rts->announced.key,
-                                      .bulk = rts->bulk});
+        request_complete(request, flow_failure(flow));
     }
     arrival_free(arrival);
 }

@@ -16,10 +16,13 @@ struct rendezvous {
     size_t unacknowledged;
     uint32_t last_ticket;
     uint32_t unanswered_count;
-    uint32_t bufferable_count;  /* of those */
-    uint32_t extra_room;        /* beyond RTS_WINDOW, until all have been answered */
-    bool out_of_room;           /* the head of the backlog needs an RTS, and must wait */
-    bool eager_when_bufferable; /* the receiver has had to fetch, so that is no faster */
+    uint32_t bufferable_count; /* of those */
+    uint32_t extra_room;       /* beyond RTS_WINDOW, until all have been answered */
+    bool out_of_room;          /* the head of the backlog needs an RTS, and must wait */
+    /* Once the receiver has had to fetch, all that is small goes eagerly until it has returned
+     * credit so many times. The spell doubles each time, since a stall costs milliseconds. */
+    uint8_t eager_left;
+    uint8_t eager_spell;
 
     /* As the receiver. */
     struct list incoming;  /* receives that wait for streams, by ticket */

@@ -46,6 +46,11 @@ static void on_peer_freed(struct peer *peer)
 
 int pml_open(void)
 {
+    const char *limit = setting_get(SETTING_UNEXPECTED_MAX);
+    const struct setting_entry *entry = &settings[SETTING_UNEXPECTED_MAX];
+    if (limit && !setting_parse_size(limit, 0, &(uint64_t){0}))
+        return failure(MPI_ERR_OTHER, "%s: \"%s\" is not of the form %s", entry->variable, limit,
+                       entry->form);
     peer_listener = (struct peer_listener){
         .deliver = deliver_frame,
         .resume = send_resume,

@@ -13,6 +13,7 @@ enum {
     STREAM_BURST = 64 << 10,
 
     STAGING_SIZE = 64 << 10,
+    EAGER_SPELL_MAX = 127,
 };
 
 /* Data that is not one run is packed here on its way into a frame. A piece that found the channel
@@ -80,7 +81,7 @@ static const char *piece_of(const struct request *request, size_t size)
     return staging.bytes;
 }
 
-/* The frame lacks only its payload. After the last piece, the request is finished. */
+/* Sends the next frame->size bytes. After the last piece, the request is finished. */
 static bool send_piece(struct flow *flow, struct request *request, const struct frame *frame)
 {
     if (!flow->channel->btl->send(flow->channel, frame, piece_of(request, frame->size)))
@@ -154,7 +155,7 @@ static bool goes_eagerly(const struct flow *flow, const struct request *request)
     if (request->synchronous || credit_cost(request->size) > flow->credit)
         return false;
     return request->size <= flow->channel->eager_max ||
-           (is_small(request) && flow->rendezvous && flow->rendezvous->eager_when_bufferable);
+           (is_small(request) && flow->rendezvous && flow->rendezvous->eager_left);
 }
 
 /* The protocol is chosen afresh until a frame has left, since the credit and the channel's limits
@@ -316,16 +317,20 @@ void send_cancel(struct request *request)
 
 static void act_on_cts(struct flow *flow, struct request *request, const struct terms *terms)
 {
+    struct rendezvous *rendezvous = flow->rendezvous;
     request->stage = STAGE_MOVING;
     request->length = min_size(terms->length, request->size);
-    if (terms->flags & CTS_BUFFERED)
-        flow->rendezvous->eager_when_bufferable = true;
+    if ((terms->flags & CTS_BUFFERED) && !rendezvous->eager_left) {
+        rendezvous->eager_spell =
+            (uint8_t)min_size(2U * rendezvous->eager_spell + 1, EAGER_SPELL_MAX);
+        rendezvous->eager_left = rendezvous->eager_spell;
+    }
     if (request->length == 0)
         transfer_finish(request, MPI_SUCCESS);
     else if (terms->bulk)
         flow_start_bulk(flow, request);
     else
-        list_append(&flow->rendezvous->outgoing, &request->item.link);
+        list_append(&rendezvous->outgoing, &request->item.link);
 }
 
 static void hear_answer(struct peer *peer, const struct frame *frame, const void *payload)
@@ -353,8 +358,8 @@ static void hear_credit(struct peer *peer, const struct frame *frame, const void
     flow->credit += (int64_t)terms.length;
     if (!rendezvous)
         return;
-    if (terms.length)
-        rendezvous->eager_when_bufferable = terms.flags & CREDIT_EXTENDED;
+    if (rendezvous->eager_left && terms.length && !(terms.flags & CREDIT_EXTENDED))
+        rendezvous->eager_left--;
     rendezvous->extra_room += terms.ticket;
     rendezvous->out_of_room = false;
     stall_hear_answer(rendezvous);

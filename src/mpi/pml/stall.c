@@ -30,7 +30,8 @@ struct activity {
 };
 
 enum outcome {
-    OUTCOME_NONE,
+    OUTCOME_DONE, /* there is no need for another check */
+    OUTCOME_STILL,
     OUTCOME_MOVING, /* the next check should come soon */
     OUTCOME_AT_LIMIT,
 };
@@ -75,7 +76,6 @@ void stall_note_probe(void)
 
 /* The sender's side */
 
-/* Nothing is said while the backlog is moving, since the receive may be for what is in it. */
 static uint8_t lack_of(const struct rendezvous *rendezvous)
 {
     if (rendezvous->out_of_room)
@@ -90,19 +90,22 @@ void stall_hear_answer(struct rendezvous *rendezvous)
         stall_watch(rendezvous);
 }
 
-/* Returns whether there is still something to say. */
-static bool check_sender(struct rendezvous *rendezvous)
+/* Nothing is said while a backlog waits for the channel, since the receiver may be waiting for a
+ * message that is in it. */
+static enum outcome check_sender(struct rendezvous *rendezvous)
 {
     uint8_t lack = lack_of(rendezvous);
     bool waited = rendezvous->waited;
     rendezvous->waited = lack != 0;
     if (!lack || lack == rendezvous->we_lack)
-        return false;
-    if (!waited || flow_next_message(rendezvous->flow))
-        return true;
+        return OUTCOME_DONE;
+    if (!waited)
+        return OUTCOME_MOVING;
+    if (flow_next_message(rendezvous->flow))
+        return OUTCOME_STILL;
     rendezvous->we_lack = lack;
     flow_send_terms(rendezvous->flow, FRAME_STALLED, (struct terms){.flags = lack});
-    return false;
+    return OUTCOME_DONE;
 }
 
 /* The receiver's side */
@@ -160,22 +163,21 @@ static void extend_credit(struct flow *flow)
     flow_return_credit(flow, left > 0 ? left : 0, 0);
 }
 
-/* Receiving one of the sender's unexpected messages also puts what it has earned back to nothing.
- */
+/* arrival_free also resets what a sender has earned. */
 static enum outcome check_receiver(struct rendezvous *rendezvous, const struct activity *activity)
 {
     struct flow *flow = rendezvous->flow;
     if (rendezvous->they_lack)
         fetch_allowance(rendezvous);
     if (!rendezvous->they_lack)
-        return OUTCOME_NONE;
+        return OUTCOME_DONE;
     if (rendezvous->they_lack == LACKS_CREDIT && !arrivals_room())
         return OUTCOME_AT_LIMIT;
 
     size_t earned = earnings(rendezvous, activity);
     if (!earned && activity->received) {
         rendezvous->earned = 0;
-        return OUTCOME_NONE;
+        return OUTCOME_STILL;
     }
     rendezvous->earned += earned;
     if (rendezvous->earned <= flow->held_bytes)
@@ -227,22 +229,21 @@ static void check_all(struct task *task)
     (void)task;
     struct activity activity = take_activity();
     bool moving = false;
-    const struct peer *refused = NULL;
+    const struct peer *denied = NULL;
     list_each_safe(rendezvous, &watched, struct rendezvous, watched) {
-        bool unsaid = check_sender(rendezvous);
-        enum outcome outcome = check_receiver(rendezvous, &activity);
-        moving |= unsaid || outcome == OUTCOME_MOVING;
-        if (outcome == OUTCOME_AT_LIMIT)
-            refused = rendezvous->flow->peer;
-        if (!unsaid && !rendezvous->they_lack)
+        enum outcome sending = check_sender(rendezvous);
+        enum outcome receiving = check_receiver(rendezvous, &activity);
+        moving |= sending == OUTCOME_MOVING || receiving == OUTCOME_MOVING;
+        if (receiving == OUTCOME_AT_LIMIT)
+            denied = rendezvous->flow->peer;
+        if (sending == OUTCOME_DONE && receiving == OUTCOME_DONE)
             list_remove(&rendezvous->watched);
     }
     if (list_empty(&watched))
         pause_ms = 0;
     else
-        check_in(moving ? PAUSE_MIN_MS
-                        : min_size(max_size(2 * pause_ms, PAUSE_MIN_MS), PAUSE_MAX_MS));
-    deadlock_check(refused);
+        check_in(moving ? PAUSE_MIN_MS : min_size(2 * pause_ms + 1, PAUSE_MAX_MS));
+    deadlock_check(denied);
 }
 
 void stall_open(void)
