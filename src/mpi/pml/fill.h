@@ -15,7 +15,8 @@ void fill_at(const struct request *request, size_t offset, const void *bytes, si
 /* Readies a receive whose data is still to come. */
 void fill_begin(struct request *request, size_t length, size_t moved);
 
-void fill_from_rts(struct flow *flow, struct request *request, const struct terms *terms);
+OUT_OF_LINE void fill_from_rts(struct flow *flow, struct request *request,
+                               const struct terms *terms);
 
 /* Frees the arrival. */
 void fill_from_arrival(struct arrival *arrival, struct request *request);

@@ -20,7 +20,7 @@ struct request *flow_next_message(const struct flow *flow)
 struct request *flow_next_stream(const struct flow *flow)
 {
     const struct rendezvous *rendezvous = flow->rendezvous;
-    return rendezvous && rendezvous->unacknowledged < STREAM_WINDOW
+    return rendezvous && rendezvous->unacknowledged < STREAM_AHEAD_MAX
                ? request_first(&rendezvous->outgoing)
                : NULL;
 }

@@ -17,7 +17,7 @@ struct rendezvous {
     uint32_t last_ticket;
     uint32_t unanswered_count;
     uint32_t bufferable_count; /* of those */
-    uint32_t extra_room;       /* beyond RTS_WINDOW, until all have been answered */
+    uint32_t extra_room;       /* beyond RTS_ROOM, until all have been answered */
     bool out_of_room;          /* the head of the backlog needs an RTS, and must wait */
     /* Once the receiver has had to fetch, all that is small goes eagerly until it has returned
      * credit so many times. The spell doubles each time, since a stall costs milliseconds. */
@@ -83,8 +83,8 @@ void flow_refresh(struct flow *flow);
 
 /* Sends a control frame now, or a copy when there is room. If receive is not NULL, it finishes once
  * the frame has left. */
-void flow_send_frame(struct flow *flow, const struct frame *frame, const void *payload,
-                     struct request *receive);
+OUT_OF_LINE void flow_send_frame(struct flow *flow, const struct frame *frame, const void *payload,
+                                 struct request *receive);
 
 /* The same for a frame that holds terms, which is dropped if the peer has no link. */
 void flow_send_terms(struct flow *flow, uint8_t kind, struct terms terms);

@@ -62,11 +62,11 @@ enum {
     BUFFERABLE_MAX = 128 << 10,
 
     /* How many RTSs may be unanswered before the receiver has to make room. */
-    RTS_WINDOW = 16384,
+    RTS_ROOM = 16384,
 
     /* How much DATA may be unacknowledged, which is the most that another frame waits behind. */
-    STREAM_WINDOW = 512 << 10,
-    STREAM_ACK_BATCH = STREAM_WINDOW / 4,
+    STREAM_AHEAD_MAX = 512 << 10,
+    STREAM_ACK_BATCH = STREAM_AHEAD_MAX / 4,
 };
 
 static inline int64_t credit_cost(size_t length)

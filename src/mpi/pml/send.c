@@ -131,7 +131,7 @@ static bool send_rts(struct flow *flow, struct request *request)
 {
     struct rendezvous *rendezvous = flow_rendezvous(flow);
     bool is_current = !flow->peer->first_release;
-    if (is_current && rendezvous->unanswered_count >= RTS_WINDOW + (size_t)rendezvous->extra_room) {
+    if (is_current && rendezvous->unanswered_count >= RTS_ROOM + (size_t)rendezvous->extra_room) {
         rendezvous->out_of_room = true;
         stall_watch(rendezvous);
         return false;
