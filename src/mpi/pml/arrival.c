@@ -9,6 +9,7 @@ enum {
 };
 
 static size_t total_bytes;
+static struct list probes = LIST_INIT(probes);
 
 void arrival_join_lane(struct context *context, struct arrival *arrival)
 {
@@ -30,6 +31,34 @@ static void hold_data(struct arrival *arrival, char *data)
     count_bytes(arrival->flow, (ptrdiff_t)arrival->length);
 }
 
+/* Probes that share a key by chance only wake in vain. */
+static int32_t probe_key(const struct context *context, int source, int tag)
+{
+    uint64_t hash = (context->id ^ label_of(source, tag)) * UINT64_C(0x9e3779b97f4a7c15);
+    return (int32_t)(hash >> 32);
+}
+
+void arrival_expect(struct request *probe)
+{
+    queue_append(&probes, &probe->item, probe_key(probe->context, probe->rank, probe->tag));
+}
+
+static OUT_OF_LINE void wake_probes(const struct context *context, int source, int tag)
+{
+    const int32_t keys[] = {
+        probe_key(context, source, tag),
+        probe_key(context, source, MPI_ANY_TAG),
+        probe_key(context, MPI_ANY_SOURCE, tag),
+        probe_key(context, MPI_ANY_SOURCE, MPI_ANY_TAG),
+    };
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        for (struct queue_item *item; (item = queue_find(&probes, keys[i]));) {
+            queue_remove(item);
+            progress_announce_to(request_of(item));
+        }
+    }
+}
+
 static void enqueue(struct arrival *arrival, struct context *context, struct flow *flow,
                     const struct frame *frame, size_t length)
 {
@@ -41,7 +70,8 @@ static void enqueue(struct arrival *arrival, struct context *context, struct flo
     queue_item_init(&arrival->in_lane);
     queue_append(&context->arrivals, &arrival->in_context, frame->tag);
     arrival_join_lane(context, arrival);
-    progress_announce();
+    if (!list_empty(&probes))
+        wake_probes(context, frame->source, frame->tag);
 }
 
 struct arrival *arrival_create(struct context *context, struct flow *flow,

@@ -62,6 +62,10 @@ struct arrival *arrival_create(struct context *context, struct flow *flow,
 void rts_create(struct context *context, struct flow *flow, const struct frame *frame,
                 const struct terms *terms);
 
+/* Queues a probe until a message arrives that may match it. It then leaves the queue, and is
+ * announced by its address. */
+void arrival_expect(struct request *probe);
+
 /* Asks for the data of a fetchable RTS, on credit that the sender will not get back. */
 void rts_fetch(struct rts *rts);
 

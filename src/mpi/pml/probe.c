@@ -3,21 +3,30 @@
 #include "mpi/pml/stall.h"
 #include "mpi/pml/wait.h"
 
-static bool probe_is_settled(void *argument)
+static bool is_woken(void *argument)
 {
     const struct request *probe = argument;
-    return find_arrival(probe->context, probe->rank, probe->tag) || request_is_unmatchable(probe);
+    return list_empty(&probe->item.link) || request_is_unmatchable(probe);
+}
+
+/* Another thread may take the message that woke this one. */
+static void await_arrival(struct context *context, int source, int tag)
+{
+    struct request probe = {.stage = STAGE_POSTED, .context = context, .rank = source, .tag = tag};
+    while (!find_arrival(context, source, tag) && !request_is_unmatchable(&probe)) {
+        arrival_expect(&probe);
+        wait_blocked_on(&probe, is_woken);
+        queue_remove(&probe.item);
+    }
 }
 
 int pml_probe(struct context *context, int source, int tag, bool wait, bool *found,
               struct status *status, struct arrival **taken)
 {
     if (!find_arrival(context, source, tag) && !departure_expect(context, source)) {
-        struct request probe = {
-            .stage = STAGE_POSTED, .context = context, .rank = source, .tag = tag};
         stall_note_probe();
         if (wait)
-            wait_blocked_on(&probe, NULL, probe_is_settled);
+            await_arrival(context, source, tag);
         else
             progress_poll();
     }

@@ -14,12 +14,12 @@ uint64_t waits_begun;
 
 static struct list waiters = LIST_INIT(waiters);
 
-void wait_blocked_on(struct request *request, const void *key, bool (*ready)(void *request))
+void wait_blocked_on(struct request *request, bool (*ready)(void *request))
 {
     struct waiter waiter = {.request = request, .call = progress_call};
     waits_begun++;
     list_append(&waiters, &waiter.link);
-    progress_wait_on(key, ready, request);
+    progress_wait_on(request, ready, request);
     list_unlink(&waiter.link);
 }
 
@@ -89,7 +89,7 @@ static bool is_settled(void *argument)
 
 static OUT_OF_LINE void wait_long(struct request *request)
 {
-    wait_blocked_on(request, request, is_settled);
+    wait_blocked_on(request, is_settled);
     if (unlikely(!request->done)) {
         queue_remove(&request->item);
         request_complete(request, departure_check(request->context, request->rank, true));

@@ -3,9 +3,9 @@
 
 #include "mpi/pml/request.h"
 
-/* Waits as progress_wait_on does, and has it known meanwhile that
+/* Waits as progress_wait_on does with the request as its key, and has it known meanwhile that
  * this thread is blocked on that request. A probe is described by one that is never posted. */
-void wait_blocked_on(struct request *request, const void *key, bool (*ready)(void *request));
+void wait_blocked_on(struct request *request, bool (*ready)(void *request));
 
 /* Returns the request that a thread is blocked on, or NULL. Of several, it is the latest. */
 const struct request *wait_request(void);
