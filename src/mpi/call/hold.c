@@ -32,11 +32,13 @@ void *hold_find(enum handle_kind kind, const void *handle)
     return NULL;
 }
 
-void holds_release_newest(void)
+void holds_release_some(const struct hold *outer)
 {
-    struct hold *hold = holds;
-    holds = hold->older;
-    hold->release(hold->object);
-    hold->older = spares;
-    spares = hold;
+    while (holds != outer) {
+        struct hold *hold = holds;
+        holds = hold->older;
+        hold->release(hold->object);
+        hold->older = spares;
+        spares = hold;
+    }
 }

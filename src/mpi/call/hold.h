@@ -16,11 +16,11 @@ void hold_for_call(enum handle_kind kind, const void *handle, void *object,
 /* The object that a handle named when this thread looked it up, or NULL. */
 void *hold_find(enum handle_kind kind, const void *handle);
 
-SLOW_PATH void holds_release_newest(void);
+OUT_OF_LINE void holds_release_some(const struct hold *outer);
 
 /* Ends a call, given what holds was at its start. */
 static inline void holds_release_to(const struct hold *outer)
 {
-    while (unlikely(holds != outer))
-        holds_release_newest();
+    if (unlikely(holds != outer))
+        holds_release_some(outer);
 }

@@ -8,7 +8,7 @@
 #include "mpi/comm/group.h"
 #include "mpi/comm/session.h"
 
-SLOW_PATH void hold_comm_for_call(struct comm *comm);
+OUT_OF_LINE void hold_comm_for_call(struct comm *comm);
 SLOW_PATH void describe_bad_rank(const char *name, int rank, const struct comm *comm);
 
 static inline int check_peer(const char *name, int rank, const struct comm *comm)

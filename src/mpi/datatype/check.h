@@ -5,8 +5,8 @@
 #include "mpi/datatype/op.h"
 
 /* For a handle that is not predefined. Each returns NULL, having described why, if it is bad. */
-struct datatype *find_derived(const char *name, MPI_Datatype handle);
-struct op *find_user_op(const char *name, MPI_Op handle);
+OUT_OF_LINE struct datatype *find_derived(const char *name, MPI_Datatype handle);
+OUT_OF_LINE struct op *find_user_op(const char *name, MPI_Op handle);
 
 static inline int check_datatype(const char *name, MPI_Datatype handle, struct datatype **type)
 {
