@@ -19,7 +19,7 @@ OUT_OF_LINE void fill_from_rts(struct flow *flow, struct request *request,
                                const struct terms *terms);
 
 /* Frees the arrival. */
-void fill_from_arrival(struct arrival *arrival, struct request *request);
+OUT_OF_LINE void fill_from_arrival(struct arrival *arrival, struct request *request);
 
 OUT_OF_LINE void fill_scattered_or_cut(struct request *request, const void *payload);
 
