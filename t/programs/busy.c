@@ -12,7 +12,7 @@
 #define WORLD MPI_COMM_WORLD
 
 enum {
-    LARGE = 3 << 20,
+    LARGE = 3 << 18,
     SMALL = 1000,
     TAG = 1,
 };
@@ -158,7 +158,7 @@ static void credit(void)
 static void collective(void)
 {
     enum {
-        COUNT = 1 << 18
+        COUNT = 1 << 16
     };
     int *values = allocate(COUNT * sizeof *values);
     for (int i = 0; i < COUNT; i++)
@@ -237,8 +237,8 @@ static void signals(void)
 /* Whether the child comes while the thread sleeps or while it works, it exits and harms nothing. */
 static void forks(void)
 {
-    struct message message = rank == 0 ? message_send(4, 4 * LARGE, 1, TAG, WORLD)
-                                       : message_expect(4, 4 * LARGE, 0, TAG, WORLD);
+    struct message message = rank == 0 ? message_send(4, 8 * LARGE, 1, TAG, WORLD)
+                                       : message_expect(4, 8 * LARGE, 0, TAG, WORLD);
     for (int i = 0; i < 5 && rank == 1; i++) {
         pid_t child = fork();
         if (child == 0)

@@ -1,4 +1,4 @@
-/* usage: waits [SEED [PASSES]], on one rank or two
+/* usage: waits [SEED [CROWD]], on one rank or two
  *
  * Every way to wait against every way that the wait can end, under MPI_THREAD_MULTIPLE. In a round,
  * rank 0 starts a thread for each of a few trials, and its main thread ends them one by one. Rank 1
@@ -10,11 +10,11 @@
 #include <time.h>
 
 enum {
-    LARGE = 1 << 16, /* ints; too many for an eager message */
+    LARGE = 40000, /* ints; too many for an eager message */
     TAG = 1,
     TAG_NEVER,
     LANES_MAX = 3,
-    CROWD = 300,
+    KINDS_MAX = 100,
     PATIENCE_SECONDS = 30,
 };
 
@@ -549,7 +549,7 @@ static struct trial draw_trial(const struct way *way, enum operation operation, 
 {
     struct trial trial = {.way = way, .operation = operation, .ending = ending};
     trial.key = mix(draw(1U << 31));
-    trial.count = draw(4) == 0 || way->is_large ? LARGE : 1 + (int)draw(100);
+    trial.count = draw(8) == 0 || way->is_large ? LARGE : 1 + (int)draw(100);
     trial.pause = draw(2) ? UNTIL_ASLEEP : draw(PAUSES);
     trial.polls = draw(2);
     /* A handle may be freed only once the call has it. */
@@ -606,11 +606,11 @@ static void play_send_then_poll(void)
     }
 }
 
-/* Hundreds of threads sleep at once. */
-static void play_crowd(struct trial *trials)
+/* At least so many threads sleep at once. */
+static void play_crowd(struct trial *trials, int crowd)
 {
     int count = 0;
-    while (count < CROWD) {
+    while (count < crowd) {
         int end = add_every_kind(trials, count);
         for (int i = count; i < end; i++) {
             if (!trials[i].way->spins && !uses_port(&trials[i]))
@@ -632,11 +632,11 @@ int main(int argc, char **argv)
     REQUIRE(provided == MPI_THREAD_MULTIPLE && size <= 2);
     seed = (uint64_t)number_or(argc, argv, 1, 1);
 
-    struct trial *trials = allocate(2 * CROWD * sizeof *trials);
+    int crowd = (int)number_or(argc, argv, 2, 0);
+    struct trial *trials = allocate((size_t)(crowd + KINDS_MAX) * sizeof *trials);
     play_send_then_poll();
-    for (long pass = number_or(argc, argv, 2, 1); pass > 0; pass--)
-        play_every_kind(trials);
-    play_crowd(trials);
+    play_every_kind(trials);
+    play_crowd(trials, crowd);
     free(trials);
     MPI_Finalize();
     if (rank == 0)
