@@ -22,7 +22,8 @@ for btl in shm tcp verbs; do
 	SKIFF_CROWDED=on holds_for "$btl: a busy rank does its part of a collective, when crowded too" \
 		-n 4 --btl $btl busy collective
 	holds_for "$btl: a thread that nobody needs stops waking" "${two[@]}" busy quiet
-	holds_for "$btl: a forked child exits cleanly" "${two[@]}" busy fork
+	# LeakSanitizer, in the child, would look for its parent's threads.
+	LSAN_OPTIONS=detect_leaks=0 holds_for "$btl: a forked child exits cleanly" "${two[@]}" busy fork
 done
 
 holds_for "the thread takes no signal" -n 2 busy signals
