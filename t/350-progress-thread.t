@@ -29,6 +29,7 @@ done
 holds_for "the thread takes no signal" -n 2 busy signals
 holds_for "it runs no operator of the program's" -n 2 busy operator
 holds_for "and no attribute's callback" -n 2 busy attribute
+holds_for "it goes on after an error handler has jumped out of a call" -n 2 busy thrown
 for case in small sender credit collective quiet; do
 	holds_for "with membarrier refused: $case" -n 2 no_membarrier busy $case
 done

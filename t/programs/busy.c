@@ -6,6 +6,7 @@
 #include "tasks.h"
 
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -66,6 +67,31 @@ static void nothing(void)
 static void small(void)
 {
     small_after(nothing);
+}
+
+static jmp_buf after_error;
+
+static void jump_out(MPI_Comm *comm, int *code, ...)
+{
+    (void)comm;
+    (void)code;
+    longjmp(after_error, 1);
+}
+
+/* As C++ programs do with an exception. */
+static void leave_a_call_by_its_handler(void)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(jump_out, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+    MPI_Errhandler_free(&handler);
+    if (!setjmp(after_error))
+        REQUIRE(MPI_Send(NULL, 0, MPI_INT, 1, TAG, MPI_COMM_SELF) && !"the handler has returned");
+}
+
+static void thrown(void)
+{
+    small_after(leave_a_call_by_its_handler);
 }
 
 /* Rank 1 has posted nothing. */
@@ -325,19 +351,13 @@ static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
-    {"small", small},
-    {"unexpected", unexpected},
-    {"sender", sender},
-    {"receiver", receiver},
-    {"credit", credit},
-    {"collective", collective},
-    {"single", single},
-    {"quiet", quiet},
-    {"signals", signals},
-    {"fork", forks},
-    {"operator", user_operator},
-    {"attribute", attribute},
-    {NULL, NULL},
+    {"small", small},         {"unexpected", unexpected},
+    {"sender", sender},       {"receiver", receiver},
+    {"credit", credit},       {"collective", collective},
+    {"single", single},       {"thrown", thrown},
+    {"quiet", quiet},         {"signals", signals},
+    {"fork", forks},          {"operator", user_operator},
+    {"attribute", attribute}, {NULL, NULL},
 };
 
 /* A case runs as the ranks' first contact, and again when their channel is busy, and so has no

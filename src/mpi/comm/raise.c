@@ -85,7 +85,6 @@ static void remember(const char *call, int error)
 
 int raise_error(const char *call, int error, enum handle_kind kind, void *handle)
 {
-    lock_enter();
     struct recipient to = recipient_for(kind, handle);
     if (to.handler == &errors_are_fatal || to.handler == &errors_abort)
         end_job(call, error);
@@ -94,16 +93,21 @@ int raise_error(const char *call, int error, enum handle_kind kind, void *handle
         comm_release(blamed);
     blamed = NULL;
     remember(call, error);
-    if (function)
+    if (function) {
+        lock_leave();
         face_call_errhandler(function, to.kind, to.handle, error);
-    lock_leave();
+        lock_enter();
+    }
     return face_code_out(error);
 }
 
 int raise_unsupported(const char *call, const char *part, MPI_Comm comm)
 {
     failure_describe("Skiff does not support this function; see \"%s\" in skiff(7)", part);
-    return raise_error(call, MPI_ERR_UNSUPPORTED_OPERATION, HANDLE_COMM, comm);
+    lock_enter();
+    int code = raise_error(call, MPI_ERR_UNSUPPORTED_OPERATION, HANDLE_COMM, comm);
+    lock_leave();
+    return code;
 }
 
 /* The user's handlers */

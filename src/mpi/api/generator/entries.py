@@ -97,7 +97,9 @@ def raising_call(function: Function) -> list[str]:
 
 def guarded_call(function: Function) -> list[str]:
     if "unlocked" in function.flags:
-        return [*raising_call(function), "return outcome;"]
+        call, _, raising = raising_call(function)
+        return [call, "if (likely(outcome == MPI_SUCCESS))", "    return outcome;",
+                "lock_enter();", raising.strip(), "lock_leave();", "return outcome;"]
     lines = raising_call(function)
     if names_objects(function):
         lines = ["const struct hold *outer = holds;", *lines, "holds_release_to(outer);"]
