@@ -22,11 +22,13 @@ enum {
     KEEPALIVE_INTERVAL_S = 5,
     KEEPALIVE_PROBES = 6,
     RETRY_MS = 5,
+    RETRIES_MAX = 400,
 };
 
 /* A user may have only RLIMIT_NOFILE descriptors in flight, and nothing says when there is room. */
 static struct list held_up = LIST_INIT(held_up);
 static uv_timer_t retry_timer;
+static int retries; /* since a descriptor last left */
 
 static void make_room_after(int descriptor)
 {
@@ -185,10 +187,17 @@ static bool send_out(struct wire *wire, int descriptor)
     return true;
 }
 
+/* If no room comes, the messages go without their descriptors, and the pairs try other transports.
+ */
 static void on_retry(uv_timer_t *timer)
 {
+    bool giving_up = ++retries > RETRIES_MAX;
     list_each_safe(wire, &held_up, struct wire, held_up) {
-        if (!send_out(wire, wire->descriptor))
+        if (send_out(wire, wire->descriptor))
+            retries = 0;
+        else if (giving_up)
+            send_out(wire, -1);
+        else
             return;
         drop_descriptor(wire);
     }

@@ -48,7 +48,8 @@ void wire_hand_over(struct wire *wire, const struct wire_events *events, void *o
 /* Sends what is in out, now or when there is room. An error shows later, as the wire's end. */
 void wire_flush(struct wire *wire);
 
-/* The same, with a descriptor attached unless it is -1. That stays the caller's. */
+/* The same, with a descriptor attached unless it is -1. That stays the caller's. It is left out
+ * if the user has too many in flight for seconds on end. */
 void wire_flush_with(struct wire *wire, int descriptor);
 
 /* Reads what has come without waiting for the loop to say so. */
