@@ -5,7 +5,7 @@
 #include "mpi/datatype/op.h"
 #include "mpi/pml/pml.h"
 
-/* Collectives use the context ids from id + 1 to id + COLL_CONTEXTS. */
+/* The context ids from id + 1 to id + COLL_CONTEXTS are kept for collectives, in every release. */
 enum {
     COLL_CONTEXTS = 3
 };
