@@ -2,9 +2,10 @@
 # Closed standard descriptors and low limits get a right run or a message.
 . "$(dirname "$0")/lib/tap.sh"
 . "$ROOT/t/lib/user.sh"
+need python3
 plain_build_only
 in_lab cluster-lab 1
-settle_user fate family
+settle_user fate family unit/segment
 
 closed='<&- >&- 2>&-'
 for command in "mpirun -n 2 fate" "fate" "family tree 1" "mpirun -n 2 sh -c 'exec fate $closed'"; do
@@ -39,6 +40,13 @@ sweep "so does a lone program that spawns" --nproc "1 3 4 5 6 7 8 16" "3 process
 
 run "${limited[@]}" --as=$((24 << 20)) mpirun -n 2 fate
 expect "a job runs in 24 MiB of address space" status 0 lines 2
+# The descriptors that a user may have in flight are counted against the sender's limit.
+hoard='import socket, subprocess, sys
+ends = socket.socketpair()
+socket.send_fds(ends[0], [b"x"], [0] * 200)
+sys.exit(subprocess.call(sys.argv[1:]))'
+run "${limited[@]}" --nofile=1024 python3 -c "$hoard" prlimit --nofile=100 mpirun -n 2 segment attach
+expect "ranks that cannot be passed a segment run without" status 0 sorted $'0: none\n1: none'
 rm -rf .cache
 run "${limited[@]}" --fsize=2000 mpirun -n 2 fate
 expect "and with files too small for a library or a segment" status 0 lines 2 err-has "File too large"
