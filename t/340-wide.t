@@ -1,5 +1,6 @@
 #!/bin/bash
 # Traffic between all pairs of many ranks on one host, for an ordinary user.
+# Runs alone, because it would starve the test beside it.
 . "$(dirname "$0")/lib/tap.sh"
 . "$ROOT/t/lib/user.sh"
 settle_user wide traffic coll_move coll_reduce

@@ -1,5 +1,6 @@
 #!/bin/bash
 # Traffic between all pairs of many ranks on many hosts, for an ordinary user.
+# Runs alone, because it would starve the test beside it.
 . "$(dirname "$0")/lib/tap.sh"
 . "$ROOT/t/lib/user.sh"
 hosts=$(scaled 16 4)
