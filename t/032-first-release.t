@@ -37,6 +37,20 @@ for btl in shm tcp; do
 done
 mixed_job "old and new ranks under the first mpirun" "$first/mpirun" shm "$new" "$old" "$new"
 
+# Rank 0 sends. These are the protocols that have changed since.
+for btl in shm tcp; do
+	run mpirun --btl $btl -n 1 "$new/stall" cancels : -n 1 "$old/stall" cancels
+	expect "$btl: sends to an old rank are cancelled, or else arrive" status 0 out ok err ""
+	for order in "old new" "new old"; do
+		read -r from to <<<"$order"
+		run mpirun --btl $btl -n 1 "${!from}/stall" overtake unordered : -n 1 "${!to}/stall" overtake unordered
+		expect "$btl: large strided messages go from $from to $to" status 0 out ok err ""
+		slow=(slow 4000 8000 steady isend)
+		run mpirun --btl $btl -n 1 "${!from}/stall" "${slow[@]}" : -n 1 "${!to}/stall" "${slow[@]}"
+		expect "$btl: so does a flood, to a slow receiver" status 0 lines 1 err ""
+	done
+done
+
 # A static program cannot load the fake, so here the old ranks are given their old shared library.
 export FAKE_VERBS_PORTS=ib0,ordered
 old_library=(env "LD_LIBRARY_PATH=$first/lib")

@@ -41,7 +41,7 @@ $(BUILD)/t/%: t/programs/%.c $(wildcard t/lib/*.h t/programs/*.h) $(API_HEADERS)
 
 FIRST_COMMIT := 80c2c40e12831333699b67499f2eeaca314eafd2
 FIRST := build/first-release
-MIXED := traffic mixed coll_move coll_reduce three_jobs ports
+MIXED := traffic mixed coll_move coll_reduce stall three_jobs ports
 
 ifeq ($(SANITIZE)$(filter t/032%,$(wildcard $(TESTS))),t/032-first-release.t)
 ifeq ($(shell git cat-file -t $(FIRST_COMMIT) 2>/dev/null),commit)
