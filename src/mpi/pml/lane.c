@@ -8,14 +8,17 @@ enum {
     LANE_SLOTS_AT_FIRST = 256
 };
 
-struct lane *no_lanes[1];
+/* It ends each slot's chain, so that a look-up need not test for an empty slot. */
+static struct lane end = {.rank = INT32_MIN};
+
+struct lane *no_lanes[1] = {&end};
 
 struct lane *lane_next(const struct context *context, const struct lane *lane)
 {
-    if (lane && lane->next)
+    if (lane && lane->next != &end)
         return lane->next;
     unsigned slot = lane ? ((unsigned)lane->rank & context->lane_mask) + 1 : 0;
-    while (slot <= context->lane_mask && !context->lanes[slot])
+    while (slot <= context->lane_mask && context->lanes[slot] == &end)
         slot++;
     return slot <= context->lane_mask ? context->lanes[slot] : NULL;
 }
@@ -30,7 +33,9 @@ static void place_lane(struct context *context, struct lane *lane)
 static void make_slots(struct context *context, unsigned count)
 {
     const struct context old = *context;
-    context->lanes = xcalloc(count, sizeof(struct lane *));
+    context->lanes = xreallocarray(NULL, count, sizeof(struct lane *));
+    for (unsigned slot = 0; slot < count; slot++)
+        context->lanes[slot] = &end;
     context->lane_mask = count - 1;
     for (struct lane *lane = lane_next(&old, NULL), *next; lane; lane = next) {
         next = lane_next(&old, lane);

@@ -30,8 +30,11 @@ SLOW_PATH struct lane *lane_create(struct context *context, int rank);
 static ALWAYS_INLINE struct lane *lane_find(const struct context *context, int rank)
 {
     struct lane *lane = context->lanes[(unsigned)rank & context->lane_mask];
-    while (likely(lane) && unlikely(lane->rank != rank))
+    while (unlikely(lane->rank != rank)) {
         lane = lane->next;
+        if (!lane)
+            return NULL;
+    }
     return lane;
 }
 
