@@ -1,6 +1,7 @@
 #!/bin/bash
 # Sends that are taken back, that nobody will receive, and that pass each other.
 . "$(dirname "$0")/lib/tap.sh"
+. "$ROOT/t/lib/fake-verbs.sh"
 
 run stall cancels must
 expect "a program run alone cancels sends to itself" status 0 out ok
@@ -19,6 +20,12 @@ for btl in shm tcp; do
 
 	SKIFF_PROGRESS=off run mpirun -n 2 --btl $btl stall overtake
 	expect "$btl: other messages pass a large strided one" status 0 out ok
+done
+
+for words in "cancels must" overtake "head-on 4000 1000"; do
+	# shellcheck disable=SC2086 # the case has arguments
+	SKIFF_PROGRESS=off on "" stall $words
+	expect "verbs: $words" status 0 out ok
 done
 
 done_testing
