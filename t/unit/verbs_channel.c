@@ -84,7 +84,7 @@ static void decline(struct channel *channel, const char *reason)
 
 static void broken(struct channel *channel, const char *reason)
 {
-    (void)reason;
+    printf("# %s\n", reason ? reason : "a channel ended");
     ((struct end *)channel->owner)->broken = true;
 }
 
@@ -681,6 +681,7 @@ static void use_fake(char *program)
 
 int main(int argc, char **argv)
 {
+    setvbuf(stdout, NULL, _IOLBF, 0); /* so that a run that is cut short shows where it waited */
     setenv("SKIFF_VERBS_RING", "on", true);
     if (argc == 1) {
         use_fake(argv[0]);

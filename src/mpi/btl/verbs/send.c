@@ -1,5 +1,5 @@
-/* A request keeps its place in the queue until a later signalled one has been
- * polled, so one in SIGNAL_PERIOD is signalled, as is each that holds a buffer. */
+/* A request keeps its place in the queue until a later signalled one has been polled, so one in
+ * SIGNAL_PERIOD is signalled, as is each that holds a buffer. */
 #include "mpi/btl/verbs/send.h"
 
 #include <arpa/inet.h>
