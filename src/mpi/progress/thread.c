@@ -13,10 +13,12 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     PERIOD_NS = 3000000,
+    SLICE_NS = 1000000,
     STACK_SIZE = 512 << 10,
     DESCRIPTORS_EXPECTED = 1024,
     /* What ulimit -u must leave for the launcher and the user's shells, beside ranks and threads.
@@ -45,8 +47,29 @@ static int take_turns(void)
     return 0;
 }
 
+/* Since Linux 6.12 a thread that wakes waits for the running one's slice to end, some milliseconds,
+ * unless its own slice is shorter. Earlier kernels ignore the request. */
+static void ask_for_short_slices(void)
+{
+    struct {
+        uint32_t size;
+        uint32_t policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime;
+        uint64_t deadline;
+        uint64_t period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0)
+        return;
+    attributes.runtime = SLICE_NS;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 static void *run(void *unused)
 {
+    ask_for_short_slices();
     prctl(PR_SET_NAME, "skiff-progress");
     int loop = uv_backend_fd(rte_loop);
     for (int limit_ms = 0; !atomic_load(&stopping);) {
