@@ -304,6 +304,8 @@ struct channel *local_create(int member, struct poller *mailbox_poller)
     shm->piece_size = SHM_FRAME_MAX;
     shm->out = home_ring(shm_segment.self, member, 0);
     shm->in = home_ring(member, shm_segment.self, 0);
+    /* A first touch that read would have the kernel map other senders' pages around this one. */
+    atomic_store_explicit(&shm->out.control->writer_asleep, false, memory_order_relaxed);
     local->member = member;
     local->mailbox_poller = mailbox_poller;
     locals[member] = local;

@@ -13,8 +13,8 @@ static bool is_free(uint32_t row)
     if (row == rows_used)
         return true;
     /* Pairs with the release in pool_give_back. */
-    return atomic_load_explicit(shm_segment_cell(shm_segment.self, row).returned,
-                                memory_order_acquire) == given[row];
+    return atomic_load_explicit(shm_segment_counter(shm_segment.self, row), memory_order_acquire) ==
+           given[row];
 }
 
 /* The lowest, so that a pattern of traffic meets the same pages each time round. */
@@ -42,7 +42,7 @@ bool pool_put(const void *payload, uint32_t size, bool receiver_has_unread,
         return false;
 
     *place = next;
-    memcpy(shm_segment_cell(shm_segment.self, next.row).bytes + next.offset, payload, size);
+    memcpy(shm_segment_cell(shm_segment.self, next.row) + next.offset, payload, size);
     given[next.row]++;
     next.offset += (size + RING_LINE - 1) / RING_LINE * RING_LINE;
     return true;
@@ -50,11 +50,10 @@ bool pool_put(const void *payload, uint32_t size, bool receiver_has_unread,
 
 const void *pool_get(int sender, struct pool_place place)
 {
-    return shm_segment_cell(sender, place.row).bytes + place.offset;
+    return shm_segment_cell(sender, place.row) + place.offset;
 }
 
 void pool_give_back(int sender, struct pool_place place)
 {
-    atomic_fetch_add_explicit(shm_segment_cell(sender, place.row).returned, 1,
-                              memory_order_release);
+    atomic_fetch_add_explicit(shm_segment_counter(sender, place.row), 1, memory_order_release);
 }

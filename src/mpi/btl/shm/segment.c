@@ -23,6 +23,7 @@ struct shm_segment shm_segment;
 
 static int descriptor;
 static struct part mailboxes;
+static struct part counters;
 static struct part home_rings;
 static struct part large_rings;
 static struct part pool;
@@ -54,12 +55,12 @@ static size_t lay_out(size_t count)
     size_t bitmap_size = round_up(count, 64) / 8;
     mailboxes = part_after(segment_head_size((uint32_t)count), MAILBOX_HEADER_SIZE + bitmap_size,
                            RING_APART);
-    home_rings = part_after(place_of(mailboxes, count), HOME_RING_FOOTPRINT, RING_APART);
+    counters = part_after(place_of(mailboxes, count), count * sizeof(uint32_t), RING_APART);
+    home_rings =
+        part_after(place_of(counters, POOL_COMMON_ROWS + count), HOME_RING_FOOTPRINT, RING_APART);
     large_rings = part_after(place_of(home_rings, count * count),
                              shm_ring_footprint(shm_segment.large_ring_size), MAP_ALIGNMENT);
-    pool = part_after(place_of(large_rings, count * leases),
-                      round_up(count * RING_LINE, POOL_CELL_SIZE) + count * POOL_CELL_SIZE,
-                      MAP_ALIGNMENT);
+    pool = part_after(place_of(large_rings, count * leases), count * POOL_CELL_SIZE, MAP_ALIGNMENT);
     return place_of(pool, POOL_COMMON_ROWS + count);
 }
 
@@ -146,13 +147,14 @@ static SLOW_PATH void map_row(uint32_t row)
         shm_segment_fail();
 }
 
-struct pool_cell shm_segment_cell(int sender, uint32_t row)
+char *shm_segment_cell(int sender, uint32_t row)
 {
     if (unlikely(!rows || !rows[row]))
         map_row(row);
-    char *cells = rows[row] + round_up((size_t)shm_segment.count * RING_LINE, POOL_CELL_SIZE);
-    return (struct pool_cell){
-        .returned = (_Atomic uint32_t *)(rows[row] + (size_t)sender * RING_LINE),
-        .bytes = cells + (size_t)sender * POOL_CELL_SIZE,
-    };
+    return rows[row] + (size_t)sender * POOL_CELL_SIZE;
+}
+
+_Atomic uint32_t *shm_segment_counter(int sender, uint32_t row)
+{
+    return (_Atomic uint32_t *)((char *)shm_segment.head + place_of(counters, row)) + sender;
 }

@@ -1,9 +1,10 @@
 /* Where things lie in the segment, after the head that control/segment.h describes:
  *
  *     mailboxes    one for each member
+ *     counters     one for each cell of the pool
  *     home rings   one for each ordered pair, grouped by receiver
  *     large rings  a few for each member, which it leases to its busiest receivers
- *     pool         rows, each with a counter and then a cell for every member
+ *     pool         rows, each with a cell for every member
  *
  * The file is sparse. Large rings and rows are mapped only as they are used, and a row interleaves
  * the members so that one page table serves many senders. */
@@ -45,13 +46,11 @@ void *shm_segment_home_ring(int sender, int receiver);
 void *shm_segment_map_large_ring(int sender, int index);
 void shm_segment_unmap_large_ring(void *memory);
 
-struct pool_cell {
-    _Atomic uint32_t *returned; /* counts the payloads that receivers have finished with */
-    char *bytes;
-};
-
 /* If the row cannot be mapped, the job ends. */
-struct pool_cell shm_segment_cell(int sender, uint32_t row);
+char *shm_segment_cell(int sender, uint32_t row);
+
+/* It counts the payloads in that cell that receivers have finished with. */
+_Atomic uint32_t *shm_segment_counter(int sender, uint32_t row);
 
 /* Ends the job over a mapping that failed with errno. */
 _Noreturn void shm_segment_fail(void);
