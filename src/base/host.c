@@ -1,5 +1,6 @@
 #include "base/host.h"
 
+#include "base/alloc.h"
 #include "base/log.h"
 #include "base/map.h"
 
@@ -30,6 +31,25 @@ uint64_t host_identity(void)
     close(file);
     facts.network = namespace.st_ino;
     return hash_bytes(&facts, sizeof facts);
+}
+
+char *host_read_line(const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    char *path = xvasprintf(path_format, arguments);
+    va_end(arguments);
+    FILE *file = fopen(path, "re");
+    free(path);
+    if (!file)
+        return NULL;
+    char *line = NULL;
+    if (getline(&line, &(size_t){0}, file) < 0) {
+        free(line);
+        line = NULL;
+    }
+    fclose(file);
+    return line;
 }
 
 void host_random(void *bytes, size_t size)

@@ -1,6 +1,8 @@
 /* What a process knows of the host that it runs on, and the Unix sockets that reach no further. */
 #pragma once
 
+#include "base/compiler.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -10,6 +12,9 @@
 /* A hash of the boot id and the network namespace: equal for processes that share abstract Unix
  * sockets, whatever their hosts are called. */
 uint64_t host_identity(void);
+
+/* Returns the first line of a file such as sysfs has, or NULL. The caller frees it. */
+char *host_read_line(const char *path_format, ...) PRINTF_LIKE(1, 2);
 
 /* Fills bytes from the kernel's generator. */
 void host_random(void *bytes, size_t size);

@@ -1,6 +1,7 @@
 #include "mpi/comm/hardware.h"
 
 #include "base/alloc.h"
+#include "base/host.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -56,26 +57,6 @@ static int cpus_first(const struct cpus *cpus)
     return -1;
 }
 
-/* Returns a file's first line, or NULL. The caller frees it. */
-static PRINTF_LIKE(1, 2) char *read_line(const char *path_format, ...)
-{
-    va_list arguments;
-    va_start(arguments, path_format);
-    char *path = xvasprintf(path_format, arguments);
-    va_end(arguments);
-    FILE *file = fopen(path, "re");
-    free(path);
-    if (!file)
-        return NULL;
-    char *line = NULL;
-    if (getline(&line, &(size_t){0}, file) < 0) {
-        free(line);
-        line = NULL;
-    }
-    fclose(file);
-    return line;
-}
-
 /* Reads a list such as "0-3,8", which may be NULL, and frees it. */
 static struct cpus take_list(char *line)
 {
@@ -92,33 +73,33 @@ static struct cpus take_list(char *line)
 
 static struct cpus read_siblings(int cpu, const char *file)
 {
-    return take_list(read_line(SYSTEM "cpu/cpu%d/topology/%s", cpu, file));
+    return take_list(host_read_line(SYSTEM "cpu/cpu%d/topology/%s", cpu, file));
 }
 
 /* A kernel that knows nothing of NUMA has all of its memory in one node. */
 static struct cpus read_numa_node(int cpu)
 {
-    struct cpus nodes = take_list(read_line(SYSTEM "node/online"));
+    struct cpus nodes = take_list(host_read_line(SYSTEM "node/online"));
     for (int node = 0; node < HARDWARE_CPUS_MAX; node++) {
         if (!cpus_have(&nodes, node))
             continue;
-        struct cpus cpus = take_list(read_line(SYSTEM "node/node%d/cpulist", node));
+        struct cpus cpus = take_list(host_read_line(SYSTEM "node/node%d/cpulist", node));
         if (cpus_have(&cpus, cpu))
             return cpus;
     }
-    return take_list(read_line(SYSTEM "cpu/online"));
+    return take_list(host_read_line(SYSTEM "cpu/online"));
 }
 
 static void read_caches(struct resource *resources, int cpu)
 {
 #define CACHE SYSTEM "cpu/cpu%d/cache/index%d/"
     char *kind;
-    for (int index = 0; (kind = read_line(CACHE "type", cpu, index)); index++) {
-        struct cpus levels = take_list(read_line(CACHE "level", cpu, index));
+    for (int index = 0; (kind = host_read_line(CACHE "type", cpu, index)); index++) {
+        struct cpus levels = take_list(host_read_line(CACHE "level", cpu, index));
         int type = RESOURCE_L1_CACHE + 1 - cpus_first(&levels);
         if (strcmp(kind, "Instruction\n") != 0 && type >= RESOURCE_L3_CACHE &&
             type <= RESOURCE_L1_CACHE)
-            resources[type].cpus = take_list(read_line(CACHE "shared_cpu_list", cpu, index));
+            resources[type].cpus = take_list(host_read_line(CACHE "shared_cpu_list", cpu, index));
         free(kind);
     }
 }

@@ -1,12 +1,11 @@
 #include "mpi/link/address.h"
 
 #include "base/alloc.h"
+#include "base/host.h"
 #include "base/settings.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
-#include <unistd.h>
 #include <uv.h>
 
 enum {
@@ -77,14 +76,10 @@ static bool settings_allow(const char *interface, const struct in6_addr *ip)
 
 static uint32_t speed_of(const char *interface)
 {
-    char *path = xasprintf("/sys/class/net/%.*s/speed", (int)strcspn(interface, ":"), interface);
-    char text[16] = "";
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    free(path);
-    if (file < 0)
-        return 0;
-    long speed = read(file, text, sizeof text - 1) > 0 ? strtol(text, NULL, 10) : 0;
-    close(file);
+    int size = (int)strcspn(interface, ":");
+    char *line = host_read_line("/sys/class/net/%.*s/speed", size, interface);
+    long speed = line ? strtol(line, NULL, 10) : 0;
+    free(line);
     return speed > 0 ? (uint32_t)speed : 0;
 }
 

@@ -1,6 +1,7 @@
 #include "mpi/btl/verbs/library.h"
 
 #include "base/alloc.h"
+#include "base/host.h"
 #include "mpi/btl/btl.h"
 
 #include <dlfcn.h>
@@ -56,22 +57,13 @@ static bool load(const char *path, struct verbs_library *library, struct buffer 
     return true;
 }
 
-double verbs_sysfs_number(double otherwise, const char *path_format, ...)
+double verbs_sysfs_number(double otherwise, char *line)
 {
-    va_list arguments;
-    va_start(arguments, path_format);
-    char *path = xvasprintf(path_format, arguments);
-    va_end(arguments);
-    FILE *file = fopen(path, "re");
-    free(path);
-    if (!file)
-        return otherwise;
-
-    char text[32] = "";
-    char *end = text;
-    double number = fgets(text, sizeof text, file) ? strtod(text, &end) : 0;
-    fclose(file);
-    return end == text ? otherwise : number;
+    char *end = line;
+    double number = line ? strtod(line, &end) : 0;
+    bool found = end != line;
+    free(line);
+    return found ? number : otherwise;
 }
 
 static bool is_listed(struct ibv_device **devices, const char *name, size_t size)
@@ -96,7 +88,7 @@ static char *find_unlisted(struct ibv_device **devices)
     for (size_t i = 0; i < ports.gl_pathc && !unlisted; i++) {
         const char *name = ports.gl_pathv[i] + strlen(folder);
         size_t size = strcspn(name, "/");
-        if (verbs_sysfs_number(0, "%s", ports.gl_pathv[i]) == IBV_PORT_ACTIVE &&
+        if (verbs_sysfs_number(0, host_read_line("%s", ports.gl_pathv[i])) == IBV_PORT_ACTIVE &&
             !is_listed(devices, name, size))
             unlisted = xstrndup(name, size);
     }

@@ -57,5 +57,5 @@ struct ibv_device **verbs_library_open(struct buffer *reason);
 /* The state of a port of an open device. Returns 0 or a negative errno. */
 int verbs_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attributes);
 
-/* Reads the number with which a sysfs file begins. Returns otherwise if there is none. */
-double verbs_sysfs_number(double otherwise, const char *path_format, ...) PRINTF_LIKE(2, 3);
+/* Frees a line from host_read_line, and returns the number with which it began, or otherwise. */
+double verbs_sysfs_number(double otherwise, char *line);

@@ -1,6 +1,7 @@
 #include "mpi/btl/verbs/survey.h"
 
 #include "base/alloc.h"
+#include "base/host.h"
 #include "base/settings.h"
 #include "mpi/btl/verbs/adapter.h"
 
@@ -218,7 +219,8 @@ static bool is_near(const struct ibv_device *device)
 {
     unsigned node = 0;
     syscall(SYS_getcpu, NULL, &node, NULL);
-    return verbs_sysfs_number(ANY, "%s/device/numa_node", device->ibdev_path) == node;
+    return verbs_sysfs_number(ANY, host_read_line("%s/device/numa_node", device->ibdev_path)) ==
+           node;
 }
 
 static const char *add_port(const struct search *search, struct verbs_adapter *adapter,
@@ -232,7 +234,8 @@ static const char *add_port(const struct search *search, struct verbs_adapter *a
         return "is not active (is a subnet manager running?)";
 
     bool ethernet = port.link_layer == IBV_LINK_LAYER_ETHERNET;
-    double gigabits = verbs_sysfs_number(0, "%s/ports/%u/rate", device->ibdev_path, number);
+    double gigabits =
+        verbs_sysfs_number(0, host_read_line("%s/ports/%u/rate", device->ibdev_path, number));
     struct verbs_address address = {
         .port = number,
         .mtu = port.active_mtu,
