@@ -13,6 +13,7 @@
 enum {
     TICK_MS = 100, /* also the head start that each address has on the next */
     DEADLINE_TICKS = 100,
+    FRESH_CALL_TICKS = 20, /* the kernel's own retries back off too far for the deadline */
     REDIALS_MAX = 100,
 };
 
@@ -140,7 +141,8 @@ static void connect_attempt(struct attempt *attempt)
     socklen_t size = dial->by_unix_socket ? card_local_address(target, &address)
                                           : address_to_socket(ip, target->port, &address);
     int socket = wire_socket(address.ss_family);
-    attempt->earlier_error = attempt->error;
+    if (attempt->error)
+        attempt->earlier_error = attempt->error;
     attempt->error = 0;
     if (socket < 0) {
         attempt->error = errno;
@@ -228,6 +230,9 @@ static void on_tick(uv_timer_t *timer)
     bool reached = dial->by_unix_socket;
     for (size_t i = 0; i < dial->started; i++) {
         struct attempt *attempt = &dial->attempts[i];
+        if (attempt->wire && !attempt->wire->connected &&
+            dial->ticks % FRESH_CALL_TICKS == FRESH_CALL_TICKS - 1)
+            hang_up(attempt);
         if (!attempt->wire && (!attempt->error || may_pass(attempt->error)))
             connect_attempt(attempt);
         reached |= attempt->wire && attempt->wire->connected;
