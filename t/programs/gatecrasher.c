@@ -24,6 +24,7 @@ enum {
     NOBODY = 65534,
     IDLE_CONNECTIONS = 400,
     RANDOM_TRIES = 50,
+    CALLS_MAX = 10,
 };
 
 struct __attribute__((packed)) hello {
@@ -90,7 +91,11 @@ int main(int argc, char **argv)
     struct hello own = {.size = sizeof own - 5, .type = HELLO, .version = 1};
     own.job = strtoull(variable("SKIFF_NAME"), &dot, 16);
     own.rank = (uint32_t)strtoul(dot + 1, NULL, 10);
-    if (argc < 2 || !is_welcomed(&own, sizeof own))
+    /* Another rank's idle connections may crowd it out, and it then calls again as a rank would. */
+    int calls = 0;
+    while (calls < CALLS_MAX && !is_welcomed(&own, sizeof own))
+        calls++;
+    if (argc < 2 || calls == CALLS_MAX)
         die("the true greeting is not welcomed, so the rest would prove nothing");
 
     struct hello wrong[] = {own, own, own, own};

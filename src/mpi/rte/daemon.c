@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 enum {
+    CALLS_MAX = 10,
     END_PATIENCE_MS = 10000,
 };
 
@@ -158,11 +159,12 @@ static int take_welcome(struct reader *body)
     return good ? MPI_SUCCESS : failure(MPI_ERR_OTHER, "mpirun's welcome makes no sense");
 }
 
-static int await_welcome(void)
+static int await_welcome(bool *hung_up)
 {
     for (;;) {
         struct message message;
         int result = receive(&message);
+        *hung_up = result < 0;
         if (result == -EAGAIN)
             await(POLLIN, -1);
         else if (result < 0)
@@ -205,25 +207,37 @@ static int connect_to(const char *socket_name)
     return MPI_SUCCESS;
 }
 
+static int call_daemon(bool *hung_up)
+{
+    *hung_up = false;
+    int error = connect_to(getenv(RANK_DAEMON_VARIABLE));
+    if (!error) {
+        say_hello(RANK_HELLO);
+        error = await_welcome(hung_up);
+        inbox_free(&daemon_link.in); /* a welcome may be large */
+    }
+    if (error) {
+        close(daemon_link.socket);
+        daemon_link.socket = -1;
+    }
+    return error;
+}
+
+/* A daemon with too many silent callers drops the oldest, which may be a rank that has not had the
+ * CPU since it connected. */
 static int open_daemon(void)
 {
     const char *name = getenv(RANK_NAME_VARIABLE);
     if (!name || !parse_name(name, &rte_self.name))
         return failure(MPI_ERR_OTHER, RANK_DAEMON_VARIABLE " is set, but " RANK_NAME_VARIABLE
                                                            " is not as mpirun left it");
-    int error = connect_to(getenv(RANK_DAEMON_VARIABLE));
-    if (!error) {
-        say_hello(RANK_HELLO);
-        error = await_welcome();
-        inbox_free(&daemon_link.in); /* a welcome may be large */
-    }
-    if (error) {
-        close(daemon_link.socket);
-        daemon_link.socket = -1;
-        return error;
-    }
-    watch();
-    return MPI_SUCCESS;
+    int error = MPI_SUCCESS;
+    bool hung_up = true;
+    for (int calls = 0; hung_up && calls < CALLS_MAX; calls++)
+        error = call_daemon(&hung_up);
+    if (!error)
+        watch();
+    return error;
 }
 
 static void publish(const struct buffer *card, uint16_t tcp_port)
