@@ -1,6 +1,7 @@
 #include "run/plan/plan.h"
 #include "base/alloc.h"
 #include "lib/tap.h"
+#include "run/plan/allocation.h"
 #include "run/plan/binding.h"
 
 enum {
@@ -101,7 +102,7 @@ static void slurm_describes_its_allocation(void)
     unsetenv("SLURM_STEP_NODELIST");
     struct host_list list = {0};
     bool slurm = false;
-    CHECK(!hosts_read_allocation(&list, &slurm) && slurm);
+    CHECK(!allocation_read(&list, &slurm) && slurm);
     const uint32_t slots[] = {4, 4, 4, 1, 2};
     for (uint32_t i = 0; CHECK_EQUAL(list.count, COUNT_OF(slots)) && i < list.count; i++)
         CHECK_EQUAL(list.items[i]->slots, slots[i]);
@@ -109,7 +110,7 @@ static void slurm_describes_its_allocation(void)
 
     unsetenv("SLURM_JOB_ID");
     unsetenv("SLURM_JOBID");
-    CHECK(!hosts_read_allocation(&list, &slurm) && !slurm);
+    CHECK(!allocation_read(&list, &slurm) && !slurm);
     CHECK_EQUAL(list.count, COUNT_OF(slots));
     hosts_free(&list);
 }

@@ -1,5 +1,6 @@
 /* The plan of the job that the command line describes. */
 #include "base/alloc.h"
+#include "run/plan/allocation.h"
 #include "run/plan/environment.h"
 #include "run/plan/plan.h"
 
@@ -114,7 +115,7 @@ static char *offer_hosts(struct plan *plan, struct pool *pool, const struct opti
     struct supply allocation = {0};
     char *error = NULL;
     /* An allocation that cannot be read matters only if no hosts are given. */
-    char *allocation_error = hosts_read_allocation(&allocation.hosts, &allocation.slurm);
+    char *allocation_error = allocation_read(&allocation.hosts, &allocation.slurm);
     choose_starters(pool, options->starter, &allocation);
     for (uint32_t i = 0; i < options->program_count && !error; i++) {
         const struct program_options *program = &options->programs[i];

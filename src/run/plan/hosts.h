@@ -1,4 +1,4 @@
-/* Lists of hosts, as hostfiles, command lines and batch systems give them. */
+/* Lists of hosts, as hostfiles and command lines give them. */
 #pragma once
 
 #include "base/map.h"
@@ -39,9 +39,6 @@ char *hosts_parse_list(struct host_list *list, const char *text);
 /* The path is only for messages. A file that names no host is an error. */
 char *hosts_parse_file(struct host_list *list, const char *path, const struct buffer *text);
 char *hosts_read_file(struct host_list *list, const char *path);
-
-/* Adds the hosts of the Slurm or PBS allocation that the environment describes, if there is one. */
-char *hosts_read_allocation(struct host_list *list, bool *slurm);
 
 /* Whether the name is plainly this machine's. It asks no name server. */
 bool host_is_local(const struct host *host);
