@@ -41,7 +41,8 @@ endif
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
 	-Wundef -Wvla -Wwrite-strings
-LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -I$(BUILD)/include -DRDMA_STATIC_PROVIDERS=all
+LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -I$(BUILD)/include -DRDMA_STATIC_PROVIDERS=all \
+	-DBUILT_IN_VERBS=$(shell pkg-config --modversion libibverbs 2>/dev/null)
 CODE := -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-plt -ftls-model=initial-exec \
 	-ffunction-sections -fdata-sections -ffile-prefix-map=$(CURDIR)=.
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CODE) $(CFLAGS) $(SANITIZE) -MMD -MP

@@ -32,7 +32,7 @@ expect "with the ring too" status 0 err ""
 verbs verbs_remap
 expect "a buffer with new pages never sends or receives stale bytes" status 0 out ok
 verbs verbs_trial fork $((2 * MIB)) 4
-expect "data survives fork and system" status 0 out "$LINK"
+expect "data survives fork and system" status 0 out-has "$LINK"
 AWAY=6 HOSTS=host1,host2:5 verbs verbs_trial flood 64 100
 expect "and a receiver that is away for longer than the retries last" status 0 err ""
 HOSTS=host1:3,host2:5 verbs verbs_stalls stopped
@@ -41,16 +41,16 @@ SKIFF_VERBS_RING=on verbs verbs_stalls churn
 expect "a progress thread moves messages while its rank forks and unmaps" status 0 out ok err ""
 
 limited 8192 verbs_trial once $((256 * MIB)) 1
-expect "256 MiB arrive under a limit of 8 MiB" status 0 out "$LINK"
+expect "256 MiB arrive under a limit of 8 MiB" status 0 out-has "$LINK"
 limited 64 verbs_trial bounce 8 1
 expect "under 64 KiB the error gives host, limit and need" status failure \
 	err-like "host[12] cannot register memory on rxe.*limited to 64 KiB there, and a rank needs 4096"
 
 for n in 1 2; do tc qdisc add dev "port$n" root netem loss 1% delay 200us reorder 95% duplicate 1%; done
 SKIFF_VERBS_RING=on verbs verbs_trial flood 4096 300
-expect "frames survive loss, reordering and duplicates" status 0 out "$LINK"
+expect "frames survive loss, reordering and duplicates" status 0 out-has "$LINK"
 verbs verbs_trial bounce $((MIB / 2)) 2
-expect "so do large messages" status 0 out "$LINK"
+expect "so do large messages" status 0 out-has "$LINK"
 for n in 1 2; do tc qdisc delete dev "port$n" root; done
 
 mpirun=("${MPIRUN[@]}" --btl verbs --oversubscribe -H "host1,host2")
@@ -86,11 +86,11 @@ echo 1 >/proc/sys/net/ipv4/conf/rdma13/promote_secondaries
 ip address delete 10.1.0.13/24 dev rdma13
 HOSTS=host3,host1 verbs verbs_trial bounce 65536 1
 expect "a dead port, an untidy GID table and unequal MTUs do no harm" status 0 \
-	out "verbs device=rxe13 port=1 gbps=10 mtu=1024"
+	out-has "verbs device=rxe13 port=1 gbps=10 mtu=1024"
 
 ip link set port2 mtu 1500
 verbs verbs_trial bounce 65536 1
-expect "nor does a switch with a smaller MTU than the ports" status 0 out "${LINK/4096/1024}"
+expect "nor does a switch with a smaller MTU than the ports" status 0 out-has "${LINK/4096/1024}"
 ip link set port2 mtu 4200
 
 ip link set port13 nomaster

@@ -20,12 +20,34 @@ static struct ibv_device **list_built_in_devices(int *count)
     return ibv_get_device_list(count);
 }
 
+/* libibverbs is numbered 1.ABI.RELEASE.FIX. */
+static unsigned release_in(const char *version)
+{
+    const char *dot = strncmp(version, "1.", 2) == 0 ? strchr(version + 2, '.') : NULL;
+    return dot ? (unsigned)strtoul(dot + 1, NULL, 10) : 0;
+}
+
 static struct verbs_library built_in(void)
 {
 #define BUILT_IN(member, symbol) .member = (symbol),
+#define QUOTE(text) #text
+#define TEXT_OF(macro) QUOTE(macro)
     struct verbs_library library = {VERBS_FUNCTIONS(BUILT_IN)};
     library.get_device_list = list_built_in_devices;
+    library.origin = "built-in";
+    library.release = release_in(TEXT_OF(BUILT_IN_VERBS));
     return library;
+}
+
+/* No call gives the version, but the file to which the library's name leads ends in it. */
+static unsigned release_of(void *function)
+{
+    Dl_info place;
+    char *path = dladdr(function, &place) ? realpath(place.dli_fname, NULL) : NULL;
+    const char *suffix = path ? strstr(basename(path), ".so.") : NULL;
+    unsigned release = suffix ? release_in(suffix + strlen(".so.")) : 0;
+    free(path);
+    return release;
 }
 
 /* The library is never unloaded, since its providers register themselves for good. */
@@ -54,6 +76,8 @@ static bool load(const char *path, struct verbs_library *library, struct buffer 
         }
         memcpy((char *)library + symbols[i].offset, &function, sizeof function);
     }
+    library->origin = setting_get(SETTING_VERBS_LIBRARY) ? "chosen" : "host";
+    library->release = release_of(dlsym(handle, symbols[0].name));
     return true;
 }
 
@@ -160,6 +184,13 @@ struct ibv_device **verbs_library_open(struct buffer *reason)
     buffer_free(&why);
     free(missed);
     return devices;
+}
+
+void verbs_library_describe(struct buffer *text)
+{
+    buffer_printf(text, " library=%s", ibv.origin);
+    if (ibv.release)
+        buffer_printf(text, " rdma_core=%u", ibv.release);
 }
 
 int verbs_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attributes)

@@ -45,6 +45,8 @@ struct verbs_library {
 #define VERBS_MEMBER(member, symbol) __typeof__(symbol) *(member);
     VERBS_FUNCTIONS(VERBS_MEMBER)
 #undef VERBS_MEMBER
+    const char *origin; /* "built-in", "host" or "chosen" */
+    unsigned release;   /* of rdma-core, or 0 if the file's name does not say */
 };
 
 /* Filled by verbs_library_open. */
@@ -53,6 +55,9 @@ extern struct verbs_library ibv;
 /* Chooses the library and returns its list of one or more devices, for ibv.free_device_list.
  * Returns NULL, and appends why to reason, if there are none. */
 struct ibv_device **verbs_library_open(struct buffer *reason);
+
+/* Appends, say, " library=host rdma_core=58". */
+void verbs_library_describe(struct buffer *text);
 
 /* The state of a port of an open device. Returns 0 or a negative errno. */
 int verbs_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attributes);

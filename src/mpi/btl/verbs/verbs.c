@@ -82,6 +82,7 @@ static void describe(struct channel *base, struct buffer *text)
     if (megabits % 1000) /* %g would follow the program's locale */
         buffer_printf(text, ".%zu", megabits % 1000 / 100);
     buffer_printf(text, " mtu=%u", verbs_mtu_bytes(pair->mtu));
+    verbs_library_describe(text);
 }
 
 /* A channel may have tried several adapters, so all are looked at. */
