@@ -1,10 +1,8 @@
 #include "mpi/btl/verbs/setup.h"
 
 #include "base/alloc.h"
-#include "base/host.h"
+#include "mpi/btl/verbs/proof.h"
 #include "mpi/btl/verbs/survey.h"
-
-#include <string.h>
 
 enum note_type {
     NOTE_ADDRESSES,
@@ -17,12 +15,7 @@ enum note_type {
 enum {
     VERSION = 1,
     ATTEMPTS_MAX = 6,
-    ETHERNET_MTU = IBV_MTU_1024, /* the most that fits a 1,500-byte frame */
-    PROBE_SECONDS = 10,          /* for a device that does not give up by itself */
-    DEAD_END_SECONDS = 60,
 };
-
-static const uint64_t second = 1000000000;
 
 struct path {
     const struct verbs_address *local;
@@ -36,18 +29,10 @@ struct verbs_setup {
     size_t remote_count;
     struct path tried[ATTEMPTS_MAX];
     size_t attempts;
-    uint64_t deadline;     /* 0 unless a probe is under way */
+    struct verbs_proof proof;
     struct buffer failure; /* why the best path failed */
     bool is_over;
 };
-
-/* A path that carried nothing is not probed again for each of the ranks at its other end. */
-struct dead_end {
-    uint64_t until;
-    char reason[];
-};
-
-static struct map dead_ends;
 
 static void tell(struct verbs_setup *setup, struct buffer *note)
 {
@@ -85,41 +70,13 @@ static struct verbs_endpoint get_endpoint(struct reader *note)
     return endpoint;
 }
 
-static struct buffer dead_end_key(const struct verbs_pair *pair)
-{
-    struct buffer key = {0};
-    verbs_pair_describe(pair, &key);
-    return key;
-}
-
-static void remember_dead_end(const struct verbs_pair *pair, const char *reason)
-{
-    struct dead_end *dead_end = xmalloc(sizeof *dead_end + strlen(reason) + 1);
-    dead_end->until = host_now() + DEAD_END_SECONDS * second;
-    memcpy(dead_end->reason, reason, strlen(reason) + 1);
-    struct buffer key = dead_end_key(pair);
-    free(map_put(&dead_ends, key.data, key.size, dead_end));
-    buffer_free(&key);
-}
-
-static bool is_dead_end(const struct verbs_pair *pair, struct buffer *reason)
-{
-    struct buffer key = dead_end_key(pair);
-    const struct dead_end *dead_end = map_get(&dead_ends, key.data, key.size);
-    buffer_free(&key);
-    if (!dead_end || dead_end->until < host_now())
-        return false;
-    buffer_printf(reason, "%s", dead_end->reason);
-    return true;
-}
-
 /* Finding that an address has no neighbour takes the kernel a second, in which nothing else runs.
  */
 static bool connect_pair(struct verbs_setup *setup, const struct verbs_endpoint *theirs,
                          struct buffer *reason)
 {
     if (!verbs_pair_connect(setup->pair, theirs, reason)) {
-        remember_dead_end(setup->pair, buffer_text(reason));
+        verbs_path_mark_dead(setup->pair, buffer_text(reason));
         return false;
     }
     verbs_send_route(setup->sender, (struct verbs_target){0});
@@ -130,6 +87,7 @@ static void become_ready(struct verbs_setup *setup)
 {
     struct verbs_pair *pair = setup->pair;
     setup->is_over = true;
+    verbs_path_mark_proven(pair);
     if (pair->stage == VERBS_SETTING_UP)
         pair->stage = VERBS_OPEN;
     else
@@ -145,7 +103,7 @@ static void start_over(struct verbs_setup *setup)
         verbs_pair_release(setup->pair, true);
     }
     setup->pair->stage = VERBS_SETTING_UP;
-    setup->deadline = 0;
+    setup->proof.deadline = 0;
 }
 
 /* Returns how many attempts were between the same two ports, or SIZE_MAX if one was this path. */
@@ -227,26 +185,8 @@ static void try_next_path(struct verbs_setup *setup, struct buffer reason)
         setup->tried[setup->attempts++] = path;
         setup->pair->local = path.local;
         setup->pair->remote = *path.remote;
-        setup->pair->mtu = (uint8_t)min_size(path.local->mtu, path.remote->mtu);
-    } while (is_dead_end(setup->pair, &reason) || !propose(setup, &reason));
-}
-
-static void probe_failed(struct verbs_setup *setup, const char *cause)
-{
-    struct buffer reason = {0};
-    if (setup->sender->completed > 0 && setup->pair->mtu > ETHERNET_MTU) {
-        /* Only the large packet was lost: a switch has a smaller MTU than both ports. */
-        setup->pair->mtu = ETHERNET_MTU;
-        if (propose(setup, &reason))
-            return;
-    } else {
-        buffer_printf(&reason, "no data passes ");
-        verbs_pair_describe(setup->pair, &reason);
-        buffer_printf(&reason, ": %s", cause);
-        if (!verbs_pair_abandoned(setup->pair))
-            remember_dead_end(setup->pair, buffer_text(&reason));
-    }
-    try_next_path(setup, reason);
+        setup->pair->mtu = verbs_path_mtu(setup->pair);
+    } while (verbs_path_is_dead(setup->pair, &reason) || !propose(setup, &reason));
 }
 
 void verbs_setup_free(struct verbs_setup **place)
@@ -260,23 +200,21 @@ void verbs_setup_free(struct verbs_setup **place)
 bool verbs_setup_attend(struct verbs_setup **place, bool idle)
 {
     struct verbs_setup *setup = *place;
-    if (setup->deadline == 0)
+    if (setup->proof.deadline == 0)
         return false;
-    if (setup->pair->failure) {
-        probe_failed(setup, setup->pair->failure);
-    } else if (setup->sender->completed == setup->sender->posted) {
+    struct buffer reason = {0};
+    enum verbs_verdict verdict = verbs_proof_attend(&setup->proof, setup->sender, idle, &reason);
+    if (verdict == VERBS_PROVEN) {
         struct buffer note = {0};
         put_u8(&note, NOTE_PROVEN);
         tell(setup, &note);
         become_ready(setup);
         verbs_setup_free(place);
-    } else if (idle && host_now() > setup->deadline) {
-        probe_failed(setup, "no answer came");
-    } else {
-        verbs_attend_later(setup->pair);
-        return false;
+    } else if (verdict == VERBS_DISPROVEN ||
+               (verdict == VERBS_TRY_AGAIN && !propose(setup, &reason))) {
+        try_next_path(setup, reason);
     }
-    return true;
+    return verdict != VERBS_UNDECIDED;
 }
 
 /* Those that hear a note return false if it makes no sense. */
@@ -311,7 +249,7 @@ static bool hear_try(struct verbs_setup *setup, struct reader *note)
 
     struct buffer reason = {0};
     struct buffer answer = {0};
-    if (!is_dead_end(setup->pair, &reason) && verbs_pair_create(setup->pair, &reason) &&
+    if (!verbs_path_is_dead(setup->pair, &reason) && verbs_pair_create(setup->pair, &reason) &&
         connect_pair(setup, &theirs, &reason)) {
         put_u8(&answer, NOTE_ACCEPT);
         put_endpoint(&answer, &setup->pair->ours);
@@ -328,17 +266,14 @@ static bool hear_try(struct verbs_setup *setup, struct reader *note)
 static bool hear_accept(struct verbs_setup *setup, struct reader *note)
 {
     struct verbs_endpoint theirs = get_endpoint(note);
-    if (note->failed || !setup->pair->qp || setup->deadline)
+    if (note->failed || !setup->pair->qp || setup->proof.deadline)
         return false;
     struct buffer reason = {0};
     if (!connect_pair(setup, &theirs, &reason)) {
         try_next_path(setup, reason);
         return true;
     }
-    verbs_write_scratch(setup->sender, 1);
-    verbs_write_scratch(setup->sender, verbs_mtu_bytes(setup->pair->mtu));
-    setup->deadline = host_now() + PROBE_SECONDS * second;
-    verbs_attend_later(setup->pair);
+    verbs_proof_post(&setup->proof, setup->sender);
     return true;
 }
 

@@ -5,8 +5,7 @@
  *     follower  ACCEPT     its endpoint; or REFUSE and why
  *     leader    PROVEN     once two writes have completed; otherwise TRY again, or decline
  *
- * The adapter answers a write even while its process computes, so the proof alone has a deadline.
- * Bytes after a note's known fields are ignored. */
+ * Only the proof (proof.h) has a deadline. Bytes after a note's known fields are ignored. */
 #pragma once
 
 #include "mpi/btl/verbs/send.h"
@@ -21,5 +20,5 @@ void verbs_setup_free(struct verbs_setup **place);
 
 void verbs_setup_hear(struct verbs_setup **place, struct reader note);
 
-/* Looks at the probe; idle says that no completion is waiting. Returns whether it has ended. */
+/* Looks at the proof; idle says that no completion is waiting. Returns whether it has ended. */
 bool verbs_setup_attend(struct verbs_setup **place, bool idle);
