@@ -52,7 +52,7 @@ static int act(const struct options *options)
     char **arguments = options->action_arguments.items;
     switch (options->action) {
     case ACTION_HELP:
-        options_print_help(stdout);
+        options_print_help(stdout, arguments[1]);
         return finish_printing();
     case ACTION_VERSION:
         return print_version();

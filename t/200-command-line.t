@@ -15,6 +15,8 @@ expect "parsing stops at the program" out "5 --help"
 
 run mpirun --hostfiel hosts true
 expect "an unknown option gets a suggestion" status 1 out "" err-lines 1 err-has "did you mean --hostfile?"
+run mpirun --frobnicate true
+expect "only if one is near" status 1 err-lines 1 err-has "unknown option --frobnicate" err-lacks "did you mean"
 while IFS='|' read -r words complaint; do
 	# shellcheck disable=SC2086
 	run mpirun $words </dev/null
@@ -104,8 +106,9 @@ expect "a rank that runs mpirun starts a job of its own" status 0 lines 6 out-ha
 
 run mpirun --version
 expect "--version has the words that Horovod looks for" status 0 out-has "Open MPI"
-in_help=$(mpirun --help | sed -En 's/^  (-[^ ]+( -[^ ]+)*).*/\1/p' | tr ' ' '\n' | sed 's/^-*//' | sort)
+in_help() { mpirun --help "$@" | sed -En 's/^  (-[^ ]+( -[^ ]+)*).*/\1/p' | tr ' ' '\n' | sed 's/^-*//' | sort; }
 in_manual=$(grep '^\.It Fl' "$ROOT/man/mpirun.1" | grep -o 'Fl [^ ]*' | sed 's/^Fl -*//' | sort -u)
-is "the manual has the same options as --help" "$in_manual" "$in_help"
+is "the manual has all the options of --help" "$(in_help | comm -23 - <(echo "$in_manual"))" ""
+is "and none that mpirun lacks" "$(in_help all | comm -13 - <(echo "$in_manual"))" ""
 
 done_testing

@@ -87,8 +87,9 @@ char *apply_bind_to(struct parser *parser, const struct option *option, const ch
 }
 
 /* Leaves out the transports that only Open MPI has. */
-static char *apply_btl(struct parser *parser, const char *value)
+char *apply_btl(struct parser *parser, const struct option *option, const char *value)
 {
+    (void)option;
     struct words foreign = {0};
     struct words names = {0};
     words_split(&foreign, "uct ofi usnic smcuda ugni portals4", " ");
@@ -106,78 +107,25 @@ static char *apply_btl(struct parser *parser, const char *value)
     return error;
 }
 
-/* "ssh : rsh" is a list of choices. */
-static char *apply_agent(struct parser *parser, const char *value)
-{
-    const char *end = strstr(value, " : ");
-    char *first = xstrndup(value, end ? (size_t)(end - value) : strlen(value));
-    char *error = parser_apply(parser, "agent", first);
-    free(first);
-    return error;
-}
-
-static char *parse_port(const char *value, uint32_t *number)
-{
-    if (text_to_number(value, 1, UINT16_MAX, number))
-        return NULL;
-    return xasprintf("\"%s\" is not a number from 1 to %d", value, UINT16_MAX);
-}
-
-static bool is_false(const char *value)
-{
-    return !*value || !strcmp(value, "0") || !strcasecmp(value, "false") ||
-           !strcasecmp(value, "no");
-}
-
-/* Returns the option that a key stands for, or NULL. */
-static const char *option_for_key(const char *key)
-{
-    static const char *const pairs[][2] = {
-        {"plm_rsh_args", "agent-args"},
-        {"plm_rsh_no_tree_spawn", "no-tree"},
-        {"plm_rsh_num_concurrent", "fanout"},
-        {"pls_rsh_num_concurrent", "fanout"},
-        {"btl_tcp_if_include", "tcp-include"},
-        {"btl_tcp_if_exclude", "tcp-exclude"},
-        {"btl_openib_if_include", "verbs-device"},
-        {"btl_openib_ib_service_level", "verbs-level"},
-        {"btl_openib_pkey", "verbs-pkey"},
-        {"orte_default_hostfile", "default-hostfile"},
-        {"rmaps_base_oversubscribe", "oversubscribe"},
-        {"rmaps_base_no_oversubscribe", "nooversubscribe"},
-        {"rmaps_base_mapping_policy", "map-by"},
-        {"hwloc_base_binding_policy", "bind-to"},
-        {"hwloc_base_report_bindings", "report-bindings"},
-    };
-    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
-        if (strcmp(key, pairs[i][0]) == 0)
-            return pairs[i][1];
-    }
-    return NULL;
-}
-
 char *apply_mca_key(struct parser *parser, const char *key, const char *value)
 {
     struct options *options = parser->options;
-    const char *name = option_for_key(key);
-    if (name && !option_find(name)->value)
-        return is_false(value) ? NULL : parser_apply(parser, name, NULL);
-    if (name)
-        return parser_apply(parser, name, value);
-    if (strcmp(key, "btl") == 0)
-        return apply_btl(parser, value);
-    if (!strcmp(key, "plm_rsh_agent") || !strcmp(key, "pls_rsh_agent") ||
-        !strcmp(key, "orte_rsh_agent"))
-        return apply_agent(parser, value);
-    if (strcmp(key, "btl_tcp_port_min_v4") == 0)
-        return parse_port(value, &options->port_first);
-    if (strcmp(key, "btl_tcp_port_range_v4") == 0)
-        return parse_port(value, &options->port_count);
+    const struct option *option = option_find_in(&compat_keys, key);
+    if (option)
+        return option->apply(parser, option, value);
 
-    bool true_anyway =
-        !strcmp(key, "orte_keep_fqdn_hostnames") || (!strcmp(key, "pml") && !strcmp(value, "ob1"));
+    bool true_anyway = !strcmp(key, "pml") && !strcmp(value, "ob1");
     if (!true_anyway && strcmp(value, OPEN_MPI_TRAP) != 0 &&
         !words_contain(&options->ignored_keys, key))
         words_add(&options->ignored_keys, key);
     return NULL;
+}
+
+char *apply_mca(struct parser *parser, const struct option *option, const char *key)
+{
+    (void)option;
+    const char *value = parser_take(parser);
+    if (!value)
+        return xasprintf("%s needs a value", key);
+    return text_locate(key, apply_mca_key(parser, key, value));
 }

@@ -5,7 +5,6 @@
 
 #include <string.h>
 
-#define FIELD(name) offsetof(struct options, name)
 #define PROGRAM_FIELD(name) offsetof(struct program_options, name)
 
 static void *field_of(void *record, const struct option *option)
@@ -13,7 +12,7 @@ static void *field_of(void *record, const struct option *option)
     return (char *)record + option->detail;
 }
 
-static char *set_flag(struct parser *parser, const struct option *option, const char *value)
+char *option_set_flag(struct parser *parser, const struct option *option, const char *value)
 {
     (void)value;
     *(bool *)field_of(parser->options, option) = true;
@@ -27,7 +26,7 @@ static char *parse_count(const char *value, uint32_t *count)
     return xasprintf("\"%s\" is not a number from 1 to %d", value, JOB_RANKS_MAX);
 }
 
-static char *set_count(struct parser *parser, const struct option *option, const char *value)
+char *option_set_count(struct parser *parser, const struct option *option, const char *value)
 {
     return parse_count(value, field_of(parser->options, option));
 }
@@ -51,7 +50,7 @@ static char *replace_text(char **text, const char *value)
     return *value ? NULL : xstrdup("the value is empty");
 }
 
-static char *set_text(struct parser *parser, const struct option *option, const char *value)
+char *option_set_text(struct parser *parser, const struct option *option, const char *value)
 {
     return replace_text(field_of(parser->options, option), value);
 }
@@ -110,13 +109,6 @@ static char *set_quota(struct parser *parser, const struct option *option, const
 {
     parser->options->map.quota_level = (enum level)option->detail;
     return parse_count(value ? value : "1", &parser->options->map.quota);
-}
-
-/* -bynode is --map-by node, and so on. */
-static char *map_by_name(struct parser *parser, const struct option *option, const char *value)
-{
-    (void)value;
-    return apply_map_by(parser, option, option->names + strlen("-by"));
 }
 
 static char *set_agent(struct parser *parser, const struct option *option, const char *value)
@@ -211,38 +203,21 @@ static char *export_only(struct parser *parser, const struct option *option, con
     return error;
 }
 
-static char *set_mca(struct parser *parser, const struct option *option, const char *key)
-{
-    (void)option;
-    const char *value = parser_take(parser);
-    if (!value)
-        return xasprintf("%s needs a value", key);
-    return text_locate(key, apply_mca_key(parser, key, value));
-}
-
-static char *ignore(struct parser *parser, const struct option *option, const char *value)
-{
-    (void)parser;
-    (void)option;
-    (void)value;
-    return NULL;
-}
-
-const struct option option_table[] = {
+static const struct option rows[] = {
     {.help = "Ranks and hosts"},
     {"-n -np -c", "N", set_rank_count, PROGRAM_FIELD(count), "start N ranks (default: one a slot)"},
     {"-H --host -hosts", "LIST", add_hosts, 0, "run on these: a,b:4,user@c,n[01-16]"},
     {"--hostfile -machinefile -f", "FILE", set_program_text, PROGRAM_FIELD(hostfile),
      "run on the hosts in FILE; see hostfile(5)"},
-    {"--default-hostfile", "FILE", set_text, FIELD(default_hostfile),
+    {"--default-hostfile", "FILE", option_set_text, FIELD(default_hostfile),
      "the same, unless hosts are given otherwise"},
     {"--app -configfile", "FILE", set_program_file, 0, "read the programs from FILE, one a line"},
-    {"--nolocal", NULL, set_flag, FIELD(map.no_local), "put no rank on this host"},
+    {"--nolocal", NULL, option_set_flag, FIELD(map.no_local), "put no rank on this host"},
     {"--oversubscribe", NULL, set_oversubscription, OVERSUBSCRIBE_ALLOW,
      "say nothing of more ranks than slots"},
     {"--nooversubscribe", NULL, set_oversubscription, OVERSUBSCRIBE_REFUSE,
      "refuse more ranks than slots"},
-    {"--universe-size -usize", "N", set_count, FIELD(universe_size),
+    {"--universe-size -usize", "N", option_set_count, FIELD(universe_size),
      "set MPI_UNIVERSE_SIZE (default: all slots)"},
 
     {.help = "Mapping and binding"},
@@ -250,25 +225,23 @@ const struct option option_table[] = {
     {"-pernode", NULL, set_quota, LEVEL_DEFAULT, "put one rank on each host"},
     {"-npersocket", "N", set_quota, LEVEL_PACKAGE, "put N ranks on each package"},
     {"--map-by", "POLICY", apply_map_by, 0, "slot, node, core, numa, package, ppr:N:node; :PE=N"},
-    {"-bynode", NULL, map_by_name, 0, "deal ranks to hosts in turn"},
-    {"-byslot", NULL, map_by_name, 0, "fill each host before the next"},
-    {"-bycore", NULL, map_by_name, 0, "the same, core by core"},
     {"--bind-to", "PART", apply_bind_to, 0, "none, hwthread, core, numa or package"},
-    {"--use-hwthread-cpus", NULL, set_flag, FIELD(map.binding.threads_are_cores),
+    {"--use-hwthread-cpus", NULL, option_set_flag, FIELD(map.binding.threads_are_cores),
      "count hardware threads as cores"},
-    {"--display-map", NULL, set_flag, FIELD(display_map), "say which ranks each host gets"},
-    {"--report-bindings", NULL, set_flag, FIELD(report_bindings), "say which CPUs each rank gets"},
+    {"--display-map", NULL, option_set_flag, FIELD(display_map), "say which ranks each host gets"},
+    {"--report-bindings", NULL, option_set_flag, FIELD(report_bindings),
+     "say which CPUs each rank gets"},
 
     {.help = "Environment and files"},
     {"-x", "KEY[=VALUE]", export_variable, SCOPE_FIRST_IS_JOB, "give the ranks a variable"},
     {"-genv", "KEY VALUE", set_variable, SCOPE_JOB, "the same; KEY=VALUE works too"},
     {"-env", "KEY VALUE", set_variable, SCOPE_PROGRAM, "the same, for one program"},
     {"-genvlist -envlist", "KEYS", export_only, SCOPE_JOB, "pass on only these variables"},
-    {"-genvnone -envnone", NULL, set_flag, FIELD(isolated), "pass on no variables"},
+    {"-genvnone -envnone", NULL, option_set_flag, FIELD(isolated), "pass on no variables"},
     {"--wdir -wd", "FOLDER", set_program_text, PROGRAM_FIELD(folder), "run in FOLDER"},
     {"--path", "FOLDERS", set_program_text, PROGRAM_FIELD(search),
      "look for the program here before PATH"},
-    {"-s --preload-binary", NULL, set_flag, FIELD(preload_binary),
+    {"-s --preload-binary", NULL, option_set_flag, FIELD(preload_binary),
      "send the program even to hosts that have one"},
     {"--preload-files", "FILES", add_files, FIELD(preload_files),
      "put these in each working folder for the run"},
@@ -276,11 +249,14 @@ const struct option option_table[] = {
 
     {.help = "Input and output"},
     {"--stdin", "RANK", set_input, FIELD(input_rank), "who reads stdin (default: 0), or none"},
-    {"--tag-output", NULL, set_flag, FIELD(tag_output), "start lines with [job,rank]<stream>:"},
-    {"-l -prepend-rank", NULL, set_flag, FIELD(prepend_rank), "start lines with [rank]"},
-    {"--timestamp-output", NULL, set_flag, FIELD(timestamp_output), "start lines with the time"},
-    {"--merge-stderr-to-stdout", NULL, set_flag, FIELD(merge_streams), "make the two one stream"},
-    {"--output-filename", "FOLDER", set_text, FIELD(output_folder),
+    {"--tag-output", NULL, option_set_flag, FIELD(tag_output),
+     "start lines with [job,rank]<stream>:"},
+    {"-l -prepend-rank", NULL, option_set_flag, FIELD(prepend_rank), "start lines with [rank]"},
+    {"--timestamp-output", NULL, option_set_flag, FIELD(timestamp_output),
+     "start lines with the time"},
+    {"--merge-stderr-to-stdout", NULL, option_set_flag, FIELD(merge_streams),
+     "make the two one stream"},
+    {"--output-filename", "FOLDER", option_set_text, FIELD(output_folder),
      "copy output to FOLDER/1/rank.N/stdout and stderr"},
 
     {.help = "Launch"},
@@ -289,10 +265,12 @@ const struct option option_table[] = {
     {"--agent-args -bootstrap-exec-args", "WORDS", set_agent, FIELD(agent_arguments),
      "add WORDS to that command"},
     {"-bootstrap -launcher", "KIND", set_bootstrap, 0, "ssh, rsh, slurm or fork"},
-    {"--fanout", "N", set_count, FIELD(fanout), "let each daemon start N others (default: 32)"},
-    {"--no-tree", NULL, set_flag, FIELD(no_tree), "start every daemon from this host"},
-    {"--skip-dead-hosts", NULL, set_flag, FIELD(skip_dead_hosts), "run on the hosts that answer"},
-    {"-v -verbose --debug-daemons", NULL, set_flag, FIELD(verbose),
+    {"--fanout", "N", option_set_count, FIELD(fanout),
+     "let each daemon start N others (default: 32)"},
+    {"--no-tree", NULL, option_set_flag, FIELD(no_tree), "start every daemon from this host"},
+    {"--skip-dead-hosts", NULL, option_set_flag, FIELD(skip_dead_hosts),
+     "run on the hosts that answer"},
+    {"-v -verbose --debug-daemons", NULL, option_set_flag, FIELD(verbose),
      "give a timed account of the launch"},
 
     {.help = "Time limits, in seconds (0 for none)"},
@@ -316,11 +294,7 @@ const struct option option_table[] = {
      "use only these adapters"},
     {"--verbs-level", "N", set_setting, SETTING_VERBS_LEVEL, "use this service level"},
     {"--verbs-pkey", "KEY", set_setting, SETTING_VERBS_PKEY, "use this InfiniBand partition"},
-
-    {.help = "For scripts written for other launchers"},
-    {"--mca -gmca", "KEY VALUE", set_mca, 0, "an Open MPI parameter; see mpirun(1)"},
-    {"--allow-run-as-root -genvall -envall -q --quiet", NULL, ignore, 0, "no effect"},
-    {"--prefix", "FOLDER", ignore, 0, "no effect"},
+    {"--mca -gmca", "KEY VALUE", apply_mca, 0, "set one of Open MPI's parameters"},
 
     {.help = "Instead of a program; what follows each is its own"},
     {"--pingpong", NULL, set_action, ACTION_PINGPONG, "measure latency and bandwidth"},
@@ -331,7 +305,8 @@ const struct option option_table[] = {
     {"--adopt", NULL, set_action, ACTION_ADOPT, "serve a lone program; only the library uses it"},
     {"--licenses", NULL, set_action, ACTION_LICENSES, "print the licences of what is built in"},
     {"-V --version", NULL, set_action, ACTION_VERSION, "print the version"},
-    {"-h --help", NULL, set_action, ACTION_HELP, "print this"},
+    {"-h --help", NULL, set_action, ACTION_HELP,
+     "print this; --help all adds other launchers' options"},
 };
 
-const size_t option_count = COUNT_OF(option_table);
+const struct option_list own_options = {rows, COUNT_OF(rows)};

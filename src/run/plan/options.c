@@ -13,56 +13,11 @@ enum {
     DEFAULT_DEAD_AFTER = 60 * 1000,
     DEFAULT_GRACE = 3 * 1000,
     DEFAULT_FIRST_PORT = 1024,
-    HELP_COLUMN = 30,
-    OPTION_SIZE_MAX = 64,
 };
-
-/* Copies the next of an option's names, dashes and all. Returns false after the last. */
-static bool next_name(const char **names, char name[OPTION_SIZE_MAX])
-{
-    if (!*names || !**names)
-        return false;
-    size_t size = strcspn(*names, " ");
-    snprintf(name, OPTION_SIZE_MAX, "%.*s", (int)size, *names);
-    *names += size + ((*names)[size] == ' ');
-    return true;
-}
 
 static const char *undashed(const char *word)
 {
     return word + min_size(strspn(word, "-"), 2);
-}
-
-const struct option *option_find(const char *name)
-{
-    for (size_t i = 0; i < option_count; i++) {
-        char own[OPTION_SIZE_MAX];
-        if (!option_table[i].names || !strstr(option_table[i].names, name))
-            continue;
-        for (const char *names = option_table[i].names; next_name(&names, own);) {
-            if (strcmp(undashed(own), name) == 0)
-                return &option_table[i];
-        }
-    }
-    return NULL;
-}
-
-static char *suggest(const char *word)
-{
-    char typed[OPTION_SIZE_MAX];
-    char nearest[OPTION_SIZE_MAX] = "";
-    size_t least = SIZE_MAX;
-    snprintf(typed, sizeof typed, "%s", undashed(word));
-    for (size_t i = 0; i < option_count; i++) {
-        char own[OPTION_SIZE_MAX];
-        for (const char *names = option_table[i].names; next_name(&names, own);) {
-            size_t distance = text_distance(typed, undashed(own));
-            if (distance < least)
-                memcpy(nearest, own, sizeof own);
-            least = min_size(least, distance);
-        }
-    }
-    return xasprintf("unknown option %s (did you mean %s? --help lists them all)", word, nearest);
 }
 
 const char *parser_take(struct parser *parser)
@@ -80,7 +35,9 @@ static char *apply_typed(struct parser *parser, const char *name, const char *va
 {
     const struct option *option = option_find(undashed(name));
     if (!option)
-        return suggest(name);
+        return option_suggest(name);
+    if (option->apply == option_refuse)
+        return text_locate(name, option_refuse(parser, option, value));
     if (value && !option->value)
         return xasprintf("%s takes no value", name);
     if (!value && option->value && !(value = parser_take(parser)))
@@ -160,18 +117,10 @@ static char *parse_program_file(struct parser *parser)
 static char *parse_variable(struct parser *parser, const char *key, const char *value)
 {
     static const char mca_prefix[] = "OMPI_MCA_";
-    static const char *const pairs[][2] = {
-        {"MPIEXEC_TIMEOUT", "timeout"},          {"MPIEXEC_PORT_RANGE", "tcp-ports"},
-        {"MPIEXEC_UNIVERSE_SIZE", "usize"},      {"SKIFF_AGENT", "agent"},
-        {"HYDRA_HOST_FILE", "default-hostfile"},
-    };
     if (strncmp(key, mca_prefix, strlen(mca_prefix)) == 0)
         return apply_mca_key(parser, key + strlen(mca_prefix), value);
-    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
-        if (strcmp(key, pairs[i][0]) == 0)
-            return parser_apply(parser, pairs[i][1], value);
-    }
-    return NULL;
+    const struct option *option = option_find_in(&compat_variables, key);
+    return option ? option->apply(parser, option, value) : NULL;
 }
 
 static char *parse_environment(struct parser *parser)
@@ -290,25 +239,4 @@ void options_free(struct options *options)
     words_free(&options->environment);
     words_free(&options->preload_files);
     words_free(&options->ignored_keys);
-}
-
-void options_print_help(FILE *out)
-{
-    fputs("usage: mpirun [OPTION]... PROGRAM [ARGUMENT]... [: [OPTION]... PROGRAM ...]\n"
-          "Options take one dash or two, and their value after a space or \"=\".\n",
-          out);
-    for (size_t i = 0; i < option_count; i++) {
-        const struct option *option = &option_table[i];
-        if (!option->names) {
-            fprintf(out, "\n%s:\n", option->help);
-            continue;
-        }
-        int width = fprintf(out, "  %s%s%s", option->names, option->value ? " " : "",
-                            option->value ? option->value : "");
-        if (width > HELP_COLUMN - 2) {
-            fputc('\n', out);
-            width = 0;
-        }
-        fprintf(out, "%*s%s\n", HELP_COLUMN - width, "", option->help);
-    }
 }

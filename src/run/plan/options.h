@@ -86,4 +86,5 @@ struct options {
 char *options_parse(char *const *arguments, char *const *environment, struct options *options);
 void options_free(struct options *options);
 
-void options_print_help(FILE *out);
+/* With any topic, such as "all", it adds what other launchers are told. */
+void options_print_help(FILE *out, const char *topic);

@@ -21,6 +21,9 @@ char *text_each_line(const char *path, const struct buffer *text,
 /* Splits a line as a shell would, with quotes, backslashes and comments but no expansion. */
 char *text_split_command(const char *line, struct words *words);
 
+/* Whether the word is one of "a|b|c", in either case. */
+bool text_is_one_of(const char *word, const char *choices);
+
 /* Accepts only a decimal number between the bounds. */
 bool text_to_number(const char *text, uint32_t least, uint32_t most, uint32_t *number);
 
