@@ -2,8 +2,8 @@
  * it works in any job's hands. */
 #pragma once
 
+#include "base/address.h"
 #include "control/rank.h"
-#include "mpi/link/address.h"
 
 enum {
     CARD_HOST_MAX = 255

@@ -1,4 +1,4 @@
-#include "mpi/link/address.h"
+#include "base/address.h"
 
 #include "base/alloc.h"
 #include "base/host.h"
