@@ -1,12 +1,15 @@
 #include "mpi/btl/verbs/channel.h"
 
+#include "base/alloc.h"
 #include "base/copy.h"
 #include "mpi/btl/verbs/region.h"
+#include "mpi/btl/verbs/survey.h"
 
 #include <arpa/inet.h>
 #include <string.h>
 
 enum {
+    EAGER_MAX = 4 * VERBS_FRAME_MAX,
     POLL_BATCH = 16,
     /* Every so many frames, credit is returned unless recent frames of ours have carried it. */
     REVIEW_PERIOD = VERBS_SLOTS / 4,
@@ -140,7 +143,8 @@ static bool poll_queue(struct verbs_adapter *adapter)
     return count > 0;
 }
 
-void verbs_channel_stop(struct verbs_channel *channel)
+/* Stops all traffic, and gives back the buffers, regions and ring that it used. */
+static void stop(struct verbs_channel *channel)
 {
     verbs_pair_stop(&channel->pair);
     verbs_bulk_drop(&channel->transfers);
@@ -154,7 +158,7 @@ static void report_failure(struct verbs_channel *channel)
 {
     drain_ring(channel);
     channel->pair.stage = VERBS_FAILED;
-    verbs_channel_stop(channel);
+    stop(channel);
     if (channel->heard_goodbye)
         return;
 
@@ -255,8 +259,58 @@ static void tend_adapter(struct poller *poller, uint64_t now)
     verbs_buffers_tend(adapter_of(poller)->buffers, now);
 }
 
-const struct poller_operations verbs_poller_operations = {
+static const struct poller_operations poller_operations = {
     .poll = poll_adapter, .arm = arm_adapter, .tend = tend_adapter};
+
+struct verbs_channel *verbs_channel_create(void)
+{
+    for (struct verbs_adapter *adapter = verbs_survey.adapters; adapter; adapter = adapter->next) {
+        if (!adapter->poller.operations)
+            poller_init(&adapter->poller, &poller_operations);
+    }
+    struct verbs_channel *channel = xcalloc(1, sizeof *channel);
+    channel->base =
+        (struct channel){.btl = &btl_verbs, .frame_max = VERBS_FRAME_MAX, .eager_max = EAGER_MAX};
+    verbs_pair_init(&channel->pair, &channel->base);
+    verbs_send_init(&channel->sender, &channel->pair);
+    verbs_bulk_init(&channel->transfers, &channel->sender);
+    verbs_access_init(&channel->accesses, &channel->sender);
+    channel->ring.sender = &channel->sender;
+    return channel;
+}
+
+bool verbs_channel_flushed(struct verbs_channel *channel)
+{
+    if (channel->heard_goodbye || channel->pair.stage == VERBS_FAILED)
+        return true; /* nobody is left to receive it */
+    return verbs_send_flushed(&channel->sender) && list_empty(&channel->transfers.outgoing);
+}
+
+/* A channel may have tried several adapters, so all are looked at. */
+static void rest_unused_adapters(void)
+{
+    bool any_in_use = false;
+    for (struct verbs_adapter *adapter = verbs_survey.adapters; adapter; adapter = adapter->next) {
+        if (adapter->pairs.count == 0)
+            poller_stop(&adapter->poller);
+        else
+            any_in_use = true;
+    }
+    if (!any_in_use)
+        verbs_region_forget_all(); /* nothing would let go of what the program frees from now on */
+}
+
+void verbs_channel_destroy(struct verbs_channel *channel)
+{
+    if (channel->pair.qp) {
+        stop(channel);
+        /* It may have received nothing yet, or everything. */
+        verbs_pair_release(&channel->pair, channel->setup || channel->heard_goodbye);
+    }
+    verbs_setup_free(&channel->setup);
+    free(channel);
+    rest_unused_adapters();
+}
 
 /* The rest is the short cut for a blocking receive. */
 

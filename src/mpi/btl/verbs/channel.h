@@ -24,10 +24,8 @@ static inline struct verbs_channel *verbs_channel_of(struct channel *base)
     return container_of(base, struct verbs_channel, base);
 }
 
-/* For each adapter's poller. */
-extern const struct poller_operations verbs_poller_operations;
-
+/* These do what btl.h says of their namesakes. The survey must be open. */
+struct verbs_channel *verbs_channel_create(void);
 btl_take verbs_channel_take;
-
-/* Stops all traffic, and gives back the buffers, regions and ring that it used. */
-void verbs_channel_stop(struct verbs_channel *channel);
+bool verbs_channel_flushed(struct verbs_channel *channel);
+void verbs_channel_destroy(struct verbs_channel *channel);

@@ -1,32 +1,12 @@
 /* The verbs BTL, as the link layer sees it. */
-#include "base/alloc.h"
 #include "mpi/btl/verbs/channel.h"
-#include "mpi/btl/verbs/region.h"
 #include "mpi/btl/verbs/survey.h"
 
 #include <unistd.h>
 
-enum {
-    EAGER_MAX = 4 * VERBS_FRAME_MAX,
-};
-
 static struct channel *create(struct buffer *reason)
 {
-    if (!verbs_survey_open(reason))
-        return NULL;
-    for (struct verbs_adapter *adapter = verbs_survey.adapters; adapter; adapter = adapter->next) {
-        if (!adapter->poller.operations)
-            poller_init(&adapter->poller, &verbs_poller_operations);
-    }
-    struct verbs_channel *channel = xcalloc(1, sizeof *channel);
-    channel->base =
-        (struct channel){.btl = &btl_verbs, .frame_max = VERBS_FRAME_MAX, .eager_max = EAGER_MAX};
-    verbs_pair_init(&channel->pair, &channel->base);
-    verbs_send_init(&channel->sender, &channel->pair);
-    verbs_bulk_init(&channel->transfers, &channel->sender);
-    verbs_access_init(&channel->accesses, &channel->sender);
-    channel->ring.sender = &channel->sender;
-    return &channel->base;
+    return verbs_survey_open(reason) ? &verbs_channel_create()->base : NULL;
 }
 
 static void begin(struct channel *base)
@@ -67,10 +47,7 @@ static void drain(struct channel *base)
 
 static bool flushed(struct channel *base)
 {
-    struct verbs_channel *channel = verbs_channel_of(base);
-    if (channel->heard_goodbye || channel->pair.stage == VERBS_FAILED)
-        return true; /* nobody is left to receive it */
-    return verbs_send_flushed(&channel->sender) && list_empty(&channel->transfers.outgoing);
+    return verbs_channel_flushed(verbs_channel_of(base));
 }
 
 static void describe(struct channel *base, struct buffer *text)
@@ -85,31 +62,9 @@ static void describe(struct channel *base, struct buffer *text)
     verbs_library_describe(text);
 }
 
-/* A channel may have tried several adapters, so all are looked at. */
-static void rest_unused_adapters(void)
-{
-    bool any_in_use = false;
-    for (struct verbs_adapter *adapter = verbs_survey.adapters; adapter; adapter = adapter->next) {
-        if (adapter->pairs.count == 0)
-            poller_stop(&adapter->poller);
-        else
-            any_in_use = true;
-    }
-    if (!any_in_use)
-        verbs_region_forget_all(); /* nothing would let go of what the program frees from now on */
-}
-
 static void destroy(struct channel *base)
 {
-    struct verbs_channel *channel = verbs_channel_of(base);
-    if (channel->pair.qp) {
-        verbs_channel_stop(channel);
-        /* It may have received nothing yet, or everything. */
-        verbs_pair_release(&channel->pair, channel->setup || channel->heard_goodbye);
-    }
-    verbs_setup_free(&channel->setup);
-    free(channel);
-    rest_unused_adapters();
+    verbs_channel_destroy(verbs_channel_of(base));
 }
 
 static unsigned abilities(struct channel *base)
