@@ -42,52 +42,23 @@ enum resource_type resource_type_named(const char *name)
     return type;
 }
 
-static void cpus_add(struct cpus *cpus, long cpu)
-{
-    CPU_SET_S((size_t)cpu, sizeof cpus->sets, cpus->sets);
-}
-
-/* Returns -1 if there is none. */
-static int cpus_first(const struct cpus *cpus)
-{
-    for (int cpu = 0; cpu < HARDWARE_CPUS_MAX; cpu++) {
-        if (cpus_have(cpus, cpu))
-            return cpu;
-    }
-    return -1;
-}
-
-/* Reads a list such as "0-3,8", which may be NULL, and frees it. */
-static struct cpus take_list(char *line)
-{
-    struct cpus cpus = {0};
-    for (char *at = line; at && *at >= '0' && *at <= '9'; at += *at == ',') {
-        long first = strtol(at, &at, 10);
-        long last = *at == '-' ? strtol(at + 1, &at, 10) : first;
-        for (long cpu = first; cpu <= last && cpu < HARDWARE_CPUS_MAX; cpu++)
-            cpus_add(&cpus, cpu);
-    }
-    free(line);
-    return cpus;
-}
-
 static struct cpus read_siblings(int cpu, const char *file)
 {
-    return take_list(host_read_line(SYSTEM "cpu/cpu%d/topology/%s", cpu, file));
+    return cpus_take_list(host_read_line(SYSTEM "cpu/cpu%d/topology/%s", cpu, file));
 }
 
 /* A kernel that knows nothing of NUMA has all of its memory in one node. */
 static struct cpus read_numa_node(int cpu)
 {
-    struct cpus nodes = take_list(host_read_line(SYSTEM "node/online"));
-    for (int node = 0; node < HARDWARE_CPUS_MAX; node++) {
+    struct cpus nodes = cpus_take_list(host_read_line(SYSTEM "node/online"));
+    for (int node = 0; node < CPUS_MAX; node++) {
         if (!cpus_have(&nodes, node))
             continue;
-        struct cpus cpus = take_list(host_read_line(SYSTEM "node/node%d/cpulist", node));
+        struct cpus cpus = cpus_take_list(host_read_line(SYSTEM "node/node%d/cpulist", node));
         if (cpus_have(&cpus, cpu))
             return cpus;
     }
-    return take_list(host_read_line(SYSTEM "cpu/online"));
+    return cpus_take_list(host_read_line(SYSTEM "cpu/online"));
 }
 
 static void read_caches(struct resource *resources, int cpu)
@@ -95,20 +66,14 @@ static void read_caches(struct resource *resources, int cpu)
 #define CACHE SYSTEM "cpu/cpu%d/cache/index%d/"
     char *kind;
     for (int index = 0; (kind = host_read_line(CACHE "type", cpu, index)); index++) {
-        struct cpus levels = take_list(host_read_line(CACHE "level", cpu, index));
+        struct cpus levels = cpus_take_list(host_read_line(CACHE "level", cpu, index));
         int type = RESOURCE_L1_CACHE + 1 - cpus_first(&levels);
         if (strcmp(kind, "Instruction\n") != 0 && type >= RESOURCE_L3_CACHE &&
             type <= RESOURCE_L1_CACHE)
-            resources[type].cpus = take_list(host_read_line(CACHE "shared_cpu_list", cpu, index));
+            resources[type].cpus =
+                cpus_take_list(host_read_line(CACHE "shared_cpu_list", cpu, index));
         free(kind);
     }
-}
-
-static bool cpus_within(const struct cpus *part, const struct cpus *whole)
-{
-    struct cpus both;
-    CPU_AND_S(sizeof both.sets, both.sets, part->sets, whole->sets);
-    return CPU_EQUAL_S(sizeof both.sets, both.sets, part->sets);
 }
 
 void hardware_read(struct hardware *hardware)

@@ -1,8 +1,7 @@
 /* The hardware that the calling thread is bound to, from its affinity mask and sysfs. */
 #pragma once
 
-#include <sched.h>
-#include <stdbool.h>
+#include "base/cpus.h"
 
 /* Outermost first, on most machines. Ranks exchange these numbers, so they never change. */
 enum resource_type {
@@ -15,14 +14,6 @@ enum resource_type {
     RESOURCE_CORE,
     RESOURCE_PU,
     RESOURCE_TYPES,
-};
-
-enum {
-    HARDWARE_CPUS_MAX = 8192 /* as in Linux */
-};
-
-struct cpus {
-    cpu_set_t sets[HARDWARE_CPUS_MAX / CPU_SETSIZE];
 };
 
 /* The instance of a type that has the first CPU on which the thread may run. */
@@ -40,11 +31,6 @@ struct hardware {
 
 /* What cannot be read does not exist, but the machine always does. */
 void hardware_read(struct hardware *hardware);
-
-static inline bool cpus_have(const struct cpus *cpus, int cpu)
-{
-    return CPU_ISSET_S((size_t)cpu, sizeof cpus->sets, cpus->sets);
-}
 
 /* Such as "hwloc://NUMANode". */
 const char *resource_type_uri(enum resource_type type);
