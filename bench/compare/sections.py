@@ -277,7 +277,8 @@ def own_instructions(profile: str) -> int:
 
 
 def instructions(scene: Scene) -> None:
-    """Rank 0's profile stays beside the programs, for callgrind_annotate."""
+    """Rank 0's profile stays beside the programs, for callgrind_annotate. The progress thread is
+    off, because it would take messages while the program pauses."""
     rounds, pause = (256, 5000) if scene.place.soft_roce else (512, 0)
 
     def take(skiff: Mpi) -> Figures:
@@ -286,7 +287,8 @@ def instructions(scene: Scene) -> None:
                          "--compress-strings=no", "--compress-pos=no",
                          f"--callgrind-out-file={folder}/%q{{PMI_RANK}}"]
             program = [skiff.program("instructions"), str(rounds), str(pause), f"{folder}/sent"]
-            run(skiff.launch(scene.place) + ["-n", "2"] + callgrind + program, 150)
+            options = ["-x", "SKIFF_PROGRESS=off", "-n", "2"]
+            run(skiff.launch(scene.place) + options + callgrind + program, 150)
             profile = Path(folder, "0").read_text()
         (OUTPUT / skiff.folder / f"callgrind.{scene.place.transport}").write_text(profile)
         return {"instructions:8": own_instructions(profile) / rounds}

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    WARM_ROUNDS = 64
+    WARM_ROUNDS = 512 /* enough for a busy pair's ring, and for the lock's bias */
 };
 
 static double message;
