@@ -75,12 +75,9 @@ static int act(const struct options *options)
 
 int main(int argc, char **argv)
 {
-    enum kit_language language = KIT_C;
     if (argc == 0)
         return EXIT_FAILURE;
     log_set_prefix("mpirun");
-    if (kit_is_wrapper(argv[0], &language))
-        return kit_compile(language, argv + 1);
 
     /* These three are how mpirun runs itself. */
     const char *role = argc > 1 ? argv[1] : "";
@@ -90,6 +87,10 @@ int main(int argc, char **argv)
         return pingpong_main(argc - 1, argv + 1);
     if (strcmp(role, "--check-rank") == 0)
         return check_main(argc - 1, argv + 1);
+
+    kit_command *command = kit_command_named(argv[0]);
+    if (command)
+        return command(argv + 1);
 
     struct options options;
     char *error = options_parse(argv + 1, environ, &options);

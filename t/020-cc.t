@@ -69,6 +69,28 @@ SKIFF_CC="echo gcc" run mpirun --cc -c x.c
 expect "SKIFF_CC names the compiler" status 0 out-like '^gcc -I\S+ -c x.c$'
 OMPI_CC=no-such-cc run mpirun --cc x.c
 expect "a missing compiler is named" status 127 err-has "cannot run the compiler no-such-cc"
+
+mkdir names
+ln -s "$BUILD/mpirun" names/mpicc
+ln -s mpicc names/cc
+for name in mpicc.skiff x86_64-linux-gnu-mpicc mpiicx mpicxx-skiff mpiCC mpif90 mpiexec.skiff; do ln -s "$BUILD/mpirun" "names/$name"; done
+is "a wrapper is known by part of its name" \
+	"$(for name in mpicc.skiff x86_64-linux-gnu-mpicc mpiicx mpicxx-skiff mpiCC; do "names/$name" -show | cut -d ' ' -f 1; done | xargs)" \
+	"cc cc cc c++ c++"
+run names/mpiexec.skiff -n 2 ./static
+expect "and so is the launcher" status 0 sorted "$both"
+run names/mpif90 a.f90
+expect "Fortran is refused" status 1 err-has "no Fortran"
+PATH=$PWD/names:$PATH run cc "$hello" -o masked
+run ./masked
+expect "a link called cc to the wrapper runs the real cc" status 0 out "rank 0 of 1"
+for compiler in mpicc "env mpicc"; do
+	OMPI_CC=$compiler MPICH_CC=$compiler PATH=$PWD/names:$PATH run mpicc -c "$hello"
+	expect "the compiler \"$compiler\" is refused" status 1 err-lines 1 err-has "leads back to this wrapper"
+done
+SKIFF_CC="env SKIFF_CC=cc names/mpicc" run names/mpicc -c "$hello"
+expect "but one that ends in a real compiler is not" status 0 err ""
+
 run mpirun --cc missing.c
 expect "the compiler's failure is passed on" status 1 err-has missing.c
 

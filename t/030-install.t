@@ -25,6 +25,23 @@ expect "it can install over itself" status 0 err ""
 run mpicc -showme:link
 expect "an installed wrapper uses its own installation" out-has "-L$prefix/lib "
 
+version=$(mpirun --version | grep -om 1 '[0-9]*\.[0-9.]*')
+run ompi_info --version
+expect "ompi_info gives Skiff's version" status 0 out "Skiff v$version"
+run ompi_info
+expect "and features, but none that it lacks" status 0 out-has "MPI_THREAD_MULTIPLE: yes" out-has "MCA btl: tcp" \
+	out-has "Prefix: $prefix" out-lacks "Open MPI" out-lacks cuda out-lacks ucx
+run ompi_info --parsable -l 9 --all
+expect "it says that there is no CUDA" status 0 out-like '^mca:mpi:base:param:mpi_built_with_cuda_support:value:false$'
+run ompi_info --path libdir --parseable
+expect "and where things are" status 0 out "path:libdir:$prefix/lib"
+run ompi_info --path pkglibdir
+expect "if they are anywhere" status 1 out "" err-has pkglibdir
+run mpichversion
+expect "mpichversion answers too" status 0 out-like "^Skiff Version: +$version$" out-lacks MPICH
+run mpichversion --device
+expect "and takes its options" status 0 lines 1 out-has "shm verbs tcp"
+
 cat >CMakeLists.txt <<'END'
 cmake_minimum_required(VERSION 3.10)
 project(hello C CXX)

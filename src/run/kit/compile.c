@@ -9,7 +9,11 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* The compilers that wrappers above this process are running, one a line. */
+#define CALLERS_VARIABLE "SKIFF_COMPILING"
 
 enum {
     STATUS_CANNOT_RUN = 126,
@@ -67,14 +71,6 @@ struct invocation {
     bool stops_early; /* before linking */
     bool is_static;
 };
-
-bool kit_is_wrapper(const char *program, enum kit_language *language)
-{
-    const char *name = basename(program);
-    bool is_c = strcmp(name, "mpicc") == 0;
-    *language = is_c ? KIT_C : KIT_CXX;
-    return is_c || strcmp(name, "mpicxx") == 0 || strcmp(name, "mpic++") == 0;
-}
 
 static unsigned question_of(const char *argument)
 {
@@ -183,8 +179,56 @@ static int print_line(const struct words *line)
     return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int run_line(const struct words *line, enum kit_language language)
+/* A wrapper that is itself called cc means the next one on PATH. The caller frees the result. */
+static char *find_other_than_self(const char *name)
 {
+    struct stat self = {0};
+    struct words folders = {0};
+    char *found = NULL;
+    stat("/proc/self/exe", &self);
+    words_split(&folders, getenv("PATH") ? getenv("PATH") : "", ":");
+    for (size_t i = 0; i < folders.count && !found; i++) {
+        char *path = xasprintf("%s/%s", folders.items[i], name);
+        struct stat file;
+        if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0 &&
+            (file.st_dev != self.st_dev || file.st_ino != self.st_ino))
+            found = path;
+        else
+            free(path);
+    }
+    words_free(&folders);
+    return found;
+}
+
+/* The way back may lead through ccache or a script, so only the environment can show it. Returns
+ * false if this compiler is what has called us. */
+static bool note_compiler(const char *compiler)
+{
+    struct words callers = {0};
+    words_split(&callers, getenv(CALLERS_VARIABLE) ? getenv(CALLERS_VARIABLE) : "", "\n");
+    bool is_new = !words_contain(&callers, compiler);
+    words_add(&callers, compiler);
+    char *text = words_join(&callers, "\n");
+    setenv(CALLERS_VARIABLE, text, true);
+    free(text);
+    words_free(&callers);
+    return is_new;
+}
+
+static int run_line(struct words *line, const char *compiler, enum kit_language language)
+{
+    if (!note_compiler(compiler)) {
+        const char *const *variables = compilers[language].variables;
+        log_say("the compiler \"%s\" leads back to this wrapper (name a real one in %s, %s or %s)",
+                compiler, variables[0], variables[1], variables[2]);
+        return EXIT_FAILURE;
+    }
+    /* gcc finds its own parts by the name that it is called by. */
+    char *path = compiler == compilers[language].usual ? find_other_than_self(compiler) : NULL;
+    if (path) {
+        free(line->items[0]);
+        line->items[0] = path;
+    }
     execvp(line->items[0], line->items);
     int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     log_say("cannot run the compiler %s: %m (install it, or name another in %s)", line->items[0],
@@ -202,7 +246,7 @@ int kit_compile(enum kit_language language, char **arguments)
     /* A library would count as input, and turn "mpicc -v" into a link that has no main. */
     unsigned parts = call.has_input ? PARTS_OF_COMMAND : PART_COMPILER | PART_COMPILE;
     struct words line = compose(&call, call.question ? call.question : parts, prefix);
-    int status = call.question ? print_line(&line) : run_line(&line, language);
+    int status = call.question ? print_line(&line) : run_line(&line, call.compiler, language);
     words_free(&line);
     words_free(&call.arguments);
     free(prefix);

@@ -32,6 +32,8 @@ static const struct {
     {"bin/mpicc", "mpirun"},
     {"bin/mpicxx", "mpirun"},
     {"bin/mpic++", "mpirun"},
+    {"bin/ompi_info", "mpirun"},
+    {"bin/mpichversion", "mpirun"},
     {"lib/libmpi_abi.so", "libmpi_abi.so.1"},
     {"lib/libmpi_abi.a", "libmpi.a"},
     {"lib/pkgconfig/mpi.pc", "skiff.pc"},

@@ -14,10 +14,16 @@ enum kit_language {
     KIT_CXX,
 };
 
-/* Whether a program of this name (argv[0]) is a compiler wrapper, and for which language. */
-bool kit_is_wrapper(const char *program, enum kit_language *language);
+/* The arguments are the user's alone, and end with NULL. */
+typedef int kit_command(char **arguments);
 
-/* Runs the host's compiler. The arguments are the user's alone, and end with NULL. */
+/* What a program of this name (argv[0]) does, or NULL if it is the launcher. A name that says
+ * nothing is followed through its links. */
+kit_command *kit_command_named(const char *program);
+
+kit_command kit_ompi_info, kit_mpichversion;
+
+/* Runs the host's compiler, with such arguments. */
 int kit_compile(enum kit_language language, char **arguments);
 
 int kit_install(const char *prefix);
