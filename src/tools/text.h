@@ -3,6 +3,7 @@
 
 #include <mpi.h>
 #include <sched.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,9 +13,22 @@
 enum {
     KEEP_GOING = -1, /* what an option reader returns in place of an exit status */
     STATUS_USAGE = 2,
+    WORD_MAX = 64,
     DESCRIPTION_MAX = 256,
     USUAL_COLUMNS = 80,
 };
+
+#define SET_TEXT(array, ...) set_text(array, sizeof(array), __VA_ARGS__)
+
+/* Cuts what does not fit. */
+__attribute__((format(printf, 3, 4))) static inline void set_text(char *text, size_t room,
+                                                                  const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, room, format, arguments);
+    va_end(arguments);
+}
 
 /* Options take one dash or two, as mpirun's do. Returns what follows the name, or NULL. */
 static inline const char *after_option(const char *argument, const char *name)
@@ -174,6 +188,23 @@ static inline void describe_link(int peer, char text[DESCRIPTION_MAX])
     MPI_Info_free(&info);
     if (!found)
         snprintf(text, DESCRIPTION_MAX, "unknown");
+}
+
+/* Gives the value of one of a link's words, which is empty if it has none. */
+static inline void link_value(const char *link, const char *key, char value[DESCRIPTION_MAX])
+{
+    char start[WORD_MAX];
+    SET_TEXT(start, " %s=", key);
+    const char *found = strstr(link, start);
+    found = found ? found + strlen(start) : "";
+    set_text(value, DESCRIPTION_MAX, "%.*s", (int)strcspn(found, " "), found);
+}
+
+static inline double link_number(const char *link, const char *key)
+{
+    char value[DESCRIPTION_MAX];
+    link_value(link, key, value);
+    return strtod(value, NULL);
 }
 
 /* Writes the first line of the MPI library's account of itself. */

@@ -5,12 +5,9 @@
 #pragma once
 
 #include "../measure.h"
-#include "../text.h"
-
-#include <stdarg.h>
+#include "../sysfs.h"
 
 enum {
-    WORD_MAX = 64,
     REASON_MAX = 512,
     INTERFACES_MAX = 16, /* of a host; more are not reported */
     PORTS_MAX = 16,
@@ -26,18 +23,6 @@ struct check_options {
     bool all_pairs;
     bool json;
 };
-
-#define SET_TEXT(array, ...) set_text(array, sizeof(array), __VA_ARGS__)
-
-/* Cuts what does not fit. */
-__attribute__((format(printf, 3, 4))) static inline void set_text(char *text, size_t room,
-                                                                  const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, room, format, arguments);
-    va_end(arguments);
-}
 
 /* survey.c: what a host has */
 
@@ -84,9 +69,6 @@ extern const char *const survey_port_counters[];
 
 void survey_host(struct host *host);
 int survey_active_ports(const struct host *host);
-
-/* The rate of the link that describe_link spoke of, or 0 if it has none. */
-double survey_link_gbps(const char *link);
 
 struct tcp_counts {
     double sent;

@@ -124,7 +124,7 @@ static struct outcome measure_link(const struct order *order)
     watch_for_stall(order);
     if (pair_note(&pair, greeting_finish(greeting_start(pair.peer)))) {
         describe_link(pair.peer, outcome.link);
-        outcome.gbps = survey_link_gbps(outcome.link);
+        outcome.gbps = link_gbps(outcome.link);
         struct tcp_counts before = survey_tcp();
         outcome.latency = measure_latency(&pair, SMALL_BYTES, order->seconds / 2);
         measure_bandwidths(&pair, order->seconds, &outcome);

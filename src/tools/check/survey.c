@@ -36,26 +36,6 @@ const char *const survey_port_counters[] = {
 
 _Static_assert(sizeof survey_port_counters / sizeof(char *) <= COUNTERS_MAX, "too many counters");
 
-/* Gives a file's first line, which is empty if there is no such file. */
-static void read_word(const char *folder, const char *name, char word[WORD_MAX])
-{
-    char path[PAGE_BYTES];
-    SET_TEXT(path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    if (!file || !fgets(word, WORD_MAX, file))
-        *word = '\0';
-    word[strcspn(word, "\n")] = '\0';
-    if (file)
-        fclose(file);
-}
-
-static double read_number(const char *folder, const char *name)
-{
-    char word[WORD_MAX];
-    read_word(folder, name, word);
-    return strtod(word, NULL);
-}
-
 static void read_counters(const char *folder, const char *const *names, double *counters)
 {
     for (; *names; names++)
@@ -99,14 +79,6 @@ static void survey_cpus(struct host *host)
     }
     globfree(&found);
     host->threads = (int)sysconf(_SC_NPROCESSORS_ONLN);
-}
-
-static double interface_gbps(const char *name)
-{
-    char folder[DESCRIPTION_MAX];
-    SET_TEXT(folder, "/sys/class/net/%s", name);
-    double megabits = read_number(folder, "speed");
-    return megabits > 0 ? megabits / 1e3 : 0;
 }
 
 static bool is_routable(const struct ifaddrs *entry)
@@ -229,20 +201,6 @@ int survey_active_ports(const struct host *host)
     for (int i = 0; i < host->port_count; i++)
         count += host->ports[i].active;
     return count;
-}
-
-double survey_link_gbps(const char *link)
-{
-    const char *rate = strstr(link, " gbps=");
-    if (rate)
-        return strtod(rate + strlen(" gbps="), NULL);
-    const char *interface = strstr(link, " interface=");
-    if (!interface)
-        return 0;
-    interface += strlen(" interface=");
-    char name[WORD_MAX];
-    SET_TEXT(name, "%.*s", (int)strcspn(interface, " "), interface);
-    return interface_gbps(name);
 }
 
 /* These files have a line of names and then a line of values, which both start with the key. */
