@@ -4,8 +4,8 @@
 #define _GNU_SOURCE
 #endif
 
+#include "diagnosis.h"
 #include "measure.h"
-#include "text.h"
 
 #include <math.h>
 
@@ -19,6 +19,13 @@ enum {
 
 /* Once a message takes this long, one of twice the size would keep the user waiting. */
 static const double slow_message_seconds = 0.25;
+
+/* Below this share of the link's rate, causes are looked for. Packets' headers take up to 8%. */
+static const double low_share = 0.8;
+
+/* A large message waits some four latencies for its rendezvous, so to reach that share it must be
+ * on the wire for so many. */
+static const double latencies_for_full_rate = 16;
 
 static const char help[] =
     "usage: mpirun [-H HOST,HOST] [--btl LIST] --pingpong [OPTION...]\n"
@@ -45,6 +52,18 @@ struct end {
     char host[MPI_MAX_PROCESSOR_NAME];
     char cpus[DESCRIPTION_MAX];
     char link[DESCRIPTION_MAX];
+    double gbps; /* of one rail, or 0 */
+    struct causes causes;
+};
+
+/* How a run compares with the link's rate. */
+struct verdict {
+    double megabytes; /* a second: the best of any size, in one direction */
+    double latency;   /* of an empty message */
+    int rails;
+    double gbps; /* of all rails, or 0 if the link has no rate */
+    double share;
+    struct causes causes; /* none unless the share is low */
 };
 
 struct row {
@@ -122,7 +141,6 @@ static void print_json_header(const struct end ends[2], const char *library)
     printf("{\"transport\": \"%.*s\"", (int)strcspn(ends[0].link, " "), ends[0].link);
     print_json_two("hosts", ends[0].host, ends[1].host, print_json_string);
     print_json_two("cpus", ends[0].cpus, ends[1].cpus, print_json_string);
-    print_json_two("links", ends[0].link, ends[1].link, print_json_link);
     fputs(",\n \"library\": ", stdout);
     print_json_string(library);
     fputs(",\n \"results\": [", stdout);
@@ -141,6 +159,22 @@ static void print_json_row(const struct row *row, const struct options *options)
     if (options->rate)
         printf(", \"messages_per_s\": %.1f", row->one_way);
     putchar('}');
+}
+
+static void print_json_verdict(const struct end ends[2], struct verdict *verdict)
+{
+    print_json_two("links", ends[0].link, ends[1].link, print_json_link);
+    if (verdict->gbps == 0)
+        return;
+    printf(",\n \"link_gbps\": %g, \"share_of_link\": %.4f,\n \"likely_causes\": [", verdict->gbps,
+           verdict->share);
+    char *text = verdict->causes.text;
+    char *rest = NULL;
+    for (char *cause = strtok_r(text, "\n", &rest); cause; cause = strtok_r(NULL, "\n", &rest)) {
+        fputs(cause == text ? "" : ", ", stdout);
+        print_json_string(cause);
+    }
+    putchar(']');
 }
 
 /* Returns the width that is left for a bar. */
@@ -220,17 +254,78 @@ static struct row measure_row(struct pair *pair, int size, const struct options 
     return row;
 }
 
-static void introduce(struct pair *pair, struct end ends[2])
+static void print_verdict(struct verdict *verdict)
+{
+    if (verdict->gbps == 0)
+        return;
+    printf("\nThe best, %.1f MB/s, is %.0f%% of the link's %g Gbit/s", verdict->megabytes,
+           100 * verdict->share, verdict->gbps);
+    if (verdict->rails > 1)
+        printf(" over %d rails", verdict->rails);
+    char *text = verdict->causes.text;
+    if (verdict->share >= low_share)
+        puts(".");
+    else
+        puts(*text ? ". Likely causes:" : ". These hosts show no cause; the fabric may be busy.");
+    char *rest = NULL;
+    for (char *cause = strtok_r(text, "\n", &rest); cause; cause = strtok_r(NULL, "\n", &rest))
+        printf("  %s\n", cause);
+}
+
+/* Which adapter a link uses is known only once it has been made. But its buffers are then pinned
+ * where the rank was running, so the rank first goes near those that it might use. */
+static void settle_in(struct pair *pair)
+{
+    cpu_set_t given;
+    CPU_ZERO(&given);
+    sched_getaffinity(0, sizeof given, &given);
+    bind_near_active_ports();
+    pair_agree(pair, 1);
+    sched_setaffinity(0, sizeof given, &given);
+
+    char link[DESCRIPTION_MAX];
+    describe_link(pair->peer, link);
+    bind_near_link(link);
+}
+
+static void describe_ends(struct pair *pair, struct end ends[2])
 {
     struct end self = {0};
     int size = 0;
-    pair_agree(pair, 1);
     MPI_Get_processor_name(self.host, &size);
-    describe_cpus(self.cpus);
     describe_link(pair->peer, self.link);
+    describe_cpus(self.cpus);
+    self.gbps = link_gbps(self.link);
+    SET_TEXT(self.causes.host, "%s", self.host);
+    diagnose_end(self.link, &self.causes);
     ends[0] = self;
     MPI_Sendrecv(&self, sizeof self, MPI_BYTE, pair->peer, TAG_CONTROL, &ends[1], sizeof self,
                  MPI_BYTE, pair->peer, TAG_CONTROL, pair->comm, MPI_STATUS_IGNORE);
+}
+
+static void note_row(struct verdict *verdict, const struct row *row)
+{
+    if (row->size == 0)
+        verdict->latency = row->latency.median;
+    verdict->megabytes = fmax(verdict->megabytes, pingpong_megabytes(row));
+    verdict->megabytes = fmax(verdict->megabytes, megabytes(row, row->one_way));
+}
+
+static void judge(struct verdict *verdict, const struct end ends[2], int largest)
+{
+    verdict->rails = (int)fmax(1, link_number(ends[0].link, "rails"));
+    verdict->gbps = verdict->rails * fmin(ends[0].gbps, ends[1].gbps);
+    double bytes_a_second = verdict->gbps * 1e9 / CHAR_BIT;
+    verdict->share = verdict->gbps > 0 ? verdict->megabytes * 1e6 / bytes_a_second : 1;
+    if (verdict->share >= low_share)
+        return;
+    struct causes *causes = &verdict->causes;
+    bool alike = strcmp(ends[0].causes.text, ends[1].causes.text) == 0;
+    SET_TEXT(causes->text, "%s%s", ends[0].causes.text, alike ? "" : ends[1].causes.text);
+    diagnose_link(ends[0].link, causes);
+    if (largest / bytes_a_second < latencies_for_full_rate * verdict->latency)
+        add_cause(causes, "messages of %d bytes are too short to fill it (raise --max-size)",
+                  largest);
 }
 
 /* Sizes double, and the largest is measured even if it is not a power of two. */
@@ -245,7 +340,8 @@ static void run_pair(struct pair *pair, const struct options *options)
 {
     struct end ends[2];
     char library[DESCRIPTION_MAX];
-    introduce(pair, ends);
+    settle_in(pair);
+    describe_ends(pair, ends);
     describe_library(library);
     bool table = pair->leads && !options->json;
     bool json = pair->leads && options->json;
@@ -253,10 +349,12 @@ static void run_pair(struct pair *pair, const struct options *options)
     if (json)
         print_json_header(ends, library);
 
+    struct verdict verdict = {0};
     int largest = (int)options->max_size;
     int size = 0;
     for (;; size = next_size(size, largest)) {
         struct row row = measure_row(pair, size, options);
+        note_row(&verdict, &row);
         if (table)
             print_row(&row, options, room);
         if (json)
@@ -264,10 +362,17 @@ static void run_pair(struct pair *pair, const struct options *options)
         if (size == largest || pair_agree(pair, row.latency.median > slow_message_seconds))
             break;
     }
+    describe_ends(pair, ends); /* large messages may have brought up more rails */
+    judge(&verdict, ends, size);
     if (table && size < largest)
         puts("Larger messages were left out: on this link each would take over half a second.");
-    if (json)
-        printf("],\n \"complete\": %s}\n", size == largest ? "true" : "false");
+    if (table)
+        print_verdict(&verdict);
+    if (json) {
+        putchar(']');
+        print_json_verdict(ends, &verdict);
+        printf(",\n \"complete\": %s}\n", size == largest ? "true" : "false");
+    }
 }
 
 int main(int argc, char **argv)

@@ -132,8 +132,9 @@ static inline void print_json_link(const char *link)
         fputs(separator, stdout);
         print_json_string(key);
         fputs(": ", stdout);
-        if (!strcmp(key, "port") || !strcmp(key, "gbps") || !strcmp(key, "mtu"))
-            printf("%g", strtod(value, NULL));
+        if (!strcmp(key, "port") || !strcmp(key, "gbps") || !strcmp(key, "mtu") ||
+            !strcmp(key, "rails") || !strcmp(key, "memlock_kib"))
+            printf("%.10g", strtod(value, NULL));
         else
             print_json_string(value);
         separator = ", ";

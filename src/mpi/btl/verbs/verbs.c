@@ -60,6 +60,9 @@ static void describe(struct channel *base, struct buffer *text)
         buffer_printf(text, ".%zu", megabits % 1000 / 100);
     buffer_printf(text, " mtu=%u", verbs_mtu_bytes(pair->mtu));
     verbs_library_describe(text);
+    buffer_printf(text, " ring=%s", pair->may_have_ring ? "on" : "off");
+    if (verbs_survey.locked_max != SIZE_MAX)
+        buffer_printf(text, " memlock_kib=%zu", verbs_survey.locked_max >> 10);
 }
 
 static void destroy(struct channel *base)
