@@ -30,7 +30,7 @@ done <<-'END'
 	true :|a colon must stand between two programs
 	--timeout soon true|not a number of seconds
 	--map-by rack true|"rack" is not slot, node
-	--bind-to board true|"board" is not none
+	--bind-to rack true|"rack" is not none
 	--btl shm,pigeon true|[^]shm,verbs,tcp
 	--tcp-ports 90-80 true|FIRST-LAST
 	--iface 10.0.0.0/33 true|NAME|CIDR

@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/map.h"
 
+#include <stdio.h>
+
 static void put_program(struct buffer *out, const struct order_program *program)
 {
     put_words(out, &program->arguments);
@@ -64,6 +66,44 @@ static void get_runs(struct reader *in, struct order *order)
         in->failed = true;
 }
 
+static void put_binding(struct buffer *out, const struct binding_policy *binding)
+{
+    put_u8(out, (uint8_t)binding->map);
+    put_u8(out, (uint8_t)binding->bind);
+    put_u8(out, (uint8_t)binding->rank);
+    put_u32(out, binding->map_group);
+    put_u32(out, binding->group);
+    put_u32(out, binding->width);
+    put_u32(out, binding->block);
+    put_u8(out, binding->threads_are_cores);
+    put_u8(out, binding->overload);
+    put_u8(out, binding->optional);
+    put_u8(out, binding->ordered);
+    put_u8(out, binding->in_turn);
+    put_u8(out, binding->physical);
+    put_string(out, binding->cpus);
+    put_string(out, binding->user);
+}
+
+static void get_binding(struct reader *in, struct binding_policy *binding)
+{
+    binding->map = get_u8(in);
+    binding->bind = get_u8(in);
+    binding->rank = get_u8(in);
+    binding->map_group = get_u32(in);
+    binding->group = get_u32(in);
+    binding->width = get_u32(in);
+    binding->block = get_u32(in);
+    binding->threads_are_cores = get_u8(in);
+    binding->overload = get_u8(in);
+    binding->optional = get_u8(in);
+    binding->ordered = get_u8(in);
+    binding->in_turn = get_u8(in);
+    binding->physical = get_u8(in);
+    snprintf(binding->cpus, sizeof binding->cpus, "%s", get_string(in));
+    snprintf(binding->user, sizeof binding->user, "%s", get_string(in));
+}
+
 void put_order(struct buffer *out, const struct order *order)
 {
     put_u32(out, order->size);
@@ -76,11 +116,8 @@ void put_order(struct buffer *out, const struct order *order)
     put_u8(out, order->report_bindings);
     put_u8(out, order->always_send);
     put_u8(out, order->mpich_abi);
-    put_u8(out, (uint8_t)order->binding.map);
-    put_u8(out, (uint8_t)order->binding.bind);
-    put_u32(out, order->binding.width);
-    put_u32(out, order->binding.block);
-    put_u8(out, order->binding.threads_are_cores);
+    put_binding(out, &order->binding);
+    put_words(out, &order->rank_slots);
     put_words(out, &order->environment);
     put_u32(out, order->program_count);
     for (uint32_t i = 0; i < order->program_count; i++)
@@ -104,11 +141,8 @@ bool get_order(struct reader *in, struct order *order)
     order->report_bindings = get_u8(in);
     order->always_send = get_u8(in);
     order->mpich_abi = get_u8(in);
-    order->binding.map = get_u8(in);
-    order->binding.bind = get_u8(in);
-    order->binding.width = get_u32(in);
-    order->binding.block = get_u32(in);
-    order->binding.threads_are_cores = get_u8(in);
+    get_binding(in, &order->binding);
+    get_words(in, &order->rank_slots);
     get_words(in, &order->environment);
     order->program_count = get_count(in, 3 * sizeof(uint64_t));
     order->programs = xcalloc(order->program_count, sizeof *order->programs);
@@ -130,6 +164,7 @@ void order_free(struct order *order)
         free(order->programs[i].folder);
         free(order->programs[i].search);
     }
+    words_free(&order->rank_slots);
     words_free(&order->environment);
     free(order->parent_port);
     free(order->programs);

@@ -7,6 +7,7 @@
 enum {
     JOB_RANKS_MAX = 1 << 24,
     NO_RANK = JOB_RANKS_MAX,
+    POLICY_TEXT_SIZE = 4096,
 };
 
 /* The parts of a node that ranks are mapped or bound to. */
@@ -15,16 +16,30 @@ enum level {
     LEVEL_NONE,
     LEVEL_THREAD,
     LEVEL_CORE,
+    LEVEL_L1,
+    LEVEL_L2,
+    LEVEL_L3,
     LEVEL_NUMA,
     LEVEL_PACKAGE,
+    LEVEL_COUNT,
 };
 
 struct binding_policy {
     enum level map;
     enum level bind;
-    uint32_t width; /* cores for each rank, or 0 for an equal share */
+    enum level rank;    /* ranks go round these parts; with LEVEL_NONE, those that are mapped to */
+    uint32_t map_group; /* so many neighbouring parts are mapped to as one, unless it is 0 */
+    uint32_t group;     /* and so many are bound to */
+    uint32_t width;     /* cores for each rank, or 0 for an equal share */
     uint32_t block; /* consecutive ranks for each part that is mapped to, or 0 for one in turn */
     bool threads_are_cores;
+    bool overload;               /* ranks that outnumber the cores share them, and stay bound */
+    bool optional;               /* the ranks may run unbound if the system refuses */
+    bool ordered;                /* each rank gets the next of the listed cores */
+    bool in_turn;                /* each rank gets the next CPU, by the system's numbers */
+    bool physical;               /* a rankfile has the system's numbers */
+    char cpus[POLICY_TEXT_SIZE]; /* the cores that the job may use, or empty for all */
+    char user[POLICY_TEXT_SIZE]; /* each rank's CPUs as Hydra lists them, or empty */
 };
 
 struct order_program {
@@ -61,6 +76,7 @@ struct order {
     bool always_send; /* the head's program runs even where a node has its own */
     bool mpich_abi;
     struct binding_policy binding;
+    struct words rank_slots;  /* from a rankfile: the cores of each rank, or no words */
     struct words environment; /* KEY=VALUE, on top of the node's own; the last of a key wins */
     uint32_t program_count;
     struct order_program *programs;

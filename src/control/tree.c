@@ -8,6 +8,7 @@ void put_tree_settings(struct buffer *out, const struct tree_settings *settings)
     put_words(out, &settings->agent);
     put_u32(out, settings->dead_after);
     put_u32(out, settings->credit);
+    put_u8(out, settings->count_caches);
 }
 
 void get_tree_settings(struct reader *in, struct tree_settings *settings)
@@ -15,6 +16,7 @@ void get_tree_settings(struct reader *in, struct tree_settings *settings)
     get_words(in, &settings->agent);
     settings->dead_after = get_u32(in);
     settings->credit = get_u32(in);
+    settings->count_caches = get_u8(in);
 }
 
 void put_branch_target(struct buffer *out, const struct branch_target *target)
@@ -47,6 +49,8 @@ void put_node_facts(struct buffer *out, const struct node_facts *facts)
     put_u32(out, facts->cores);
     put_u32(out, facts->numas);
     put_u32(out, facts->packages);
+    for (size_t i = 0; i < COUNT_OF(facts->caches); i++)
+        put_u32(out, facts->caches[i]);
     put_u32(out, facts->kernel_threads);
 }
 
@@ -58,6 +62,8 @@ void get_node_facts(struct reader *in, struct node_facts *facts)
     facts->cores = get_u32(in);
     facts->numas = get_u32(in);
     facts->packages = get_u32(in);
+    for (size_t i = 0; i < COUNT_OF(facts->caches); i++)
+        facts->caches[i] = get_u32(in);
     facts->kernel_threads = get_u32(in);
 }
 

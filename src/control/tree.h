@@ -78,6 +78,7 @@ struct tree_settings {
     struct words agent;
     uint32_t dead_after; /* milliseconds; 0 for never */
     uint32_t credit;     /* bytes of output that may be on their way to the head */
+    bool count_caches;   /* a survey is to count those too */
 };
 
 struct branch_target {
@@ -97,6 +98,7 @@ struct node_facts {
     uint32_t cores;    /* these three likewise, or 0 without a survey */
     uint32_t numas;
     uint32_t packages;
+    uint32_t caches[3];      /* by level, or 0 unless they were to be counted */
     uint32_t kernel_threads; /* allowed or not */
 };
 

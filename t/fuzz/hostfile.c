@@ -24,6 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct buffer text = {0};
     struct host_list list = {0};
     buffer_append(&text, bytes, size);
+    list.allows_relative = size % 2;
     check_and_free(&list, hosts_parse_file(&list, "hosts", &text));
     check_and_free(&list, hosts_parse_list(&list, buffer_text(&text)));
     buffer_free(&text);

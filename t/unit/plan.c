@@ -3,6 +3,7 @@
 #include "lib/tap.h"
 #include "run/plan/allocation.h"
 #include "run/plan/binding.h"
+#include "run/plan/cpu_list.h"
 
 enum {
     TRIALS = 2000,
@@ -48,6 +49,15 @@ static void both_dialects_are_read(void)
                "fe80::1%eth0=0 ::2=4 u@fd00::3=0 ::4=2 fd00::=2");
 }
 
+static void rarer_forms_are_read(void)
+{
+    CHECK_TEXT(HOSTFILE("a slots=0\nb:0\nc:2:eth0\nd slots=auto\na"), "c=2 d=0 a=0");
+    CHECK_TEXT(HOSTFILE("a count=1 max-cpu=2\nb user-name=u max_slots=0"), "a=1/2 u@b=0");
+    CHECK_TEXT(HOSTFILE("n[1-3] slots=2 max_slots=3\n^n2\nn1"), "n1=3/3 n3=2/3");
+    CHECK_TEXT(HOSTFILE("a // b\n/* c\nd # */ e /* f */ slots=2"), "a=0 e=2");
+    CHECK_TEXT(HOSTFILE("rank 0=a slot=0:1\nrank 1 = a slot = 2\nrank slots=3"), "a=2 rank=3");
+}
+
 static void ranges_expand_and_repeats_add_up(void)
 {
     CHECK_TEXT(HOSTFILE("n[08-10,1]:2"), "n08=2 n09=2 n10=2 n1=2");
@@ -58,7 +68,9 @@ static void ranges_expand_and_repeats_add_up(void)
 static void bad_lines_are_named(void)
 {
     CHECK_TEXT(HOSTFILE("a\r\n\r\n-x"), "f:3: \"-x\" is not a host name");
-    CHECK_TEXT(HOSTFILE("a slots=0"), "f:1: slots must be a number from 1 to 1048576, not \"0\"");
+    CHECK_TEXT(HOSTFILE("a slots=-1"), "f:1: slots must be a number from 0 to 1048576, not \"-1\"");
+    CHECK_TEXT(HOSTFILE("a slots=0"), "the hostfile f names no host");
+    CHECK_TEXT(HOSTFILE("a /* b"), "f: a /* has no */");
     CHECK_TEXT(HOSTFILE("a slots=4 max_slots=2"), "f:1: max_slots=2 is below slots=4");
     CHECK_TEXT(HOSTFILE("a\033[2J"), "f:1: \"a\\x1b[2J\" has a [ with no ]");
     CHECK_TEXT(HOSTFILE("n[1-999999]"), "f:1: there are more than 65536 hosts");
@@ -130,7 +142,9 @@ static void mapping_keeps_to_limits_and_uses_slots_first(void)
         }
         bool fits = count <= map_capacity(rooms, room_count);
         enum map_order order = (enum map_order)tap_random(MAP_BY_NODE + 1);
-        if (!CHECK_EQUAL(map_ranks(order, rooms, room_count, count, places), count <= most) ||
+        if (!CHECK_EQUAL(
+                map_ranks(&(struct map_policy){.order = order}, rooms, room_count, count, places),
+                count <= most) ||
             count > most)
             continue;
         for (uint32_t i = 0; i < room_count; i++) {
@@ -140,6 +154,52 @@ static void mapping_keeps_to_limits_and_uses_slots_first(void)
         for (uint32_t rank = 1; rank < count && order != MAP_BY_NODE; rank++)
             CHECK(places[rank - 1] <= places[rank]);
     }
+}
+
+static void each_host_keeps_its_share_whatever_the_ranking(void)
+{
+    for (int trial = 0; trial < TRIALS; trial++) {
+        struct room rooms[ROOMS_MAX];
+        uint32_t places[RANKS_MAX];
+        uint32_t room_count = 1 + (uint32_t)tap_random(ROOMS_MAX);
+        uint32_t count = 1 + (uint32_t)tap_random(RANKS_MAX);
+        struct map_policy policy = {.order = (enum map_order)tap_random(MAP_SPAN + 1),
+                                    .ranking = (enum ranking)tap_random(RANKING_SPAN + 1),
+                                    .quota = (uint32_t)tap_random(3),
+                                    .in_rounds = tap_random(2)};
+        for (uint32_t i = 0; i < room_count; i++)
+            rooms[i] = (struct room){.slots = 1 + (uint32_t)tap_random(8),
+                                     .quota = policy.quota,
+                                     .map_parts = (uint32_t)tap_random(3),
+                                     .rank_parts = (uint32_t)tap_random(3),
+                                     .stated = true};
+        CHECK(map_ranks(&policy, rooms, room_count, count, places));
+        for (uint32_t rank = 0; rank < count; rank++)
+            rooms[places[rank]].used--;
+        for (uint32_t i = 0; i < room_count; i++)
+            CHECK_EQUAL(rooms[i].used, 0);
+    }
+}
+
+static void a_list_of_cpus_is_read_as_hwloc_writes_it(void)
+{
+    hwloc_bitmap_t written = hwloc_bitmap_alloc();
+    hwloc_bitmap_t read = hwloc_bitmap_alloc();
+    for (int trial = 0; trial < TRIALS; trial++) {
+        hwloc_bitmap_zero(read);
+        hwloc_bitmap_only(written, (unsigned)tap_random(300));
+        for (uint64_t left = tap_random(200); left > 0; left--)
+            hwloc_bitmap_set(written, (unsigned)tap_random(300));
+        char *text = NULL;
+        hwloc_bitmap_list_asprintf(&text, written);
+        CHECK(cpu_list_to_set(text, read) && hwloc_bitmap_isequal(read, written));
+        CHECK(cpu_list_each_slot(text, NULL, NULL));
+        text[tap_random(strlen(text))] = *ANY_OF("x", " ", "+", ".");
+        CHECK(!cpu_list_to_set(text, NULL));
+        free(text);
+    }
+    hwloc_bitmap_free(written);
+    hwloc_bitmap_free(read);
 }
 
 static void check_shares(hwloc_topology_t topology, hwloc_const_cpuset_t allowed, uint32_t count)
@@ -163,7 +223,7 @@ static void check_shares(hwloc_topology_t topology, hwloc_const_cpuset_t allowed
 static void default_shares_are_equal_whole_cores_that_never_overlap(void)
 {
     setenv("HWLOC_SYNTHETIC", "package:2 [numa] core:12 pu:2", 1);
-    hwloc_topology_t topology = binding_load_topology();
+    hwloc_topology_t topology = binding_load_topology(true);
     hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
     for (int trial = 0; trial < TRIALS / 10; trial++) {
         hwloc_bitmap_zero(allowed);
@@ -180,7 +240,7 @@ static void default_shares_are_equal_whole_cores_that_never_overlap(void)
 static void a_policy_that_does_not_restrict_leaves_every_cpu(void)
 {
     setenv("HWLOC_SYNTHETIC", "package:2 [numa] core:3 pu:2", 1);
-    hwloc_topology_t topology = binding_load_topology();
+    hwloc_topology_t topology = binding_load_topology(true);
     hwloc_const_cpuset_t all = hwloc_topology_get_topology_cpuset(topology);
     for (int trial = 0; trial < TRIALS; trial++) {
         struct binding_policy policy = {.map = (enum level)tap_random(LEVEL_PACKAGE + 1),
@@ -216,11 +276,14 @@ static void soft_counts_follow_the_standard(void)
 int main(void)
 {
     TEST(both_dialects_are_read);
+    TEST(rarer_forms_are_read);
     TEST(ranges_expand_and_repeats_add_up);
     TEST(bad_lines_are_named);
     TEST(a_hostfile_means_the_same_however_it_is_saved);
     TEST(slurm_describes_its_allocation);
     TEST(mapping_keeps_to_limits_and_uses_slots_first);
+    TEST(each_host_keeps_its_share_whatever_the_ranking);
+    TEST(a_list_of_cpus_is_read_as_hwloc_writes_it);
     TEST(default_shares_are_equal_whole_cores_that_never_overlap);
     TEST(a_policy_that_does_not_restrict_leaves_every_cpu);
     TEST(soft_counts_follow_the_standard);

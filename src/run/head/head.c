@@ -12,6 +12,7 @@
 #include "run/head/placing.h"
 #include "run/head/run.h"
 #include "run/node/daemon.h"
+#include "run/plan/binding.h"
 #include "run/tree/branch.h"
 #include "run/tree/process.h"
 #include "run/tree/router.h"
@@ -146,6 +147,7 @@ static void start_tree(const struct options *options, int link, pid_t daemon)
     struct tree_settings tree = {
         .agent = options->agent,
         .dead_after = options->dead_after,
+        .count_caches = binding_needs_caches(&options->map.binding),
         .credit = (uint32_t)min_size(
             max_size(CREDIT_TOTAL / this_run.pool.hosts.count, STREAM_BLOCK), CREDIT_MAX),
     };
@@ -176,6 +178,8 @@ void head_main(const struct options *options)
         refuse(xasprintf("cannot start a daemon: %m (raise ulimit -u or -v)"));
     start_tree(options, link, daemon);
 
+    for (size_t i = 0; i < options->notices.count; i++)
+        say("%s", options->notices.items[i]);
     if (options->ignored_keys.count) {
         char *keys = words_join(&options->ignored_keys, ", ");
         say("these MCA parameters have no effect in Skiff: %s", keys);

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "run/head/cluster.h"
+#include "run/head/display.h"
 #include "run/head/ending.h"
 #include "run/head/input.h"
 #include "run/head/output.h"
@@ -182,23 +183,36 @@ static void brief_built_in(struct order *order)
     add_variable(order, "SKIFF_DEAD_HOSTS", &text);
 }
 
-static void display_map(const struct job *job)
+/* What Open MPI tells ranks of their job, and scripts look for. */
+static void describe_job(struct order *order)
 {
-    struct buffer *ranks = xcalloc(pool->hosts.count, sizeof *ranks);
-    for (uint32_t rank = 0; rank < job->size; rank++)
-        put_u32(&ranks[job->ranks[rank].node], rank);
-    for (uint32_t i = 0; i < pool->offer_count; i++) {
-        uint32_t node = pool->offer[i];
-        uint32_t slots = pool_slots(pool, node, &job->plan.policy);
-        struct buffer text = {0};
-        format_ranks(&text, (uint32_t *)ranks[node].data, ranks[node].size / sizeof(uint32_t));
-        if (ranks[node].size)
-            say("job %u: %s (%u slot%s): %s", job->number, pool->nodes[node].name, slots,
-                slots == 1 ? "" : "s", buffer_text(&text));
-        buffer_free(&text);
-        buffer_free(&ranks[node]);
+    struct buffer firsts = {0};
+    struct buffer counts = {0};
+    struct map machines = {0};
+    for (uint32_t i = 0, first = 0, count = 0; i < order->run_count; i++) {
+        const struct order_run *run = &order->runs[i];
+        map_put(&machines, &run->machine, sizeof run->machine, order);
+        count += run->count;
+        if (i + 1 < order->run_count && run[1].program == run->program)
+            continue;
+        buffer_printf(&firsts, "%s%u", first ? " " : "", first);
+        buffer_printf(&counts, "%s%u", first ? " " : "", count);
+        first += count;
+        count = 0;
     }
-    free(ranks);
+    add_variable(order, "OMPI_FIRST_RANKS", &firsts);
+    add_variable(order, "OMPI_APP_CTX_NUM_PROCS", &counts);
+    words_take(&order->environment, xasprintf("OMPI_NUM_APP_CTX=%u", order->program_count));
+    words_take(&order->environment, xasprintf("OMPI_MCA_orte_num_nodes=%zu", machines.count));
+    map_clear(&machines, NULL);
+
+    const struct words *command = &order->programs[0].arguments;
+    struct buffer text = {0};
+    buffer_printf(&text, "%s", basename(command->items[0]));
+    add_variable(order, "OMPI_COMMAND", &text);
+    for (size_t i = 1; i < command->count && text.size < VARIABLE_SIZE_MAX; i++)
+        buffer_printf(&text, "%s%s", i > 1 ? " " : "", command->items[i]);
+    add_variable(order, "OMPI_ARGV", &text);
 }
 
 static void mention_oversubscription(const struct plan *plan)
@@ -231,8 +245,11 @@ static char *launch(struct job *job)
     plan_occupy(&job->plan, pool);
     order->universe_size = this_run.options->universe_size ? this_run.options->universe_size
                                                            : pool_universe(pool, &job->plan.policy);
+    describe_job(order);
     mention_oversubscription(&job->plan);
     job_begin(job);
+    if (this_run.options->display_allocation && !job->spawner.job)
+        display_allocation(&job->plan.policy);
     if (this_run.options->display_map)
         display_map(job);
     if (order->input_rank != NO_RANK)

@@ -67,7 +67,7 @@ static void on_ready(const char *host, bool survey, const struct tree_settings *
     streams_add_credit(settings->credit);
 
     struct node_facts facts = {.identity = host_identity(), .kernel = kernel_identity()};
-    cpus_count(survey, &facts);
+    cpus_count(survey, settings->count_caches, &facts);
     put_node_facts(router_to_head(HEAD_READY), &facts);
     if (adopted_socket >= 0)
         service_adopt(adopted_socket);

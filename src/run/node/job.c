@@ -104,6 +104,10 @@ static void end_unstarted(struct local_job *job, enum exit_kind kind, const char
 
 static void enlist(struct local_job *job)
 {
+    list_each(other, &this_node.jobs, struct local_job, link) {
+        job->first_node_rank =
+            (uint32_t)max_size(job->first_node_rank, other->first_node_rank + other->machine_size);
+    }
     list_init(&job->segments);
     list_append(&this_node.jobs, &job->link);
     map_put(&jobs, &job->order.job, sizeof job->order.job, job);

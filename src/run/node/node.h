@@ -77,6 +77,7 @@ struct local_job {
     uint32_t rank_count;
     uint32_t next_to_start;
     uint32_t machine_size;
+    uint32_t first_node_rank; /* above those of all jobs that were here when it came */
     bool crowded;
     bool oversubscribed;
     bool adopted; /* its one rank is not our child */
@@ -116,7 +117,7 @@ void job_forget(struct local_job *job);
 
 /* cpus.c. A job is assigned its CPUs before it is among the node's jobs; that returns NULL, or why
  * its policy cannot be met. An unbound rank's mask is NULL. The caller frees both results. */
-void cpus_count(bool survey, struct node_facts *facts);
+void cpus_count(bool survey, bool caches, struct node_facts *facts);
 char *cpus_assign(struct local_job *job);
 cpu_set_t *cpus_mask(const struct local_rank *rank, size_t *size);
 

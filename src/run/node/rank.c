@@ -139,6 +139,10 @@ static void describe_rank(const struct local_rank *rank, struct words *variables
     add_number(variables, "OMPI_COMM_WORLD_SIZE", job->order.size);
     add_number(variables, "OMPI_COMM_WORLD_LOCAL_RANK", rank->machine_rank);
     add_number(variables, "OMPI_COMM_WORLD_LOCAL_SIZE", job->machine_size);
+    add_number(variables, "OMPI_COMM_WORLD_NODE_RANK", job->first_node_rank + rank->machine_rank);
+    add_number(variables, "OMPI_WORLD_SIZE", job->order.size);
+    add_number(variables, "OMPI_WORLD_LOCAL_SIZE", job->machine_size);
+    add_number(variables, "OMPI_MCA_orte_app_num", rank->program);
     add_number(variables, "OMPI_UNIVERSE_SIZE", job->order.universe_size);
     add_number(variables, "PMI_RANK", rank->name.rank);
     add_number(variables, "PMI_SIZE", job->order.size);

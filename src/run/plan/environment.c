@@ -19,6 +19,21 @@ const char *environment_get(char *const *entries, const char *key)
     return value;
 }
 
+bool environment_matches(const char *entry, const char *key)
+{
+    size_t size = strcspn(key, "*");
+    return strncmp(entry, key, size) == 0 && (key[size] ? !key[size + 1] : entry[size] == '=');
+}
+
+bool environment_matches_any(const char *entry, const struct words *keys)
+{
+    for (size_t i = 0; i < keys->count; i++) {
+        if (environment_matches(entry, keys->items[i]))
+            return true;
+    }
+    return false;
+}
+
 static bool starts_with_any(const char *entry, const char *const *starts, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -51,6 +66,8 @@ bool environment_is_of_rank(const char *entry)
     static const char *const starts[] = {
         (RANK_DAEMON_VARIABLE "="), (RANK_NAME_VARIABLE "="), (OPEN_MPI_TRAP_KEY "="),
         "PMI_", "PMIX_", "OMPI_COMM_WORLD_", "OMPI_UNIVERSE_SIZE=",
+        "OMPI_WORLD_", "OMPI_NUM_APP_CTX=", "OMPI_FIRST_RANKS=", "OMPI_APP_CTX_NUM_PROCS=",
+        "OMPI_COMMAND=", "OMPI_ARGV=", "OMPI_MCA_orte_num_nodes=", "OMPI_MCA_orte_app_num=",
         "MPI_LOCALRANKID=", "MPI_LOCALNRANKS=",
     };
     /* clang-format on */

@@ -13,6 +13,10 @@
 /* Returns the value of the key's last entry, or NULL. The list itself may be NULL. */
 const char *environment_get(char *const *entries, const char *key);
 
+/* Whether the entry has that key, or starts like one that ends in a star. */
+bool environment_matches(const char *entry, const char *key);
+bool environment_matches_any(const char *entry, const struct words *keys);
+
 /* Whether the entry describes a login or a host, so that each host keeps its own. */
 bool environment_is_of_host(const char *entry);
 

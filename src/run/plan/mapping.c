@@ -48,6 +48,11 @@ static uint32_t one_if_free(const struct room *room)
     return free_slots(room) > 0;
 }
 
+static uint32_t one_for_each_part(const struct room *room)
+{
+    return (uint32_t)min_size(free_slots(room), max_size(room->map_parts, 1));
+}
+
 static uint32_t whole_quota(const struct room *room)
 {
     return room->quota;
@@ -86,7 +91,9 @@ static void deal_by_slots(struct dealer *dealer, enum map_order order)
         all_stated = all_stated && dealer->rooms[i].stated;
     bool fill = order == MAP_BY_SLOT || (order == MAP_DEFAULT && all_stated);
 
-    while (deal_round(dealer, fill ? free_slots : one_if_free))
+    while (deal_round(dealer, fill                ? free_slots
+                              : order == MAP_SPAN ? one_for_each_part
+                                                  : one_if_free))
         continue;
     while (dealer->dealt < dealer->count && deal_excess(dealer))
         continue;
@@ -113,17 +120,69 @@ static bool deal_quotas_in_turn(struct dealer *dealer)
     return dealer->dealt > before;
 }
 
-bool map_ranks(enum map_order order, struct room *rooms, uint32_t room_count, uint32_t count,
-               uint32_t *places)
+/* Hydra tops each host up to its quota or slots, then to twice that, and so on. */
+static void deal_in_rounds(struct dealer *dealer)
+{
+    bool open = true;
+    for (uint64_t round = 1; open && dealer->dealt < dealer->count; round++) {
+        open = false;
+        for (uint32_t i = 0; i < dealer->room_count; i++) {
+            struct room *room = &dealer->rooms[i];
+            uint64_t due = round * (room->quota ? room->quota : room->slots);
+            for (; room->used < due && dealer->dealt < dealer->count && !is_at_limit(room);
+                 room->used++)
+                dealer->places[dealer->dealt++] = i;
+            open = open || !is_at_limit(room);
+        }
+    }
+}
+
+/* Bare names have no count by which to go round, and are filled evenly. */
+static bool goes_in_rounds(const struct map_policy *policy, const struct dealer *dealer)
+{
+    bool all_stated = true;
+    bool all_implied = true;
+    for (uint32_t i = 0; i < dealer->room_count; i++) {
+        all_stated = all_stated && dealer->rooms[i].stated;
+        all_implied = all_implied && dealer->rooms[i].implied;
+    }
+    return policy->in_rounds && policy->order <= MAP_BY_SLOT &&
+           (policy->quota || (all_stated && !all_implied));
+}
+
+/* Numbers the ranks afresh, going round the hosts. Each keeps as many as it has. */
+static void renumber(struct dealer *dealer, enum ranking ranking)
+{
+    uint32_t *left = xcalloc(dealer->room_count, sizeof *left);
+    for (uint32_t rank = 0; rank < dealer->dealt; rank++)
+        left[dealer->places[rank]]++;
+    for (uint32_t rank = 0; rank < dealer->dealt;) {
+        for (uint32_t i = 0; i < dealer->room_count; i++) {
+            size_t share = ranking == RANKING_BY_SLOT   ? left[i]
+                           : ranking == RANKING_BY_NODE ? 1
+                                                        : max_size(dealer->rooms[i].rank_parts, 1);
+            for (; share > 0 && left[i] > 0; share--, left[i]--)
+                dealer->places[rank++] = i;
+        }
+    }
+    free(left);
+}
+
+bool map_ranks(const struct map_policy *policy, struct room *rooms, uint32_t room_count,
+               uint32_t count, uint32_t *places)
 {
     struct dealer dealer = {rooms, room_count, NULL, 0, count};
     dealer.places = places;
-    if (room_count > 0 && rooms[0].quota) {
-        while (order == MAP_BY_NODE ? deal_quotas_in_turn(&dealer)
-                                    : deal_round(&dealer, whole_quota))
+    if (goes_in_rounds(policy, &dealer)) {
+        deal_in_rounds(&dealer);
+    } else if (room_count > 0 && rooms[0].quota) {
+        while (policy->order == MAP_BY_NODE ? deal_quotas_in_turn(&dealer)
+                                            : deal_round(&dealer, whole_quota))
             continue;
     } else {
-        deal_by_slots(&dealer, order);
+        deal_by_slots(&dealer, policy->order);
     }
+    if (policy->ranking != RANKING_DEFAULT)
+        renumber(&dealer, policy->ranking);
     return dealer.dealt == count;
 }

@@ -43,6 +43,18 @@ const struct option *option_find(const char *name)
     return own ? own : option_find_in(&compat_options, name);
 }
 
+bool option_is_hydras(const struct option *option)
+{
+    size_t heading = 0;
+    for (size_t i = 0; i < compat_options.count; i++) {
+        const struct option *row = &compat_options.rows[i];
+        if (row == option)
+            return heading == HYDRA_ORDER;
+        heading = row->names ? heading : row->detail;
+    }
+    return false;
+}
+
 char *parser_translate(struct parser *parser, const char *meaning, const char *value)
 {
     struct words words = {0};
@@ -72,8 +84,9 @@ char *option_translate(struct parser *parser, const struct option *option, const
 
 char *option_translate_if(struct parser *parser, const struct option *option, const char *value)
 {
-    bool truth = !text_is_one_of(value, "|0|f|false|n|no|off|disable|disabled");
-    return truth == (bool)option->detail ? parser_translate(parser, option->help, NULL) : NULL;
+    return text_is_true(value) == (bool)option->detail
+               ? parser_translate(parser, option->help, NULL)
+               : NULL;
 }
 
 char *option_ignore(struct parser *parser, const struct option *option, const char *value)

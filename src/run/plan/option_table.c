@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "run/plan/environment.h"
+#include "run/plan/policy.h"
 
 #include <string.h>
 
@@ -68,9 +69,12 @@ static char *set_program_file(struct parser *parser, const struct option *option
 
 static char *set_setting(struct parser *parser, const struct option *option, const char *value)
 {
-    words_take(&parser->options->environment,
-               xasprintf("%s=%s", settings[option->detail].variable, value));
-    return environment_check_setting((enum setting)option->detail, value);
+    enum setting setting = (enum setting)option->detail;
+    char *error = environment_check_setting(setting, value);
+    if (!error && !parser_is_overruled(parser, setting))
+        words_take(&parser->options->environment,
+                   xasprintf("%s=%s", settings[setting].variable, value));
+    return error;
 }
 
 static char *set_action(struct parser *parser, const struct option *option, const char *value)
@@ -88,6 +92,7 @@ static char *set_action(struct parser *parser, const struct option *option, cons
 static char *add_hosts(struct parser *parser, const struct option *option, const char *value)
 {
     (void)option;
+    parser->program->hosts.allows_relative = true;
     return hosts_parse_list(&parser->program->hosts, value);
 }
 
@@ -105,10 +110,62 @@ static char *set_oversubscription(struct parser *parser, const struct option *op
     return NULL;
 }
 
-static char *set_quota(struct parser *parser, const struct option *option, const char *value)
+char *apply_quota(struct parser *parser, const struct option *option, const char *value)
 {
-    parser->options->map.quota_level = (enum level)option->detail;
-    return parse_count(value ? value : "1", &parser->options->map.quota);
+    uint32_t quota = 0;
+    char *error = parse_count(value, &quota);
+    policy_set_quota(&parser->options->map, (enum level)option->detail, quota);
+    parser->map_is_default = false;
+    return error;
+}
+
+/* A policy replaces one that came from a file or a variable. Modifiers alone add to it. */
+static char *set_mapping(struct parser *parser, const struct option *option, const char *value)
+{
+    (void)option;
+    struct map_policy *map = &parser->options->map;
+    uint32_t width = map->binding.width;
+    if (*value != ':' && parser->map_is_default) {
+        policy_forget_map(map);
+        map->binding.width = parser->width_is_default ? 0 : width;
+        parser->map_is_default = false;
+    }
+    parser->width_is_default = parser->width_is_default && !strcasestr(value, "pe=");
+    return policy_parse_map(map, value);
+}
+
+static char *set_ranking(struct parser *parser, const struct option *option, const char *value)
+{
+    (void)option;
+    return policy_parse_rank(&parser->options->map, value);
+}
+
+static char *set_binding(struct parser *parser, const struct option *option, const char *value)
+{
+    (void)option;
+    return policy_parse_bind(&parser->options->map, value);
+}
+
+static char *set_cpus(struct parser *parser, const struct option *option, const char *value)
+{
+    (void)option;
+    return policy_set_cpus(&parser->options->map, value);
+}
+
+static char *set_rankfile(struct parser *parser, const struct option *option, const char *value)
+{
+    char *error = set_mapping(parser, option, "rankfile");
+    return error ? error : policy_set_file(&parser->options->map, value);
+}
+
+/* Intel MPI's -s says who reads stdin. */
+static char *set_preload(struct parser *parser, const struct option *option, const char *value)
+{
+    const char *next = parser->next[0];
+    if (next && parser->next[1] &&
+        (text_is_one_of(next, "all|none") || (*next && !next[strspn(next, "0123456789,-")])))
+        return parser_apply(parser, "stdin", parser_take(parser));
+    return option_set_flag(parser, option, value);
 }
 
 static char *set_agent(struct parser *parser, const struct option *option, const char *value)
@@ -155,77 +212,32 @@ static char *set_abi(struct parser *parser, const struct option *option, const c
     return xasprintf("\"%s\" is neither standard nor mpich", value);
 }
 
-enum scope {
-    SCOPE_JOB,
-    SCOPE_PROGRAM,
-    SCOPE_FIRST_IS_JOB, /* the job's when it comes before the first program */
-};
-
-static struct words *variables_of(struct parser *parser, const struct option *option)
-{
-    bool first = parser->program == parser->options->programs;
-    bool of_job = option->detail == SCOPE_JOB || (option->detail == SCOPE_FIRST_IS_JOB && first);
-    return of_job ? &parser->options->environment : &parser->program->environment;
-}
-
-static char *export_variable(struct parser *parser, const struct option *option, const char *value)
-{
-    if (*value == '=' || !*value)
-        return xstrdup("the variable has no name");
-    const char *own = environment_get(parser->environment, value);
-    if (strchr(value, '='))
-        words_add(variables_of(parser, option), value);
-    else if (own)
-        words_take(variables_of(parser, option), xasprintf("%s=%s", value, own));
-    return NULL;
-}
-
-static char *set_variable(struct parser *parser, const struct option *option, const char *key)
-{
-    if (strchr(key, '=') || !*key)
-        return export_variable(parser, option, key);
-    const char *value = parser_take(parser);
-    if (!value)
-        return xasprintf("%s needs a value", key);
-    words_take(variables_of(parser, option), xasprintf("%s=%s", key, value));
-    return NULL;
-}
-
-static char *export_only(struct parser *parser, const struct option *option, const char *value)
-{
-    parser->options->isolated = true;
-    struct words keys = {0};
-    words_split(&keys, value, ",");
-    char *error = NULL;
-    for (size_t i = 0; i < keys.count && !error; i++)
-        error = export_variable(parser, option, keys.items[i]);
-    words_free(&keys);
-    return error;
-}
-
 static const struct option rows[] = {
     {.help = "Ranks and hosts"},
     {"-n -np -c", "N", set_rank_count, PROGRAM_FIELD(count), "start N ranks (default: one a slot)"},
-    {"-H --host -hosts", "LIST", add_hosts, 0, "run on these: a,b:4,user@c,n[01-16]"},
-    {"--hostfile -machinefile -f", "FILE", set_program_text, PROGRAM_FIELD(hostfile),
+    {"-H --host", "LIST", add_hosts, 0, "run on these: a,b:4,user@c,n[01-16]"},
+    {"--hostfile -machinefile", "FILE", set_program_text, PROGRAM_FIELD(hostfile),
      "run on the hosts in FILE; see hostfile(5)"},
     {"--default-hostfile", "FILE", option_set_text, FIELD(default_hostfile),
      "the same, unless hosts are given otherwise"},
-    {"--app -configfile", "FILE", set_program_file, 0, "read the programs from FILE, one a line"},
+    {"--app", "FILE", set_program_file, 0, "read the programs from FILE, one a line"},
     {"--nolocal", NULL, option_set_flag, FIELD(map.no_local), "put no rank on this host"},
     {"--oversubscribe", NULL, set_oversubscription, OVERSUBSCRIBE_ALLOW,
      "say nothing of more ranks than slots"},
     {"--nooversubscribe", NULL, set_oversubscription, OVERSUBSCRIBE_REFUSE,
      "refuse more ranks than slots"},
-    {"--universe-size -usize", "N", option_set_count, FIELD(universe_size),
+    {"--universe-size", "N", option_set_count, FIELD(universe_size),
      "set MPI_UNIVERSE_SIZE (default: all slots)"},
 
     {.help = "Mapping and binding"},
-    {"-N -npernode -ppn -perhost", "N", set_quota, LEVEL_DEFAULT, "put N ranks on each host"},
-    {"-pernode", NULL, set_quota, LEVEL_DEFAULT, "put one rank on each host"},
-    {"-npersocket", "N", set_quota, LEVEL_PACKAGE, "put N ranks on each package"},
-    {"--map-by", "POLICY", apply_map_by, 0, "slot, node, core, numa, package, ppr:N:node; :PE=N"},
-    {"--bind-to", "PART", apply_bind_to, 0, "none, hwthread, core, numa or package"},
+    {"-N", "N", apply_quota, LEVEL_DEFAULT, "put N ranks on each host"},
+    {"--map-by", "POLICY", set_mapping, 0,
+     "slot, node, core, l3cache, numa, package, seq, ppr:N:PART; :PE=N"},
+    {"--rank-by", "ORDER", set_ranking, 0, "number the ranks by slot, node, core or package"},
+    {"--bind-to", "PART", set_binding, 0, "none, hwthread, core, l3cache, numa or package"},
+    {"--cpu-list", "CORES", set_cpus, 0, "use only these cores of each host: 0,2-4"},
+    {"-rf --rankfile", "FILE", set_rankfile, 0,
+     "give each rank its host and cores; see hostfile(5)"},
     {"--use-hwthread-cpus", NULL, option_set_flag, FIELD(map.binding.threads_are_cores),
      "count hardware threads as cores"},
     {"--display-map", NULL, option_set_flag, FIELD(display_map), "say which ranks each host gets"},
@@ -233,15 +245,11 @@ static const struct option rows[] = {
      "say which CPUs each rank gets"},
 
     {.help = "Environment and files"},
-    {"-x", "KEY[=VALUE]", export_variable, SCOPE_FIRST_IS_JOB, "give the ranks a variable"},
-    {"-genv", "KEY VALUE", set_variable, SCOPE_JOB, "the same; KEY=VALUE works too"},
-    {"-env", "KEY VALUE", set_variable, SCOPE_PROGRAM, "the same, for one program"},
-    {"-genvlist -envlist", "KEYS", export_only, SCOPE_JOB, "pass on only these variables"},
-    {"-genvnone -envnone", NULL, option_set_flag, FIELD(isolated), "pass on no variables"},
+    {"-x", "KEY[=VALUE]", apply_export, SCOPE_FIRST_IS_JOB, "give the ranks a variable"},
     {"--wdir -wd", "FOLDER", set_program_text, PROGRAM_FIELD(folder), "run in FOLDER"},
     {"--path", "FOLDERS", set_program_text, PROGRAM_FIELD(search),
      "look for the program here before PATH"},
-    {"-s --preload-binary", NULL, option_set_flag, FIELD(preload_binary),
+    {"-s --preload-binary", NULL, set_preload, FIELD(preload_binary),
      "send the program even to hosts that have one"},
     {"--preload-files", "FILES", add_files, FIELD(preload_files),
      "put these in each working folder for the run"},
@@ -270,8 +278,7 @@ static const struct option rows[] = {
     {"--no-tree", NULL, option_set_flag, FIELD(no_tree), "start every daemon from this host"},
     {"--skip-dead-hosts", NULL, option_set_flag, FIELD(skip_dead_hosts),
      "run on the hosts that answer"},
-    {"-v -verbose --debug-daemons", NULL, option_set_flag, FIELD(verbose),
-     "give a timed account of the launch"},
+    {"-v --verbose", NULL, option_set_flag, FIELD(verbose), "give a timed account of the launch"},
 
     {.help = "Time limits, in seconds (0 for none)"},
     {"--timeout", "SECONDS", set_seconds, FIELD(timeout),
@@ -285,7 +292,7 @@ static const struct option rows[] = {
 
     {.help = "Transports"},
     {"--btl", "LIST", set_setting, SETTING_BTL, "use only these of shm,verbs,tcp; ^ excludes"},
-    {"--tcp-include -iface", "LIST", set_setting, SETTING_TCP_INCLUDE,
+    {"--tcp-include", "LIST", set_setting, SETTING_TCP_INCLUDE,
      "use only these interfaces or CIDR networks"},
     {"--tcp-exclude", "LIST", set_setting, SETTING_TCP_EXCLUDE, "never use these"},
     {"--tcp-ports --port-range", "FIRST-LAST", set_setting, SETTING_TCP_PORTS,
@@ -294,7 +301,7 @@ static const struct option rows[] = {
      "use only these adapters"},
     {"--verbs-level", "N", set_setting, SETTING_VERBS_LEVEL, "use this service level"},
     {"--verbs-pkey", "KEY", set_setting, SETTING_VERBS_PKEY, "use this InfiniBand partition"},
-    {"--mca -gmca", "KEY VALUE", apply_mca, 0, "set one of Open MPI's parameters"},
+    {"--mca", "KEY VALUE", apply_mca, 0, "set one of Open MPI's parameters"},
 
     {.help = "Instead of a program; what follows each is its own"},
     {"--pingpong", NULL, set_action, ACTION_PINGPONG, "measure latency and bandwidth"},

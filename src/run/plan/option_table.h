@@ -5,12 +5,34 @@
 #include "base/settings.h"
 #include "run/plan/options.h"
 
+/* Where a wish comes from. Each overrules those before it. */
+enum source {
+    SOURCE_FILE,
+    SOURCE_FOREIGN_VARIABLE,
+    SOURCE_VARIABLE,
+    SOURCE_COMMAND_LINE,
+};
+
+/* What Open MPI would send messages through. */
+enum pml {
+    PML_ANY,
+    PML_BTL,
+    PML_FABRIC,
+};
+
 struct parser {
     struct options *options;
     struct program_options *program;
     char *const *next;
     char *const *environment;
     char *program_file; /* from --app */
+    enum source source;
+    bool concluding;       /* the command line has been read */
+    bool map_is_default;   /* no mapping has come from this source yet */
+    bool width_is_default; /* nor has PE=N */
+    enum pml pml;
+    char *btl; /* the MCA key's, or NULL */
+    enum source btl_source;
 };
 
 struct option {
@@ -45,6 +67,21 @@ extern const struct option_list compat_variables; /* compat_settings.c */
 
 #define FIELD(name) offsetof(struct options, name)
 
+/* How the names start of the variables that are read last. */
+#define INTEL_PINNING "I_MPI_PIN"
+
+/* The detail of a heading whose options call for Hydra's order of ranks. */
+enum {
+    HYDRA_ORDER = 1
+};
+
+/* The ranks that an option for variables is about. */
+enum scope {
+    SCOPE_JOB,
+    SCOPE_PROGRAM,
+    SCOPE_FIRST_IS_JOB, /* the job's when it comes before the first program */
+};
+
 typedef char *option_handler(struct parser *parser, const struct option *option, const char *value);
 
 option_handler option_translate, option_translate_if, option_ignore, option_refuse,
@@ -53,9 +90,40 @@ option_handler option_translate, option_translate_if, option_ignore, option_refu
 /* These set the FIELD in the row's detail. */
 option_handler option_set_flag, option_set_text, option_set_count;
 
-/* Open MPI's small languages, in openmpi.c. */
-option_handler apply_map_by, apply_bind_to, apply_btl, apply_mca;
+/* Its detail is a level. */
+option_handler apply_quota;
+
+/* option_variables.c. To export is to add "KEY=VALUE", or the variables that "KEY" or "KEY*" names.
+ */
+option_handler apply_export, apply_assignment, apply_export_only, apply_withhold, apply_prepend,
+    apply_append;
+char *variables_export(struct parser *parser, struct words *variables, const char *value);
+char *variables_export_all(struct parser *parser, struct words *variables, const char *list,
+                           const char *separator);
+
+/* mca.c */
+option_handler apply_mca, apply_mca_files, apply_btl, apply_pml;
 char *apply_mca_key(struct parser *parser, const char *key, const char *value);
+char *mca_parse_file(struct parser *parser, const char *path, const struct buffer *text);
+char *mca_read_file(struct parser *parser, const char *path);
+void mca_conclude(struct parser *parser);
+
+/* defaults.c. The first comes before the command line, and the second after it. */
+char *defaults_read(struct parser *parser);
+void defaults_conclude(struct parser *parser);
+
+/* Applies the row of a key or a variable. Where it is not supported, that is only a notice. */
+char *parser_apply_setting(struct parser *parser, const struct option *option, const char *name,
+                           const char *value);
+
+/* Has mpirun say that it ignores what the error, which may be NULL, is about. It frees that. */
+void parser_notice(struct parser *parser, char *error);
+
+/* Whether the user's own variable for a setting beats the source that is being read. */
+bool parser_is_overruled(const struct parser *parser, enum setting setting);
+
+/* The value that the first program will see, or NULL. */
+const char *parser_variable(const struct parser *parser, const char *key);
 
 /* Steps through a row's names. Returns the size of the next, which is at *name, or 0 at the end. */
 size_t option_next_name(const char **names, const char **name);
@@ -64,6 +132,8 @@ size_t option_next_name(const char **names, const char **name);
  * Skiff's options and then among other launchers'. */
 const struct option *option_find_in(const struct option_list *list, const char *name);
 const struct option *option_find(const char *name);
+
+bool option_is_hydras(const struct option *option);
 
 /* The error for a word that is no option, with the nearest that is, if one is near. */
 char *option_suggest(const char *word);

@@ -1,8 +1,8 @@
 #include "run/plan/options.h"
 
 #include "base/alloc.h"
-#include "run/plan/environment.h"
 #include "run/plan/option_table.h"
+#include "run/plan/policy.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -42,6 +42,8 @@ static char *apply_typed(struct parser *parser, const char *name, const char *va
         return xasprintf("%s takes no value", name);
     if (!value && option->value && !(value = parser_take(parser)))
         return xasprintf("%s needs a value: %s %s", name, name, option->value);
+    if (option_is_hydras(option))
+        parser->options->map.in_rounds = true;
     return text_locate(name, option->apply(parser, option, value));
 }
 
@@ -114,27 +116,9 @@ static char *parse_program_file(struct parser *parser)
     return error;
 }
 
-static char *parse_variable(struct parser *parser, const char *key, const char *value)
+static bool launches(const struct options *options)
 {
-    static const char mca_prefix[] = "OMPI_MCA_";
-    if (strncmp(key, mca_prefix, strlen(mca_prefix)) == 0)
-        return apply_mca_key(parser, key + strlen(mca_prefix), value);
-    const struct option *option = option_find_in(&compat_variables, key);
-    return option ? option->apply(parser, option, value) : NULL;
-}
-
-static char *parse_environment(struct parser *parser)
-{
-    char *error = NULL;
-    for (char *const *entry = parser->environment; *entry && !error; entry++) {
-        const char *equals = strchr(*entry, '=');
-        if (!equals || !equals[1])
-            continue;
-        char *key = xstrndup(*entry, (size_t)(equals - *entry));
-        error = text_locate(key, parse_variable(parser, key, equals + 1));
-        free(key);
-    }
-    return error;
+    return options->action == ACTION_RUN || options->action >= ACTION_PINGPONG;
 }
 
 static char *check_programs(const struct options *options)
@@ -172,12 +156,12 @@ static char *conclude(struct parser *parser)
         words_add(&options->agent, "ssh");
     words_add_all(&options->agent, &options->agent_arguments);
     anchor(&options->agent.items[0]);
-    if (options->map.quota_level >= LEVEL_NUMA) {
-        options->map.binding.map = options->map.quota_level;
-        options->map.binding.block = options->map.quota;
-    }
+    mca_conclude(parser);
+    defaults_conclude(parser);
+    options->display_map = options->display_map || options->dry_run;
 
     if (options->action == ACTION_CHECK) {
+        policy_forget_map(&options->map);
         options->map.binding = (struct binding_policy){.bind = LEVEL_NONE};
         options->skip_dead_hosts = true;
     }
@@ -192,7 +176,8 @@ static char *conclude(struct parser *parser)
                    xasprintf("%s=%zu-%zu", settings[SETTING_TCP_PORTS].variable, first,
                              min_size(last, UINT16_MAX)));
     }
-    return check_programs(options);
+    char *error = check_programs(options);
+    return error || !launches(options) ? error : policy_check(&options->map);
 }
 
 char *options_parse(char *const *arguments, char *const *environment, struct options *options)
@@ -205,18 +190,20 @@ char *options_parse(char *const *arguments, char *const *environment, struct opt
     };
     struct parser parser = {.options = options, .environment = environment};
     add_program(&parser);
-    char *variable_error = parse_environment(&parser);
+    char *variable_error = defaults_read(&parser);
     char *error = parse_words(&parser, arguments);
     if (!error && parser.program_file)
         error = parse_program_file(&parser);
     free(parser.program_file);
 
     /* A bad variable is no reason not to compile, or not to print help. */
-    bool launches = options->action == ACTION_RUN || options->action >= ACTION_PINGPONG;
-    if (!error && launches && variable_error)
-        return variable_error;
+    if (!error && variable_error && launches(options))
+        error = xstrdup(variable_error);
+    if (!error)
+        error = conclude(&parser);
     free(variable_error);
-    return error ? error : conclude(&parser);
+    free(parser.btl);
+    return error;
 }
 
 void options_free(struct options *options)
@@ -225,6 +212,7 @@ void options_free(struct options *options)
         struct program_options *program = &options->programs[i];
         words_free(&program->arguments);
         words_free(&program->environment);
+        words_free(&program->withheld);
         free(program->folder);
         free(program->search);
         free(program->hostfile);
@@ -238,5 +226,7 @@ void options_free(struct options *options)
     words_free(&options->agent_arguments);
     words_free(&options->environment);
     words_free(&options->preload_files);
+    words_free(&options->withheld);
+    words_free(&options->notices);
     words_free(&options->ignored_keys);
 }

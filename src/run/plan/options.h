@@ -29,7 +29,8 @@ enum starter {
 struct program_options {
     struct words arguments;
     struct words environment;
-    uint32_t count; /* 0 for one rank per slot */
+    struct words withheld; /* the keys that it does not inherit, perhaps with a star */
+    uint32_t count;        /* 0 for one rank per slot */
     char *folder;
     char *search;
     char *hostfile;
@@ -47,6 +48,8 @@ struct options {
     struct map_policy map;
     uint32_t universe_size;
     bool display_map;
+    bool display_allocation;
+    bool dry_run;
     bool report_bindings;
 
     enum starter starter;
@@ -63,7 +66,7 @@ struct options {
     uint32_t grace;
     uint32_t timeout;
 
-    bool isolated;            /* ranks inherit none of mpirun's variables */
+    struct words withheld;    /* the keys that no program inherits */
     struct words environment; /* KEY=VALUE for all programs */
     bool preload_binary;
     struct words preload_files;
@@ -76,6 +79,7 @@ struct options {
     bool merge_streams;
     char *output_folder;
 
+    struct words notices;      /* of files and variables that were meant for other launchers */
     struct words ignored_keys; /* of --mca */
     uint32_t port_first;       /* Open MPI gives a range as these two */
     uint32_t port_count;

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "run/plan/environment.h"
+#include "run/plan/policy.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -14,14 +15,14 @@ void plan_init(struct plan *plan, const struct options *options, uint32_t progra
                   .report_bindings = options->report_bindings,
                   .always_send = options->preload_binary,
                   .mpich_abi = options->mpich_abi,
-                  .binding = options->map.binding,
                   .program_count = program_count,
                   .programs = xcalloc(program_count, sizeof(struct order_program))},
         .programs = xcalloc(program_count, sizeof(struct plan_program)),
-        .policy = options->map,
+        .policy = policy_for_children(&options->map),
     };
-    for (char **entry = environ; *entry && !options->isolated; entry++) {
-        if (!environment_is_of_host(*entry) && !environment_is_of_rank(*entry))
+    for (char **entry = environ; *entry; entry++) {
+        if (!environment_is_of_host(*entry) && !environment_is_of_rank(*entry) &&
+            !environment_matches_any(*entry, &options->withheld))
             words_add(&plan->order.environment, *entry);
     }
     words_add_all(&plan->order.environment, &options->environment);
@@ -31,6 +32,7 @@ void plan_free(struct plan *plan)
 {
     for (uint32_t i = 0; i < plan->order.program_count; i++) {
         free(plan->programs[i].claims.items);
+        buffer_free(&plan->programs[i].pins);
         free(plan->programs[i].soft);
     }
     free(plan->programs);
@@ -101,7 +103,7 @@ static char *map_program(struct plan *plan, struct pool *pool, uint32_t index, s
                                   plan->policy.no_local ? " (--nolocal rules out this one)" : "")
                       : choose_count(plan, program, map_capacity(rooms, room_count), &count);
     uint32_t *places = xcalloc(count, sizeof *places);
-    if (!error && !map_ranks(plan->policy.order, rooms, room_count, count, places))
+    if (!error && !map_ranks(&plan->policy, rooms, room_count, count, places))
         error = explain_shortage(plan, rooms, room_count, count);
     for (uint32_t rank = 0; !error && rank < count; rank++) {
         add_rank(&plan->order, runs, index, rooms[places[rank]].node);
@@ -109,6 +111,44 @@ static char *map_program(struct plan *plan, struct pool *pool, uint32_t index, s
     }
     free(places);
     free(rooms);
+    return error;
+}
+
+static char *check_pin(const struct plan *plan, const struct pool_node *node)
+{
+    bool refuses = plan->policy.oversubscription == OVERSUBSCRIBE_REFUSE;
+    uint32_t limit = refuses && node->slots ? node->slots : node->max_slots;
+    if (node->dead)
+        return xasprintf("rank %u can only run on %s, which has failed", plan->order.size,
+                         node->name);
+    if (limit && node->used >= limit)
+        return xasprintf("rank %u can only run on %s, where %s allows %u", plan->order.size,
+                         node->name, refuses ? "--nooversubscribe" : "max_slots", limit);
+    return NULL;
+}
+
+/* A program with no count takes all the pins that are left. */
+static char *map_pinned(struct plan *plan, struct pool *pool, uint32_t index, struct reader *pins,
+                        struct buffer *runs)
+{
+    const struct plan_program *program = &plan->programs[index];
+    if (program->pins.size)
+        *pins = reader_of(program->pins.data, program->pins.size);
+    size_t left = pins->size / sizeof(uint32_t);
+    uint32_t count = 0;
+    if (!pins->data)
+        return xstrdup("seq and rankfile can map only mpirun's own programs");
+    if (max_size(program->count, 1) > left)
+        return xasprintf("%s has no place for rank %zu (it needs one for each rank)",
+                         *plan->policy.file ? plan->policy.file : "the sequence of hosts",
+                         plan->order.size + left);
+    char *error = choose_count(plan, program, left, &count);
+    for (uint32_t rank = 0; rank < count && !error; rank++) {
+        uint32_t node = get_u32(pins);
+        error = check_pin(plan, &pool->nodes[node]);
+        add_rank(&plan->order, runs, index, node);
+        pool_use(pool, node, 1);
+    }
     return error;
 }
 
@@ -123,10 +163,13 @@ char *plan_map(struct plan *plan, struct pool *pool)
     struct order *order = &plan->order;
     struct buffer runs = {0};
     char *error = NULL;
+    struct reader pins = {0};
     order->size = 0;
+    order->binding = plan->policy.binding;
     /* Each program sees the slots that those before it would take. */
     for (uint32_t i = 0; i < order->program_count && !error; i++)
-        error = map_program(plan, pool, i, &runs);
+        error = plan->policy.order >= MAP_SEQUENCE ? map_pinned(plan, pool, i, &pins, &runs)
+                                                   : map_program(plan, pool, i, &runs);
     free(order->runs);
     order->runs = (struct order_run *)runs.data;
     order->run_count = (uint32_t)(runs.size / sizeof *order->runs);
@@ -161,8 +204,9 @@ void plan_occupy(struct plan *plan, struct pool *pool)
                        kernel->kernel_used > kernel->facts.kernel_threads;
         if (forced && *forced)
             run->crowded = strcmp(forced, "on") == 0;
-        /* In "-hosts a,b -ppn 4", the quota is all that was said of slots. */
-        bool limited = node->slots && !(node->slots_implied && plan->policy.quota);
+        /* In "-hosts a,b -ppn 4", the quota is all that was said of slots. Pins overrule them. */
+        bool limited = node->slots && plan->policy.order < MAP_SEQUENCE &&
+                       !(node->slots_implied && plan->policy.quota);
         run->oversubscribed = limited && node->used > node->slots;
     }
 }

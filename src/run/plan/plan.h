@@ -8,7 +8,8 @@
 struct plan_program {
     struct claims claims; /* none for any offered host */
     uint32_t count;       /* 0 for one rank per slot */
-    char *soft;           /* the counts that will also do, or NULL */
+    struct buffer pins; /* the u32 node of each rank, or none to go on with an earlier program's */
+    char *soft;         /* the counts that will also do, or NULL */
     bool one_per_machine;
 };
 
@@ -31,7 +32,8 @@ char *plan_map(struct plan *plan, struct pool *pool);
 /* Takes the slots of a mapped plan whose hosts are all known, and completes its runs. */
 void plan_occupy(struct plan *plan, struct pool *pool);
 
-/* For the two kinds of plan: starts one with what all jobs of a run have in common. */
+/* For the two kinds of plan: starts one with what all jobs of a run have in common, and with
+ * the policy of a spawned one. */
 void plan_init(struct plan *plan, const struct options *options, uint32_t program_count);
 
 /* Returns the largest count up to most that an MPI "soft" value allows, or failing that the least

@@ -1,6 +1,8 @@
 #include "run/plan/pool.h"
 
 #include "base/alloc.h"
+#include "run/plan/binding.h"
+#include "run/plan/cpu_list.h"
 
 #include <limits.h>
 #include <string.h>
@@ -86,7 +88,8 @@ void claims_add(struct claims *claims, uint32_t node, uint32_t slots)
 
 bool pool_needs_survey(const struct pool *pool, const struct map_policy *policy)
 {
-    return pool->has_unstated_slots || policy->quota_level != LEVEL_DEFAULT;
+    return pool->has_unstated_slots || policy->quota_level != LEVEL_DEFAULT ||
+           policy->order == MAP_SPAN || policy->ranking == RANKING_SPAN;
 }
 
 static uint32_t first_with(struct pool *pool, uint64_t identity, uint32_t node)
@@ -117,14 +120,14 @@ void pool_use(struct pool *pool, uint32_t node, int change)
     pool->nodes[entry->kernel].kernel_used += (uint32_t)change;
 }
 
-/* How many of a machine's parts fall to one of its names. */
+/* How many of a machine's parts fall to one of its names. The whole is one. */
 static uint32_t share_of(const struct pool *pool, uint32_t node, enum level level)
 {
     const struct pool_node *entry = &pool->nodes[node];
-    const uint32_t parts[] = {
-        [LEVEL_THREAD] = entry->facts.threads,
-        [LEVEL_CORE] = entry->facts.cores,
-        [LEVEL_NUMA] = entry->facts.numas,
+    const uint32_t parts[LEVEL_COUNT] = {
+        [LEVEL_THREAD] = entry->facts.threads,   [LEVEL_CORE] = entry->facts.cores,
+        [LEVEL_L1] = entry->facts.caches[0],     [LEVEL_L2] = entry->facts.caches[1],
+        [LEVEL_L3] = entry->facts.caches[2],     [LEVEL_NUMA] = entry->facts.numas,
         [LEVEL_PACKAGE] = entry->facts.packages,
     };
     return (uint32_t)max_size(parts[level] / max_size(pool->nodes[entry->machine].names, 1), 1);
@@ -135,6 +138,10 @@ static uint32_t slots_by_cores(const struct pool *pool, uint32_t node,
 {
     uint32_t units =
         share_of(pool, node, policy->binding.threads_are_cores ? LEVEL_THREAD : LEVEL_CORE);
+    struct buffer listed = {0};
+    if (*policy->binding.cpus && cpu_list_parse(policy->binding.cpus, &listed))
+        units = (uint32_t)min_size(units, listed.size / sizeof units);
+    buffer_free(&listed);
     return (uint32_t)max_size(units / max_size(policy->binding.width, 1), 1);
 }
 
@@ -174,14 +181,16 @@ static struct room room_of(const struct pool *pool, struct claim claim,
         .slots = pool_slots(pool, claim.node, policy),
         .used = entry->used,
         .limit = entry->max_slots,
+        .map_parts = share_of(pool, claim.node, policy->binding.map),
+        .rank_parts = share_of(pool, claim.node, binding_rank_level(&policy->binding)),
         .stated = entry->slots || claim.slots,
+        .implied = entry->slots_implied,
     };
     if (policy->oversubscription == OVERSUBSCRIBE_REFUSE)
         room.limit = room.slots;
     if (claim.slots)
         room.slots = room.used + claim.slots;
-    size_t parts =
-        policy->quota_level == LEVEL_DEFAULT ? 1 : share_of(pool, claim.node, policy->quota_level);
+    size_t parts = share_of(pool, claim.node, policy->quota_level);
     room.quota = (uint32_t)min_size(policy->quota * parts, JOB_RANKS_MAX);
     return room;
 }

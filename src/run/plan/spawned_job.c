@@ -167,8 +167,6 @@ char *plan_from_spawn(struct plan *plan, struct pool *pool, const struct options
 {
     plan_init(plan, options, request->program_count);
     plan->order.parent_port = xstrdup(request->port);
-    /* A quota describes the first job. Children go where slots are free. */
-    plan->policy.quota = 0;
 
     char *error = request->program_count ? NULL : xstrdup("no program was given");
     for (uint32_t i = 0; i < request->program_count && !error; i++) {

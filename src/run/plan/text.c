@@ -103,6 +103,11 @@ bool text_is_one_of(const char *word, const char *choices)
     }
 }
 
+bool text_is_true(const char *text)
+{
+    return !text_is_one_of(text, "|0|f|false|n|no|off|disable|disabled");
+}
+
 bool text_to_number(const char *text, uint32_t least, uint32_t most, uint32_t *number)
 {
     char *end = NULL;

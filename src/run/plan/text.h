@@ -10,6 +10,8 @@ enum {
     TEXT_FILE_MAX = 16 << 20
 };
 
+#define TEXT_NO_BREAK_SPACE "\xc2\xa0"
+
 /* Appends the file's bytes. The subject, such as "hostfile", is for the message. */
 char *text_read_file(const char *subject, const char *path, struct buffer *text);
 
@@ -23,6 +25,9 @@ char *text_split_command(const char *line, struct words *words);
 
 /* Whether the word is one of "a|b|c", in either case. */
 bool text_is_one_of(const char *word, const char *choices);
+
+/* Anything is true but 0, no, off, false and their like. */
+bool text_is_true(const char *text);
 
 /* Accepts only a decimal number between the bounds. */
 bool text_to_number(const char *text, uint32_t least, uint32_t most, uint32_t *number);
