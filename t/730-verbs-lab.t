@@ -17,8 +17,10 @@ limited() { verbs setpriv --bounding-set -ipc_lock prlimit --memlock=$(($1 << 10
 
 packets() { rdma stat show link "$1/1" | grep -oP 'sent_pkts \K\d+'; }
 
-run "$BUILD/t/unit/verbs_channel" real
-expect "channels pass their own tests, with 1,000 peers" status 0 out-lacks "not ok"
+for unit in channel bulk access crowd; do
+	run "$BUILD/t/unit/verbs_$unit" real
+	expect "the unit test verbs_$unit passes" status 0 out-lacks "not ok"
+done
 
 before=$(packets rxe1)
 verbs --pingpong --max-size 65536

@@ -8,5 +8,7 @@ $(FAKE_VERBS): $(wildcard t/lab/fake-verbs/*.[ch])
 	$(call step,CC) $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) $(CFLAGS) $(SANITIZE) -shared -fPIC \
 		-Wl,-Bsymbolic -pthread $(filter %.c,$^) -o $@
 
-$(BUILD)/t/unit/verbs_channel: private STATIC_LIBS := $(filter-out %=dlopen,$(STATIC_LIBS))
-$(BUILD)/t/unit/verbs_channel: | $(FAKE_VERBS)
+FAKE_VERBS_UNITS := $(filter-out %_address,$(filter $(BUILD)/t/unit/verbs_%,$(UNITS)))
+
+$(FAKE_VERBS_UNITS): private STATIC_LIBS := $(filter-out %=dlopen,$(STATIC_LIBS))
+$(FAKE_VERBS_UNITS): | $(FAKE_VERBS)
