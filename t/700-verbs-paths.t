@@ -87,18 +87,4 @@ expect "so is a library" status failure err-has "cannot load /absent.so"
 SKIFF_VERBS_LIBRARY=libm.so.6 meet ib0 ib0,lid=2
 expect "and what it lacks" status failure err-has "libm.so.6 lacks ibv_"
 
-mkdir lib
-cp "$SKIFF_VERBS_LIBRARY" lib/libibverbs.so.1
-unset SKIFF_VERBS_LIBRARY
-sysfs new0/ports/1/state "4: ACTIVE"
-LD_LIBRARY_PATH=$PWD/lib meet new0 new0,lid=2
-expect "the host's libibverbs drives an adapter that only sysfs shows" status 0 out-has device=new0
-LD_LIBRARY_PATH=$PWD/lib meet "" ""
-expect "if it cannot either, that is said" status failure \
-	err-has "the built-in rdma-core cannot use new0, and nor can libibverbs.so.1"
-if [ -z "$SANITIZE" ]; then
-	run mpirun --btl verbs --pingpong
-	expect "as is that a static program cannot load it" status failure err-has "linked statically"
-fi
-
 done_testing

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 
 enum {
-    STOPPED = 1600, /* more than the completion queue first has a signal for */
+    STOPPED = 1600, /* more than the least completion queue has places to spare for */
 };
 
 static pid_t child;
@@ -50,7 +50,7 @@ static void start_child(void)
     _exit(EXIT_FAILURE);
 }
 
-static void a_thousand_peers_lock_no_more_memory_than_one(void)
+static void a_thousand_peers_have_two_receives_each(void)
 {
     enum {
         PAIRS = 500
@@ -58,15 +58,20 @@ static void a_thousand_peers_lock_no_more_memory_than_one(void)
     static struct end ends[PAIRS][2];
     open_pair(ends[0]);
     size_t for_one = locked_bytes();
-    for (int i = 1; i < PAIRS; i++)
+    for (int i = 1; i < PAIRS; i++) {
         open_pair(ends[i]);
-    /* With nobody polling, they overfill the shared receive queue. */
+        CHECK(i >= 64 || locked_bytes() == for_one);
+    }
+    /* With nobody polling, the third round overfills the shared receive queue. */
+    for (int round = 1; round <= 3; round++) {
+        for (int i = 0; i < 2 * PAIRS; i++)
+            CHECK(send_frame(&ends[i / 2][i % 2], 8));
+        CHECK(!counts || (counts->not_ready > 0) == (round == 3));
+    }
     for (int i = 0; i < 2 * PAIRS; i++)
-        CHECK(send_frame(&ends[i / 2][i % 2], 8));
-    for (int i = 0; i < 2 * PAIRS; i++)
-        TURN_UNTIL(ends[i / 2][i % 2].received == 1);
+        TURN_UNTIL(ends[i / 2][i % 2].received == 3);
     CHECK(for_one > 0 && for_one < (size_t)3 * MIB);
-    CHECK_EQUAL(locked_bytes(), for_one);
+    CHECK(locked_bytes() - for_one < (size_t)2 * PAIRS * 2 * FRAME_MAX);
     for (int i = 0; i < PAIRS; i++)
         close_pair(ends[i]);
 }
@@ -114,10 +119,9 @@ static void stopped_receivers_hold_up_nobody(void)
     btl_verbs.receive_bulk(stuck[STOPPED - 1].channel, &bulk);
     TURN_UNTIL(arm(&ends[0]) == POLL_WHEN_TOUCHED);
 
-    for (int i = 0; i < STOPPED; i++) {
-        btl_verbs.drain(stuck[i].channel);
+    /* They all end at once, and all that was posted to them is flushed with nobody polling. */
+    for (int i = 0; i < STOPPED; i++)
         btl_verbs.destroy(stuck[i].channel);
-    }
     TURN_UNTIL(locked_bytes() == locked && counts->pairs == 2);
     munmap(bulk.data, 1);
     CHECK(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child);
@@ -127,10 +131,11 @@ static void stopped_receivers_hold_up_nobody(void)
 int main(int argc, char **argv)
 {
     prepare(argc, argv);
+    rte_self.size = STOPPED;
     if (counts)
         start_child();
     rte_loop = uv_default_loop();
-    TEST(a_thousand_peers_lock_no_more_memory_than_one);
+    TEST(a_thousand_peers_have_two_receives_each);
     if (counts)
         TEST(stopped_receivers_hold_up_nobody);
     return tap_done();

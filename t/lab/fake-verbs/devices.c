@@ -91,6 +91,12 @@ static bool parse_simple_option(const char *name, const char *value, struct port
         {"atomics", .number = &port->atomics},
         {"cut-after", .number = &port->cut_after},
         {"fatal-after", .number = &port->fatal_after},
+        {"vendor", .number = &port->vendor},
+        {"true-inline", .number = &port->true_inline},
+        {"transport", .number = &port->transport},
+        {"invalid", .number = &port->invalid},
+        {"no-srq", .flag = &port->no_srq},
+        {"forgiving", .flag = &port->forgiving},
         {"grh", .flag = &port->needs_grh},
         {"ordered", .flag = &port->ordered},
         {"slow", .flag = &port->slow},
@@ -144,6 +150,7 @@ static void parse_port(char *word)
         .mtu = 4096,
         .switch_mtu = 4096,
         .inline_max = INLINE_MAX,
+        .true_inline = INLINE_MAX,
         .reads = 16,
         .atomics = IBV_ATOMIC_HCA,
         .pkeys = {0xffff},
@@ -151,6 +158,7 @@ static void parse_port(char *word)
     };
     while (word)
         parse_option(strsep(&word, ","), port, device->port_count);
+    device->base.transport_type = port->transport;
     if (!port->ethernet)
         port->gids[0].gid.global.interface_id = htobe64(port->lid);
 }
@@ -201,6 +209,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
         .num_comp_vectors = 1,
         .ops = {.post_send = fake_post_send,
                 .post_srq_recv = fake_post_receive,
+                .post_recv = fake_post_own_receive,
                 .poll_cq = fake_poll,
                 .req_notify_cq = fake_notify},
     };
@@ -221,6 +230,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attrib
 {
     const struct port *port = port_of(context, 1);
     *attributes = (struct ibv_device_attr){
+        .vendor_id = port->vendor,
         .max_qp = PAIRS_MAX,
         .max_qp_wr = SENDS_MAX,
         .max_sge = PARTS_MAX,
@@ -228,7 +238,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attrib
         .max_qp_rd_atom = (int)port->reads,
         .max_qp_init_rd_atom = (int)port->reads,
         .atomic_cap = port->atomics,
-        .max_srq = QUEUES_MAX,
+        .max_srq = port->no_srq ? 0 : QUEUES_MAX,
         .max_srq_wr = RECEIVES_MAX,
         .max_srq_sge = 1,
         .phys_port_cnt = ((struct device *)context->device)->port_count,
@@ -316,6 +326,8 @@ void ibv_ack_async_event(struct ibv_async_event *event)
 
 const char *ibv_wc_status_str(enum ibv_wc_status status)
 {
+    if (status == IBV_WC_REM_INV_REQ_ERR)
+        return "remote invalid request";
     return status == IBV_WC_RETRY_EXC_ERR ? "retries exceeded" : "request flushed";
 }
 
@@ -331,6 +343,8 @@ __attribute__((destructor)) static void report(void)
     if (!file)
         return;
     const struct counts *counts = &fake_verbs_counts;
+    fprintf(file, "traffic_class=%zu timeout=%zu retries=%zu receives_peak=%zu ",
+            counts->traffic_class, counts->timeout, counts->retries, counts->receives_peak);
     fprintf(file,
             "registrations=%zu locked_peak=%zu pairs_peak=%zu sends=%zu ring_writes=%zu "
             "bulk_writes=%zu signalled=%zu not_ready=%zu receives=%zu receive_calls=%zu "

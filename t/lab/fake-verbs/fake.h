@@ -1,6 +1,6 @@
 /* A stand-in for libibverbs that carries data between the processes of one machine. It has what
  * Soft-RoCE lacks: LIDs, partitions, several ports, failing devices. It aborts on whatever the
- * manual pages forbid, or mlx4 or mlx5 would not forgive.
+ * manual pages forbid, or any provider would not forgive (see verbs/provider.h).
  *
  * FAKE_VERBS_FABRIC  the file through which processes meet
  * FAKE_VERBS_REPORT  a file to which each process adds its counts as it exits
@@ -16,6 +16,12 @@
  *     inline=N            the most inline data; 256 by default
  *     reads=N             the most reads and atomics under way on a queue pair; 16 by default
  *     atomics=N           what is said of them, as enum ibv_atomic_cap; IBV_ATOMIC_HCA by default
+ *     vendor=N            the PCI vendor that it reports
+ *     true-inline=N       more inline data is granted, but must not be posted
+ *     no-srq              there are no shared receive queues
+ *     transport=N         as enum ibv_transport_type
+ *     forgiving           it takes what mlx5 takes, as the first release needs
+ *     invalid=N           so many first requests are answered with "remote invalid request"
  *     ordered             writes are said to land in order
  *     slow                requests wait a while before they are carried out
  *     cut-after=N         the link goes down after so many requests
@@ -35,8 +41,8 @@ enum {
     PARTS_MAX = 2,
     MESSAGE_MAX = 48 << 10,
     SENDS_MAX = 128,
-    RECEIVES_MAX = 1024,
-    COMPLETIONS_MAX = 8192,
+    RECEIVES_MAX = 4096,
+    COMPLETIONS_MAX = 16384,
     PAIRS_MAX = 4096,
     QUEUES_MAX = 256,
     REGIONS_MAX = 8192,
@@ -47,6 +53,8 @@ struct port {
     enum ibv_port_state state;
     bool ethernet, needs_grh, ordered, slow;
     unsigned lid, fabric, mtu, switch_mtu, inline_max, reads, atomics, cut_after, fatal_after;
+    bool no_srq, forgiving;
+    unsigned vendor, true_inline, transport, invalid;
     uint16_t pkeys[TABLE_SIZE];
     struct ibv_gid_entry gids[TABLE_SIZE];
 };
@@ -137,6 +145,7 @@ struct counts {
     size_t sends, ring_writes, bulk_writes, signalled, not_ready;
     size_t receives, receive_calls, lost_receives;
     size_t service_level, pkey;
+    size_t traffic_class, timeout, retries, pairs_made, receives_peak;
 };
 
 extern struct fabric *fabric;
@@ -156,6 +165,7 @@ void enter_error_state(struct pair *pair);
 
 int fake_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **refused);
 int fake_post_receive(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **refused);
+int fake_post_own_receive(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **refused);
 int fake_poll(struct ibv_cq *cq, int count, struct ibv_wc *wc);
 int fake_notify(struct ibv_cq *cq, int solicited_only);
 

@@ -167,6 +167,7 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int size, void *cq_con
 
 int ibv_resize_cq(struct ibv_cq *cq, int size)
 {
+    REQUIRE(port_of(cq->context, 1)->forgiving);
     if (size >= COMPLETIONS_MAX)
         return EINVAL;
     struct shared_completions *shared = &fabric->completions[cq->handle];
@@ -204,15 +205,24 @@ void ibv_ack_cq_events(struct ibv_cq *cq, unsigned count)
     cq->comp_events_completed -= count;
 }
 
+static uint32_t make_receive_queue(uint32_t capacity, uint32_t parts)
+{
+    REQUIRE(capacity > 0 && capacity <= RECEIVES_MAX && parts == 1);
+    uint32_t place = TAKE_PLACE(fabric->receives);
+    struct shared_receives *shared = &fabric->receives[place];
+    shared->capacity = capacity;
+    shared->added = shared->removed = shared->held = 0;
+    return place;
+}
+
 struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *shape)
 {
-    REQUIRE(shape->attr.max_wr <= RECEIVES_MAX && shape->attr.max_sge == 1);
+    if (port_of(pd->context, 1)->no_srq)
+        return refuse(EOPNOTSUPP);
     struct ibv_srq *srq = make(pd->context, sizeof *srq);
-    *srq =
-        (struct ibv_srq){.context = pd->context, .pd = pd, .handle = TAKE_PLACE(fabric->receives)};
-    struct shared_receives *shared = &fabric->receives[srq->handle];
-    shared->capacity = shape->attr.max_wr;
-    shared->added = shared->removed = shared->held = 0;
+    *srq = (struct ibv_srq){.context = pd->context,
+                            .pd = pd,
+                            .handle = make_receive_queue(shape->attr.max_wr, shape->attr.max_sge)};
     pd->handle++;
     return srq;
 }
@@ -228,16 +238,20 @@ int ibv_destroy_srq(struct ibv_srq *srq)
 
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *shape)
 {
-    REQUIRE(shape->qp_type == IBV_QPT_RC && shape->srq && shape->send_cq == shape->recv_cq);
+    REQUIRE(shape->qp_type == IBV_QPT_RC && shape->send_cq == shape->recv_cq);
     REQUIRE(shape->cap.max_send_wr <= SENDS_MAX && shape->cap.max_send_sge <= PARTS_MAX);
     if (shape->cap.max_inline_data > port_of(pd->context, 1)->inline_max)
         return refuse(EINVAL);
 
+    uint32_t receives = shape->srq
+                            ? shape->srq->handle
+                            : make_receive_queue(shape->cap.max_recv_wr, shape->cap.max_recv_sge);
     uint32_t place = TAKE_PLACE(fabric->pairs);
     struct pair *pair = make(pd->context, sizeof *pair);
     pair->cap = shape->cap;
     pair->shared = &fabric->pairs[place];
     pair->base = (struct ibv_qp){.context = pd->context,
+                                 .qp_context = shape->qp_context,
                                  .pd = pd,
                                  .send_cq = shape->send_cq,
                                  .srq = shape->srq,
@@ -248,10 +262,11 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *shape)
                                          .pd = pd,
                                          .number = pair->base.qp_num,
                                          .completions = shape->send_cq->handle,
-                                         .receives = shape->srq->handle};
+                                         .receives = receives};
     pairs[place] = pair;
     fabric_unlock();
     pd->handle++;
+    fake_verbs_counts.pairs_made++;
     if (++fake_verbs_counts.pairs > fake_verbs_counts.pairs_peak)
         fake_verbs_counts.pairs_peak = fake_verbs_counts.pairs;
     return &pair->base;
@@ -290,6 +305,7 @@ static void to_receiving(struct shared_pair *shared, const struct ibv_qp_attr *w
     shared->attributes.max_dest_rd_atomic = wish->max_dest_rd_atomic;
     shared->attributes.rq_psn = wish->rq_psn;
     fake_verbs_counts.service_level = path->sl;
+    fake_verbs_counts.traffic_class = path->grh.traffic_class;
 }
 
 static void to_sending(struct shared_pair *shared, const struct ibv_qp_attr *wish, int mask)
@@ -301,6 +317,8 @@ static void to_sending(struct shared_pair *shared, const struct ibv_qp_attr *wis
     REQUIRE(wish->rnr_retry == 7); /* any other would give up on a slow receiver */
     shared->attributes.max_rd_atomic = wish->max_rd_atomic;
     shared->attributes.sq_psn = wish->sq_psn;
+    fake_verbs_counts.timeout = wish->timeout;
+    fake_verbs_counts.retries = wish->retry_cnt;
 }
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *wish, int mask)
@@ -327,7 +345,7 @@ int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_
     return qp->state == IBV_QPS_RTS && ((struct pair *)qp)->shared->port.ordered;
 }
 
-/* Like mlx4 and mlx5, this takes the pair's completions out of the queue. */
+/* mlx4 and mlx5 take the pair's completions out of the queue; qedr would follow them to it. */
 int ibv_destroy_qp(struct ibv_qp *qp)
 {
     struct pair *pair = (struct pair *)qp;
@@ -339,12 +357,17 @@ int ibv_destroy_qp(struct ibv_qp *qp)
         struct completion entry = queue->entries[i % COMPLETIONS_MAX];
         if (entry.wc.qp_num != qp->qp_num) {
             queue->entries[kept++ % COMPLETIONS_MAX] = entry;
-        } else if (entry.retires == 0) {
-            fabric->receives[qp->srq->handle].held--;
+            continue;
+        }
+        REQUIRE(pair->shared->port.forgiving);
+        if (entry.retires == 0) {
+            fabric->receives[pair->shared->receives].held--;
             fake_verbs_counts.lost_receives++;
         }
     }
     queue->added = kept;
+    if (!qp->srq)
+        fabric->receives[pair->shared->receives].owner = 0;
     pair->shared->owner = 0;
     pairs[qp->handle] = NULL;
     fabric_unlock();

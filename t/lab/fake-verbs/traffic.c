@@ -19,6 +19,7 @@ enum outcome {
 };
 
 static unsigned carried; /* requests, over all of this process's pairs */
+static unsigned called_invalid;
 
 static void complete(const struct shared_pair *pair, struct completion entry)
 {
@@ -67,11 +68,17 @@ static void finish(struct pair *pair, enum ibv_wc_status status)
 
 void enter_error_state(struct pair *pair)
 {
-    if (pair->base.state != IBV_QPS_ERR)
+    if (pair->base.state != IBV_QPS_ERR && pair->base.srq)
         raise_event(pair->base.context, IBV_EVENT_QP_LAST_WQE_REACHED, pair->base.qp_num);
     pair->base.state = pair->shared->attributes.qp_state = IBV_QPS_ERR;
     while (pair->finished < pair->posted)
         finish(pair, IBV_WC_WR_FLUSH_ERR);
+    struct shared_receives *own = &fabric->receives[pair->shared->receives];
+    while (!pair->base.srq && own->removed != own->added) {
+        struct ibv_wc wc = {.wr_id = own->entries[own->removed++ % RECEIVES_MAX].id,
+                            .status = IBV_WC_WR_FLUSH_ERR};
+        complete(pair->shared, (struct completion){wc, 0});
+    }
 }
 
 static bool allows(const struct shared_pair *pair, struct ibv_sge part, int access)
@@ -191,7 +198,9 @@ static enum outcome carry(const struct pair *pair, struct request *request)
         return NO_ANSWER;
     if (wr->opcode != IBV_WR_RDMA_WRITE) {
         struct ibv_wc wc = {.wr_id = receive->id, .byte_len = request->size};
-        wc.opcode = wr->opcode == IBV_WR_SEND ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM;
+        bool is_write = wr->opcode != IBV_WR_SEND;
+        wc.opcode = is_write && peer->port.forgiving ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
+        wc.wc_flags = is_write ? IBV_WC_WITH_IMM : 0;
         wc.imm_data = wr->imm_data;
         receives->removed++;
         complete(peer, (struct completion){wc, 0});
@@ -203,6 +212,12 @@ static void pump(struct pair *pair)
 {
     unsigned fatal_after = pair->shared->port.fatal_after;
     while (pair->finished < pair->posted && (fatal_after == 0 || carried < fatal_after)) {
+        if (called_invalid < pair->shared->port.invalid) {
+            called_invalid++;
+            finish(pair, IBV_WC_REM_INV_REQ_ERR);
+            enter_error_state(pair);
+            return;
+        }
         enum outcome outcome = carry(pair, &pair->requests[pair->finished % SENDS_MAX]);
         fake_verbs_counts.not_ready += outcome == NOT_READY;
         if (outcome == NO_ANSWER && ++pair->silent_ticks > RETRY_TICKS) {
@@ -247,6 +262,10 @@ static void enqueue(struct pair *pair, const struct ibv_send_wr *wr)
             wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM || fetches(wr));
     REQUIRE(!fetches(wr) || (wr->num_sge == 1 && !(wr->send_flags & IBV_SEND_INLINE)));
     REQUIRE(wr->num_sge > 0 && (unsigned)wr->num_sge <= pair->cap.max_send_sge);
+    const struct port *port = &pair->shared->port;
+    REQUIRE(port->forgiving || (wr->num_sge == 1 && !wr->next));
+    REQUIRE(!(wr->send_flags & IBV_SEND_FENCE));
+    REQUIRE(!(wr->send_flags & IBV_SEND_INLINE) || wr->sg_list->length <= port->true_inline);
 
     struct request *request = &pair->requests[pair->posted++ % SENDS_MAX];
     bool is_inline = wr->send_flags & IBV_SEND_INLINE;
@@ -289,11 +308,8 @@ int fake_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr
     return 0;
 }
 
-int fake_post_receive(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **refused)
+static void add_receives(struct shared_receives *queue, const struct ibv_recv_wr *wr)
 {
-    struct shared_receives *queue = &fabric->receives[srq->handle];
-    REQUIRE(refused);
-    fabric_lock();
     fake_verbs_counts.receive_calls++;
     for (; wr; wr = wr->next) {
         REQUIRE(queue->held < queue->capacity && wr->num_sge == 1);
@@ -301,6 +317,27 @@ int fake_post_receive(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_re
         queue->entries[queue->added++ % RECEIVES_MAX] = (struct receive){wr->wr_id, *wr->sg_list};
         fake_verbs_counts.receives++;
     }
+    if (queue->held > fake_verbs_counts.receives_peak)
+        fake_verbs_counts.receives_peak = queue->held;
+}
+
+int fake_post_receive(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **refused)
+{
+    REQUIRE(refused);
+    fabric_lock();
+    add_receives(&fabric->receives[srq->handle], wr);
+    fabric_unlock();
+    return 0;
+}
+
+int fake_post_own_receive(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **refused)
+{
+    struct pair *pair = (struct pair *)qp;
+    REQUIRE(refused && !qp->srq && qp->state != IBV_QPS_RESET);
+    fabric_lock();
+    add_receives(&fabric->receives[pair->shared->receives], wr);
+    if (qp->state == IBV_QPS_ERR)
+        enter_error_state(pair);
     fabric_unlock();
     return 0;
 }

@@ -8,17 +8,23 @@
 #include <sys/resource.h>
 
 enum {
-    INLINE_WISH = 188, /* the most with which a send queue on mlx5 fits in 32 KiB */
-    /* Completions that no signal accounts for: receives, and what failed queue pairs flush. */
-    OTHER_COMPLETIONS = VERBS_RECEIVES + 1536,
+    /* The queues are made for so many peers. Any more share their places. */
+    PEERS_MIN = 256,
+    PEERS_MAX = 8192,
+    LOCKED_FOR_A_PEER = 32 << 10, /* by its send queue, on mlx5 */
+    REQUESTS_FOR_A_PEER = 4,
+    REQUESTS_MIN = 3072,
+    RECEIVES_FOR_A_PEER = 2,
+    OWN_RECEIVES_FOR_A_PEER = 8, /* where none are shared */
+    /* Receives beyond the pool's may take this fraction of the limit on locked memory. */
+    RECEIVES_SHARE = 16,
 };
 
 static verbs_event_handler *event_handler;
 
 bool verbs_adapter_suits(const struct ibv_device_attr *device)
 {
-    return device->max_srq > 0 && device->max_srq_wr >= VERBS_RECEIVES &&
-           device->max_cqe >= VERBS_COMPLETIONS;
+    return device->max_cqe >= VERBS_COMPLETIONS;
 }
 
 int verbs_adapter_access(const struct verbs_adapter *adapter)
@@ -35,7 +41,7 @@ struct verbs_adapter *verbs_adapter_create(struct ibv_context *context)
 {
     struct verbs_adapter *adapter = xcalloc(1, sizeof *adapter);
     adapter->context = context;
-    adapter->inline_max = INLINE_WISH;
+    adapter->inline_max = VERBS_INLINE_MAX;
     list_init(&adapter->chores);
     list_init(&adapter->retired);
     list_init(&adapter->rings);
@@ -55,22 +61,6 @@ void verbs_adapter_explain(const struct verbs_adapter *adapter, const char *acti
                   "; locked memory is limited to %zu KiB there, and a rank needs %d KiB or more"
                   " (raise ulimit -l, as memlock in /etc/security/limits.conf)",
                   (size_t)limit.rlim_cur >> 10, VERBS_LOCKED_NEED >> 10);
-}
-
-void verbs_adapter_fit_pairs(struct verbs_adapter *adapter)
-{
-    if (OTHER_COMPLETIONS + VERBS_SHARED_SIGNALS + adapter->pairs.count > (size_t)adapter->cq->cqe)
-        ibv.resize_cq(adapter->cq, 2 * adapter->cq->cqe + 1);
-    adapter->signals_max = (unsigned)adapter->cq->cqe - OTHER_COMPLETIONS;
-}
-
-int verbs_adapter_replenish(struct verbs_adapter *adapter)
-{
-    struct ibv_recv_wr *refused = NULL;
-    int error = ibv_post_srq_recv(adapter->srq, adapter->spent, &refused);
-    adapter->spent = NULL;
-    adapter->until_batch = VERBS_RECEIVE_BATCH;
-    return -abs(error); /* providers differ on the sign */
 }
 
 bool verbs_adapter_arm(struct verbs_adapter *adapter)
@@ -143,20 +133,31 @@ static bool make_pool(struct verbs_adapter *adapter)
     return adapter->mr != NULL;
 }
 
-static bool post_receives(struct verbs_adapter *adapter)
+static bool shares_receives(const struct ibv_device_attr *device)
 {
-    for (size_t i = 0; i < VERBS_RECEIVES; i++) {
-        struct verbs_receive *receive = &adapter->receives[i];
-        struct verbs_packet *packet = &adapter->pool->receives[i];
-        *receive = (struct verbs_receive){
-            .request = {(uintptr_t)receive, adapter->spent, &receive->part, 1},
-            .part = {(uintptr_t)packet, sizeof *packet, adapter->mr->lkey},
-            .packet = packet,
-        };
-        adapter->spent = &receive->request;
-    }
-    errno = -verbs_adapter_replenish(adapter);
-    return errno == 0;
+    return device->max_srq > 0 && device->max_srq_wr >= VERBS_RECEIVES;
+}
+
+/* The universe counts the ranks that may be spawned. */
+static void size_queues(struct verbs_adapter *adapter, size_t locked_max)
+{
+    const struct ibv_device_attr *device = &adapter->device;
+    size_t ranks = max_size((size_t)rte_self.size, (size_t)rte_self.universe_size);
+    size_t peers =
+        max_size(PEERS_MIN, min_size(min_size(ranks, PEERS_MAX), locked_max / LOCKED_FOR_A_PEER));
+    size_t added =
+        peers * (shares_receives(device) ? RECEIVES_FOR_A_PEER : OWN_RECEIVES_FOR_A_PEER);
+    size_t affordable = locked_max / RECEIVES_SHARE / sizeof(struct verbs_packet);
+    size_t receives = VERBS_RECEIVES + min_size(added, affordable);
+    if (shares_receives(device))
+        receives = min_size(receives, (size_t)device->max_srq_wr);
+
+    size_t completions = VERBS_COMPLETIONS;
+    while (completions < receives + max_size(REQUESTS_MIN, peers * REQUESTS_FOR_A_PEER))
+        completions = 2 * completions + 1;
+    completions = min_size(completions, (size_t)device->max_cqe);
+    adapter->receives_max = (unsigned)min_size(receives, completions / 2);
+    adapter->requests_max = (unsigned)completions - adapter->receives_max;
 }
 
 /* Returns NULL, or the action that failed and set errno. */
@@ -170,13 +171,16 @@ static const char *make_queues(struct verbs_adapter *adapter)
     adapter->doorbell = ibv.create_comp_channel(adapter->context);
     if (!adapter->doorbell)
         return "make a completion channel";
-    adapter->cq = ibv.create_cq(adapter->context, VERBS_COMPLETIONS, NULL, adapter->doorbell, 0);
+    int completions = (int)(adapter->receives_max + adapter->requests_max);
+    adapter->cq = ibv.create_cq(adapter->context, completions, NULL, adapter->doorbell, 0);
     if (!adapter->cq)
         return "make a completion queue";
-    struct ibv_srq_init_attr shape = {.attr = {.max_wr = VERBS_RECEIVES, .max_sge = 1}};
-    adapter->srq = ibv.create_srq(adapter->pd, &shape);
-    if (!adapter->srq || !post_receives(adapter))
-        return "make a shared receive queue";
+    if (shares_receives(&adapter->device)) {
+        struct ibv_srq_init_attr shape = {.attr = {.max_wr = adapter->receives_max, .max_sge = 1}};
+        adapter->srq = ibv.create_srq(adapter->pd, &shape);
+        if (!adapter->srq)
+            return "make a shared receive queue";
+    }
     adapter->doorbell_watcher = watch(adapter, adapter->doorbell->fd, on_doorbell);
     if (adapter->doorbell_watcher)
         adapter->event_watcher = watch(adapter, adapter->context->async_fd, on_event);
@@ -206,11 +210,12 @@ static void free_queues(struct verbs_adapter *adapter)
     memset((char *)adapter + kept, 0, sizeof *adapter - kept);
 }
 
-bool verbs_adapter_start(struct verbs_adapter *adapter, verbs_event_handler *handler,
-                         struct buffer *reason)
+bool verbs_adapter_start(struct verbs_adapter *adapter, size_t locked_max,
+                         verbs_event_handler *handler, struct buffer *reason)
 {
     if (adapter->cq)
         return true;
+    size_queues(adapter, locked_max);
     const char *action = make_queues(adapter);
     if (action) {
         verbs_adapter_explain(adapter, action, errno, reason);

@@ -1,5 +1,5 @@
-/* An open device, and all that its channels share: one completion queue, one shared receive queue,
- * and one registered pool of buffers whose size does not depend on the number of peers. */
+/* An open device, and all that its channels share: one completion queue, one shared receive queue
+ * if it has such things, and one registered pool of buffers of a fixed size. */
 #pragma once
 
 #include "base/list.h"
@@ -10,13 +10,11 @@
 #include <uv.h>
 
 enum {
-    VERBS_RECEIVES = 256,
-    VERBS_RECEIVE_BATCH = 32,
+    VERBS_RECEIVES = 256, /* in the pool */
     VERBS_SEND_BUFFERS = 64,
     VERBS_RINGS = 16,
-    /* Signalled requests that may be unfinished at once, beyond one for each queue pair. */
-    VERBS_SHARED_SIGNALS = 1024,
-    VERBS_COMPLETIONS = 4095,    /* at first. Providers add one, and round up to a power of two */
+    VERBS_INLINE_MAX = 188,      /* the most with which a send queue on mlx5 fits in 32 KiB */
+    VERBS_COMPLETIONS = 4095,    /* at least. Providers add one, and round up to a power of two */
     VERBS_LOCKED_NEED = 4 << 20, /* the pool, the queues, and some room for users' buffers */
 };
 
@@ -25,13 +23,6 @@ struct verbs_pool {
     struct verbs_slot rings[VERBS_RINGS][VERBS_SLOTS];
     struct verbs_packet receives[VERBS_RECEIVES];
     struct verbs_packet sends[VERBS_SEND_BUFFERS];
-};
-
-/* Its address is its request's id. */
-struct verbs_receive {
-    struct ibv_recv_wr request;
-    struct ibv_sge part;
-    struct verbs_packet *packet;
 };
 
 struct verbs_adapter {
@@ -46,11 +37,12 @@ struct verbs_adapter {
 
     /* The rest is valid once verbs_adapter_start has succeeded. */
     struct ibv_cq *cq;
-    struct ibv_srq *srq;
+    struct ibv_srq *srq; /* or NULL */
     struct ibv_pd *pd;
     struct ibv_mr *mr;
     struct verbs_pool *pool;
-    struct verbs_buffers *buffers; /* made with the first queue pair */
+    struct verbs_buffers *buffers; /* these two are made with the first queue pair */
+    struct verbs_receives *receives;
 
     struct map pairs;          /* by number */
     struct verbs_pair *recent; /* the last that was looked up, or NULL */
@@ -59,10 +51,12 @@ struct verbs_adapter {
     bool is_holding;
     struct ibv_wc held;
 
-    struct ibv_recv_wr *spent; /* a chain of receives to be posted again */
-    unsigned until_batch;      /* so many more make it long enough */
-    unsigned signals;          /* signalled requests that are unfinished */
-    unsigned signals_max;      /* that the completion queue has room for */
+    /* The completion queue has a place for every receive, and for every request that is not known
+     * to have completed, since a queue pair that fails flushes them all. */
+    unsigned receives_max;
+    unsigned requests;
+    unsigned requests_max;
+
     unsigned sleeps;
     unsigned rings_taken; /* a bit each */
 
@@ -70,8 +64,6 @@ struct verbs_adapter {
     bool armed;
     uv_poll_t *doorbell_watcher;
     uv_poll_t *event_watcher;
-
-    struct verbs_receive receives[VERBS_RECEIVES];
 };
 
 /* Is given each asynchronous event, from the loop. */
@@ -86,18 +78,13 @@ int verbs_adapter_access(const struct verbs_adapter *adapter);
 /* Takes over the context, and makes nothing yet. */
 struct verbs_adapter *verbs_adapter_create(struct ibv_context *context);
 
-/* Makes the queues and the pool, unless they exist. Returns false, and appends why, on failure. */
-bool verbs_adapter_start(struct verbs_adapter *adapter, verbs_event_handler *handler,
-                         struct buffer *reason);
+/* Makes the pool, and queues that suit the job and the limit on locked memory, unless they exist.
+ * Returns false, and appends why, on failure. */
+bool verbs_adapter_start(struct verbs_adapter *adapter, size_t locked_max,
+                         verbs_event_handler *handler, struct buffer *reason);
 
 /* For one that has not been started. Any other lasts as long as the process. */
 void verbs_adapter_destroy(struct verbs_adapter *adapter);
-
-/* Makes room in the completion queue for a signal of each of its queue pairs, if it can grow. */
-void verbs_adapter_fit_pairs(struct verbs_adapter *adapter);
-
-/* Posts the spent receives. Returns 0 or a negative errno. */
-int verbs_adapter_replenish(struct verbs_adapter *adapter);
 
 /* Has the next completion wake the loop. Returns false if it cannot. */
 bool verbs_adapter_arm(struct verbs_adapter *adapter);

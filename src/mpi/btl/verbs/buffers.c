@@ -75,21 +75,27 @@ void verbs_buffers_take_back(struct verbs_buffers *buffers, struct verbs_buffer 
     buffers->stuck -= buffer->period != buffers->period;
 }
 
+struct verbs_region *verbs_buffers_map(struct verbs_adapter *adapter, size_t size)
+{
+    void *packets = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (packets == MAP_FAILED)
+        return NULL;
+    madvise(packets, size, MADV_DONTFORK); /* or every fork would copy them */
+    struct verbs_region *region = verbs_region_for_buffers(adapter, packets, size);
+    if (!region)
+        munmap(packets, size);
+    return region;
+}
+
 static void add_slab(struct verbs_buffers *buffers)
 {
-    void *packets =
-        mmap(NULL, SLAB_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (packets == MAP_FAILED)
+    struct verbs_region *region = verbs_buffers_map(buffers->adapter, SLAB_SIZE);
+    if (!region)
         return;
-    struct verbs_region *region = verbs_region_for_buffers(buffers->adapter, packets, SLAB_SIZE);
-    if (!region) {
-        munmap(packets, SLAB_SIZE);
-        return;
-    }
     struct slab *slab = xmalloc(sizeof *slab);
     slab->region = region;
     list_append(&buffers->slabs, &slab->link);
-    add(buffers, slab->buffers, packets, SLAB_BUFFERS, region->mr->lkey);
+    add(buffers, slab->buffers, region->mr->addr, SLAB_BUFFERS, region->mr->lkey);
 }
 
 static void free_slabs(struct verbs_buffers *buffers)

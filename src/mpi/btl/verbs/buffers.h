@@ -22,6 +22,9 @@ struct verbs_buffers *verbs_buffers_create(struct verbs_adapter *adapter);
 struct verbs_buffer *verbs_buffers_lend(struct verbs_buffers *buffers, unsigned held);
 void verbs_buffers_take_back(struct verbs_buffers *buffers, struct verbs_buffer *buffer);
 
+/* Maps and registers memory for more packets, at its mr's addr. Returns NULL if it cannot now. */
+struct verbs_region *verbs_buffers_map(struct verbs_adapter *adapter, size_t size);
+
 /* Adds buffers, or frees those that it added. It must be called again soon while all are lent. */
 void verbs_buffers_tend(struct verbs_buffers *buffers, uint64_t now);
 bool verbs_buffers_are_all_lent(const struct verbs_buffers *buffers);

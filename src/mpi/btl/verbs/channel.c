@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/copy.h"
+#include "mpi/btl/verbs/receives.h"
 #include "mpi/btl/verbs/region.h"
 #include "mpi/btl/verbs/survey.h"
 
@@ -94,13 +95,9 @@ static struct verbs_receive *receive_of(const struct ibv_wc *completion)
     return (struct verbs_receive *)(uintptr_t)completion->wr_id;
 }
 
-static void recycle(struct verbs_adapter *adapter, struct verbs_receive *receive)
+static void recycle(struct verbs_adapter *adapter, struct verbs_receive *receive, bool has_ended)
 {
-    receive->request.next = adapter->spent;
-    adapter->spent = &receive->request;
-    if (--adapter->until_batch > 0)
-        return;
-    int error = verbs_adapter_replenish(adapter);
+    int error = verbs_receives_recycle(adapter->receives, receive, has_ended);
     if (error)
         verbs_fail_all(adapter, strerror(-error));
 }
@@ -123,13 +120,13 @@ static void complete(struct verbs_adapter *adapter, const struct ibv_wc *complet
             verbs_fail(pair, ibv.wc_status_str(completion->status));
         else if (is_send)
             complete_send(channel, completion);
-        else if (completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM)
+        else if (completion->wc_flags & IBV_WC_WITH_IMM)
             verbs_bulk_arrived(&channel->transfers, NULL, ntohl(completion->imm_data));
         else
             hear_packet(channel, receive_of(completion)->packet);
     }
     if (!is_send)
-        recycle(adapter, receive_of(completion));
+        recycle(adapter, receive_of(completion), !pair || pair->stage >= VERBS_FAILING);
 }
 
 static bool poll_queue(struct verbs_adapter *adapter)
@@ -334,7 +331,7 @@ static bool poll_one(struct verbs_channel *channel)
 static const struct verbs_packet *held_packet(const struct verbs_channel *channel)
 {
     const struct ibv_wc *held = &channel->pair.adapter->held;
-    if (held->status != IBV_WC_SUCCESS || held->opcode != IBV_WC_RECV ||
+    if (held->status != IBV_WC_SUCCESS || (held->wc_flags & IBV_WC_WITH_IMM) ||
         held->qp_num != channel->pair.ours.number)
         return NULL;
     const struct verbs_packet *packet = receive_of(held)->packet;
@@ -367,7 +364,7 @@ long verbs_channel_take(struct channel *base, uint64_t context, uint64_t label, 
     count_frame(channel, frame);
     if (packet) {
         adapter->is_holding = false;
-        recycle(adapter, receive_of(&adapter->held));
+        recycle(adapter, receive_of(&adapter->held), false);
     } else if (channel->sender.received % REVIEW_PERIOD == 0) {
         poll_one(channel); /* while frames come through the ring, nothing else would */
     }

@@ -2,7 +2,9 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/words.h"
 #include "mpi/btl/btl.h"
+#include "mpi/btl/verbs/provider.h"
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -99,22 +101,22 @@ static bool is_listed(struct ibv_device **devices, const char *name, size_t size
     return false;
 }
 
-/* Returns the name, to be freed, of an adapter that sysfs shows with an active port and that is not
- * among the devices; or NULL. SYSFS_PATH means here what it means to libibverbs. */
-static char *find_unlisted(struct ibv_device **devices)
+/* Names the adapters that are not among the devices, once for each port that sysfs shows as active.
+ * SYSFS_PATH means here what it means to libibverbs. */
+static struct words find_unlisted(struct ibv_device **devices)
 {
     const char *root = secure_getenv("SYSFS_PATH");
     char *folder = xasprintf("%s/class/infiniband/", root ? root : "/sys");
     char *pattern = xasprintf("%s*/ports/*/state", folder);
-    char *unlisted = NULL;
+    struct words unlisted = {0};
     glob_t ports = {0};
     glob(pattern, 0, NULL, &ports);
-    for (size_t i = 0; i < ports.gl_pathc && !unlisted; i++) {
+    for (size_t i = 0; i < ports.gl_pathc; i++) {
         const char *name = ports.gl_pathv[i] + strlen(folder);
         size_t size = strcspn(name, "/");
         if (verbs_sysfs_number(0, host_read_line("%s", ports.gl_pathv[i])) == IBV_PORT_ACTIVE &&
             !is_listed(devices, name, size))
-            unlisted = xstrndup(name, size);
+            words_take(&unlisted, xstrndup(name, size));
     }
     globfree(&ports);
     free(pattern);
@@ -124,66 +126,91 @@ static char *find_unlisted(struct ibv_device **devices)
 
 bool btl_verbs_present(void)
 {
-    char *name = find_unlisted(NULL);
-    bool present = name != NULL;
-    free(name);
+    struct words active = find_unlisted(NULL);
+    bool present = active.count > 0;
+    words_free(&active);
     return present;
 }
 
-/* Returns NULL in place of an empty list. */
-static struct ibv_device **list_devices(const struct verbs_library *library)
+/* A library, and what it makes of this host. */
+struct candidate {
+    struct verbs_library library;
+    struct ibv_device **devices; /* NULL in place of an empty list */
+    struct words missed;
+};
+
+static void list_devices(struct candidate *candidate)
 {
+    const struct verbs_library *library = &candidate->library;
     /* Before Linux 5.12, fork could move a registered page from under the adapter. */
     if (library->is_fork_initialized() == IBV_FORK_DISABLED)
         library->fork_init();
 
+    /* A host's library may have its vendor's own provider, which is newer than its release. */
+    bool is_built_in = library->get_device_list == list_built_in_devices;
     struct ibv_device **devices = library->get_device_list(NULL);
-    if (devices && !*devices) {
-        library->free_device_list(devices);
-        return NULL;
-    }
-    return devices;
-}
-
-/* Switches to the host's library if that knows the adapter. Returns the devices to use. */
-static struct ibv_device **try_host_library(struct ibv_device **devices, const char *missed,
-                                            struct buffer *reason)
-{
-    buffer_printf(reason, "the built-in rdma-core cannot use %s, and ", missed);
-    struct verbs_library host;
-    if (!load(HOST_LIBRARY, &host, reason))
-        return devices;
-
-    struct ibv_device **others = list_devices(&host);
-    if (!is_listed(others, missed, strlen(missed))) {
-        buffer_printf(reason, "nor can " HOST_LIBRARY " (is /dev/infiniband open to this user?)");
-        if (others)
-            host.free_device_list(others);
-        return devices;
+    size_t count = 0;
+    for (size_t i = 0; devices && devices[i]; i++) {
+        if (!is_built_in || !verbs_provider_is_too_old(library->release, devices[i]))
+            devices[count++] = devices[i];
     }
     if (devices)
-        ibv.free_device_list(devices);
-    ibv = host;
-    return others;
+        devices[count] = NULL;
+    if (devices && count == 0)
+        library->free_device_list(devices);
+    candidate->devices = count ? devices : NULL;
+    candidate->missed = find_unlisted(candidate->devices);
+}
+
+static void dismiss(struct candidate *candidate)
+{
+    if (candidate->devices)
+        candidate->library.free_device_list(candidate->devices);
+    words_free(&candidate->missed);
+}
+
+/* Takes the newer of the built-in library and the host's, unless the other drives more ports. */
+static struct candidate choose(struct buffer *reason)
+{
+    struct candidate own = {.library = built_in()};
+    struct candidate host = {0};
+    struct buffer why_not_host = {0};
+    bool has_host = btl_verbs_present() && load(HOST_LIBRARY, &host.library, &why_not_host);
+    bool host_is_newer = has_host && host.library.release > own.library.release;
+    struct candidate *best = host_is_newer ? &host : &own;
+    struct candidate *other = host_is_newer ? &own : &host;
+
+    list_devices(best);
+    if (has_host && best->missed.count > 0) {
+        list_devices(other);
+        if (other->missed.count < best->missed.count)
+            best = other;
+        dismiss(best == &own ? &host : &own);
+    }
+    if (best->missed.count > 0)
+        buffer_printf(reason, "the built-in rdma-core cannot use %s, and %s", best->missed.items[0],
+                      has_host ? "nor can " HOST_LIBRARY " (is /dev/infiniband open to this user?)"
+                               : buffer_text(&why_not_host));
+    buffer_free(&why_not_host);
+    return *best;
 }
 
 struct ibv_device **verbs_library_open(struct buffer *reason)
 {
     const char *path = setting_get(SETTING_VERBS_LIBRARY);
-    ibv = built_in();
-    if (path && !load(path, &ibv, reason))
+    struct candidate chosen = {0};
+    if (!path)
+        chosen = choose(reason);
+    else if (load(path, &chosen.library, reason))
+        list_devices(&chosen);
+    else
         return NULL;
 
-    struct ibv_device **devices = list_devices(&ibv);
-    char *missed = path ? NULL : find_unlisted(devices);
-    struct buffer why = {0};
-    if (missed)
-        devices = try_host_library(devices, missed, &why);
-    if (!devices)
-        buffer_printf(reason, "%s", missed ? buffer_text(&why) : "there is no RDMA adapter");
-    buffer_free(&why);
-    free(missed);
-    return devices;
+    if (!chosen.devices && (path || chosen.missed.count == 0))
+        buffer_printf(reason, "there is no RDMA adapter");
+    words_free(&chosen.missed);
+    ibv = chosen.library;
+    return chosen.devices;
 }
 
 void verbs_library_describe(struct buffer *text)

@@ -28,7 +28,6 @@
     X(create_comp_channel, ibv_create_comp_channel)                                                \
     X(destroy_comp_channel, ibv_destroy_comp_channel)                                              \
     X(create_cq, ibv_create_cq)                                                                    \
-    X(resize_cq, ibv_resize_cq)                                                                    \
     X(destroy_cq, ibv_destroy_cq)                                                                  \
     X(get_cq_event, ibv_get_cq_event)                                                              \
     X(ack_cq_events, ibv_ack_cq_events)                                                            \
@@ -52,8 +51,8 @@ struct verbs_library {
 /* Filled by verbs_library_open. */
 extern struct verbs_library ibv;
 
-/* Chooses the library and returns its list of one or more devices, for ibv.free_device_list.
- * Returns NULL, and appends why to reason, if there are none. */
+/* Chooses the library and returns its list of one or more devices, for ibv.free_device_list, or
+ * NULL. Appends to reason why there are none, or why an active adapter is not among them. */
 struct ibv_device **verbs_library_open(struct buffer *reason);
 
 /* Appends, say, " library=host rdma_core=58". */

@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "mpi/btl/rma.h"
 #include "mpi/btl/verbs/buffers.h"
+#include "mpi/btl/verbs/receives.h"
 #include "mpi/btl/verbs/region.h"
 #include "mpi/btl/verbs/survey.h"
 #include "mpi/rte/rte.h"
@@ -26,12 +27,12 @@ enum {
     LINGER_NS = 100 * 1000 * 1000,
 };
 
-/* Destroying a queue pair takes its completions out of the queue, and the shared receive buffers
- * that they name would be lost. So one that may have some waits here until they have been polled.
- */
+/* A queue pair that may have completions waits here until they have been polled. Destroying it
+ * sooner would lose the receive buffers that they name. */
 struct retired {
     struct list link;
     struct ibv_qp *qp;
+    unsigned flushing;
     uint64_t quiet_at;
 };
 
@@ -109,13 +110,17 @@ static struct ibv_qp *create_qp(struct verbs_adapter *adapter, uint32_t *inline_
             .send_cq = adapter->cq,
             .recv_cq = adapter->cq,
             .srq = adapter->srq,
-            .cap = {.max_send_wr = VERBS_QUEUE_DEPTH, .max_send_sge = 2, .max_inline_data = wish},
+            .cap = {.max_send_wr = VERBS_QUEUE_DEPTH, .max_send_sge = 1, .max_inline_data = wish},
             .qp_type = IBV_QPT_RC,
         };
+        if (!adapter->srq) {
+            shape.cap.max_recv_wr = VERBS_OWN_RECEIVES_MAX;
+            shape.cap.max_recv_sge = 1;
+        }
         struct ibv_qp *qp = ibv.create_qp(adapter->pd, &shape);
         if (qp) {
             adapter->inline_max = wish;
-            *inline_max = shape.cap.max_inline_data;
+            *inline_max = (uint32_t)min_size(shape.cap.max_inline_data, wish);
         }
         if (qp || wish == 0)
             return qp;
@@ -166,7 +171,7 @@ static unsigned abilities_usable_by(const struct verbs_adapter *adapter, uint8_t
 bool verbs_pair_create(struct verbs_pair *pair, struct buffer *reason)
 {
     struct verbs_adapter *adapter = pair->local->adapter;
-    if (!verbs_adapter_start(adapter, on_event, reason))
+    if (!verbs_adapter_start(adapter, verbs_survey.locked_max, on_event, reason))
         return false;
     pair->qp = create_qp(adapter, &pair->inline_max);
     if (!pair->qp) {
@@ -184,9 +189,10 @@ bool verbs_pair_create(struct verbs_pair *pair, struct buffer *reason)
     host_random(&pair->ours.first_packet, sizeof pair->ours.first_packet);
     pair->ours.first_packet &= PACKET_NUMBER_MASK;
     map_put(&adapter->pairs, &pair->ours.number, sizeof pair->ours.number, pair);
-    verbs_adapter_fit_pairs(adapter);
-    if (!adapter->buffers)
+    if (!adapter->buffers) {
         adapter->buffers = verbs_buffers_create(adapter);
+        adapter->receives = verbs_receives_create(adapter);
+    }
     pair->channel->poller = &adapter->poller;
     if (adapter->poller.heat == HEAT_COLD)
         poller_pin(&adapter->poller);
@@ -197,7 +203,12 @@ bool verbs_pair_create(struct verbs_pair *pair, struct buffer *reason)
         .port_num = pair->local->port,
         .qp_access_flags = (unsigned)verbs_adapter_access(adapter),
     };
-    return modify(pair, start, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, reason);
+    if (!modify(pair, start, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS, reason))
+        return false;
+    int error = verbs_receives_provide(adapter->receives, pair->qp);
+    if (error)
+        verbs_adapter_explain(adapter, "give one more peer receive buffers", -error, reason);
+    return !error;
 }
 
 static struct ibv_ah_attr route(const struct verbs_address *from, const struct verbs_address *to)
@@ -267,14 +278,16 @@ void verbs_pair_release(struct verbs_pair *pair, bool quiet)
     adapter->recent = NULL;
     if (adapter->held.qp_num == pair->ours.number)
         adapter->held.qp_num = 0; /* which no reliable pair has, whereas the next may have ours */
-    if (quiet) {
+    if (quiet && pair->flushing == 0 && !verbs_receives_are_held(pair->qp)) {
         ibv.destroy_qp(pair->qp);
     } else {
         struct retired *retired = xmalloc(sizeof *retired);
-        *retired = (struct retired){.qp = pair->qp, .quiet_at = host_now() + LINGER_NS};
+        *retired = (struct retired){
+            .qp = pair->qp, .flushing = pair->flushing, .quiet_at = host_now() + LINGER_NS};
         list_append(&adapter->retired, &retired->link);
     }
     pair->qp = NULL;
+    pair->flushing = 0;
     free(pair->failure);
     pair->failure = NULL;
 }
@@ -283,8 +296,10 @@ void verbs_pair_reap(struct verbs_adapter *adapter)
 {
     uint64_t now = host_now();
     list_each_safe(retired, &adapter->retired, struct retired, link) {
-        if (retired->quiet_at > now)
+        if (retired->quiet_at > now && (adapter->srq || verbs_receives_are_held(retired->qp)))
             continue;
+        adapter->requests -= retired->flushing;
+        verbs_receives_take_back(adapter->receives, retired->qp);
         ibv.destroy_qp(retired->qp);
         list_remove(&retired->link);
         free(retired);

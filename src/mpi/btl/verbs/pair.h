@@ -34,6 +34,7 @@ struct verbs_pair {
     uint32_t inline_max; /* bytes in a request */
     bool may_have_ring;  /* writes are known, or said, to land in order */
     unsigned abilities;  /* of rma.h, once it is connected */
+    unsigned flushing;   /* requests that were unfinished when it was stopped */
     struct verbs_endpoint ours;
     struct verbs_endpoint theirs;
     struct list chore_link;
@@ -55,7 +56,7 @@ bool verbs_pair_connect(struct verbs_pair *pair, const struct verbs_endpoint *th
 /* Stops all traffic, so that the memory which it used may be given back. */
 void verbs_pair_stop(struct verbs_pair *pair);
 
-/* Gives up a stopped queue pair. It is quiet if no receive of its can be waiting to be polled. */
+/* Gives up a stopped queue pair. It is quiet if no frame of its can be waiting to be polled. */
 void verbs_pair_release(struct verbs_pair *pair, bool quiet);
 
 /* Destroys released queue pairs that can take no more receives. The completion queue must just have

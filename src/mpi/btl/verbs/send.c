@@ -2,6 +2,8 @@
  * SIGNAL_PERIOD is signalled, as is each that holds a buffer. */
 #include "mpi/btl/verbs/send.h"
 
+#include "base/copy.h"
+
 #include <arpa/inet.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,9 +13,12 @@ enum {
     DEPTH = VERBS_QUEUE_DEPTH - 1, /* the last place is kept for goodbye */
 };
 
+_Static_assert((int)VERBS_INLINE_MAX <= VERBS_SLOT_SIZE, "what goes inline fits in a slot");
+
 void verbs_send_init(struct verbs_sender *sender, struct verbs_pair *pair)
 {
     *sender = (struct verbs_sender){.pair = pair};
+    sender->small = (struct ibv_send_wr){.sg_list = &sender->part, .num_sge = 1};
     list_init(&sender->buffers);
 }
 
@@ -22,19 +27,21 @@ static int credit_of(const struct verbs_sender *sender)
     return VERBS_CREDITS - (uint8_t)(sender->sent - sender->acknowledged);
 }
 
-/* Stopped peers may hold all the shared signals, but not the one that each channel has to itself.
- */
+/* Stopped peers may hold half the completion queue's places for requests. The other half go only to
+ * channels that await no completion, one each. */
 bool verbs_has_room(const struct verbs_sender *sender)
 {
     const struct verbs_adapter *adapter = sender->pair->adapter;
     return sender->posted - sender->completed < DEPTH &&
-           adapter->signals < (sender->signals ? VERBS_SHARED_SIGNALS : adapter->signals_max);
+           adapter->requests < (sender->signalled > sender->completed ? adapter->requests_max / 2
+                                                                      : adapter->requests_max);
 }
 
 static void post(struct verbs_sender *sender, struct ibv_send_wr *request)
 {
     struct ibv_send_wr *refused;
     sender->posted++;
+    sender->pair->adapter->requests++;
     int error = ibv_post_send(sender->pair->qp, request, &refused);
     if (unlikely(error))
         verbs_fail(sender->pair, strerror(abs(error)));
@@ -43,8 +50,6 @@ static void post(struct verbs_sender *sender, struct ibv_send_wr *request)
 void verbs_post_signalled(struct verbs_sender *sender, struct ibv_send_wr *request)
 {
     sender->signalled = sender->posted + 1;
-    sender->signals++;
-    sender->pair->adapter->signals++;
     request->wr_id = 2 * sender->signalled + VERBS_ID_SEND;
     request->send_flags |= IBV_SEND_SIGNALED;
     post(sender, request);
@@ -60,54 +65,62 @@ static void number_frame(struct verbs_sender *sender, const struct frame *frame,
 void verbs_send_route(struct verbs_sender *sender, struct verbs_target ring)
 {
     uint32_t overhead = ring.address ? sizeof(struct verbs_trailer) : sizeof(struct frame);
-    size_t room = min_size(sender->pair->inline_max, ring.address ? VERBS_SLOT_SIZE : SIZE_MAX);
+    uint32_t room = sender->pair->inline_max;
     if (ring.address && room <= overhead)
         return; /* a ring is written from inline data only */
-    sender->small_max = room < overhead ? 0 : (uint32_t)(room - overhead);
+    sender->small_max = room < overhead ? 0 : room - overhead;
     sender->peer_ring = ring.address;
     sender->small.wr.rdma.rkey = ring.key;
 }
 
-/* For a request whose completion need not be known. */
+/* For a request whose completion need not be known. It keeps its place for as long as its channel
+ * stays idle, so such requests may have only a part of the places. */
 static void post_quietly(struct verbs_sender *sender, struct ibv_send_wr *request)
 {
+    const struct verbs_adapter *adapter = sender->pair->adapter;
     request->wr_id = VERBS_ID_SEND;
-    if (sender->pair->stage == VERBS_OPEN && sender->posted + 1 < sender->signalled + SIGNAL_PERIOD)
+    if (sender->pair->stage == VERBS_OPEN &&
+        sender->posted + 1 < sender->signalled + SIGNAL_PERIOD &&
+        adapter->requests < adapter->requests_max / 4)
         post(sender, request);
     else
         verbs_post_signalled(sender, request);
 }
 
-/* The adapter copies the two parts as they are posted. An empty one is left out, since to some
- * adapters a part of no bytes is one of 2 GiB. */
-static void post_inline(struct verbs_sender *sender, enum ibv_wr_opcode opcode, const void *first,
-                        uint32_t first_size, const void *second, uint32_t second_size)
+/* The adapter copies the bytes as they are posted. */
+static void post_inline(struct verbs_sender *sender, enum ibv_wr_opcode opcode, const void *bytes,
+                        uint32_t size)
 {
-    sender->parts[0] = (struct ibv_sge){(uintptr_t)first, first_size, 0};
-    sender->parts[1] = (struct ibv_sge){(uintptr_t)second, second_size, 0};
-    struct ibv_send_wr *request = &sender->small;
-    request->sg_list = &sender->parts[first_size == 0];
-    request->num_sge = first_size && second_size ? 2 : 1;
-    request->opcode = opcode;
-    request->send_flags = IBV_SEND_INLINE;
-    post_quietly(sender, request);
+    sender->part.addr = (uintptr_t)bytes;
+    sender->part.length = size;
+    sender->small.opcode = opcode;
+    sender->small.send_flags = IBV_SEND_INLINE;
+    post_quietly(sender, &sender->small);
 }
 
 static void send_inline(struct verbs_sender *sender, const struct frame *frame, const void *payload)
 {
-    struct frame copy;
-    number_frame(sender, frame, &copy);
-    post_inline(sender, IBV_WR_SEND, &copy, sizeof copy, payload, frame->size);
+    struct {
+        struct frame frame;
+        char payload[VERBS_INLINE_MAX - sizeof(struct frame)];
+    } packet;
+    number_frame(sender, frame, &packet.frame);
+    copy_bytes(packet.payload, payload, frame->size);
+    post_inline(sender, IBV_WR_SEND, &packet, sizeof *frame + frame->size);
 }
 
 static void write_to_ring(struct verbs_sender *sender, const struct frame *frame,
                           const void *payload)
 {
-    uint64_t slot = sender->peer_ring + sender->sent % VERBS_SLOTS * VERBS_SLOT_SIZE;
-    sender->small.wr.rdma.remote_addr = slot + offsetof(struct verbs_slot, trailer) - frame->size;
-    struct verbs_trailer trailer = {.stamp = sender->sent + 1};
-    number_frame(sender, frame, &trailer.frame);
-    post_inline(sender, IBV_WR_RDMA_WRITE, payload, frame->size, &trailer, sizeof trailer);
+    struct verbs_slot slot;
+    size_t offset = offsetof(struct verbs_slot, trailer) - frame->size;
+    char *start = (char *)&slot + offset;
+    sender->small.wr.rdma.remote_addr =
+        sender->peer_ring + sender->sent % VERBS_SLOTS * VERBS_SLOT_SIZE + offset;
+    copy_bytes(start, payload, frame->size);
+    slot.trailer.stamp = sender->sent + 1;
+    number_frame(sender, frame, &slot.trailer.frame);
+    post_inline(sender, IBV_WR_RDMA_WRITE, start, frame->size + sizeof slot.trailer);
 }
 
 /* Once a channel has left, only its goodbye asks, and that does not wait for the peer. */
@@ -147,13 +160,16 @@ static bool send_bare(struct verbs_sender *sender, const struct frame *frame)
 {
     if (sender->pair->inline_max < sizeof *frame)
         return send_copy(sender, frame, "");
-    send_inline(sender, frame, NULL);
+    send_inline(sender, frame, "");
     return true;
 }
 
 /* Once a channel has left, a request is signalled: goodbye's completion makes it flushed. */
 static bool send_goodbye(struct verbs_sender *sender, const struct frame *frame)
 {
+    const struct verbs_adapter *adapter = sender->pair->adapter;
+    if (adapter->requests >= adapter->requests_max)
+        return false;
     sender->pair->stage = VERBS_LEFT;
     if (send_bare(sender, frame))
         return true;
@@ -240,17 +256,15 @@ static void release_buffers(struct verbs_sender *sender, uint64_t last_request)
 
 void verbs_send_completed(struct verbs_sender *sender, uint64_t request)
 {
+    sender->pair->adapter->requests -= (unsigned)(request - sender->completed);
     sender->completed = request;
-    sender->signals--;
-    sender->pair->adapter->signals--;
     release_buffers(sender, request);
 }
 
 void verbs_send_reset(struct verbs_sender *sender)
 {
     release_buffers(sender, UINT64_MAX);
-    sender->pair->adapter->signals -= sender->signals;
-    sender->signals = 0;
+    sender->pair->flushing += (unsigned)(sender->posted - sender->completed);
     sender->posted = sender->completed = sender->signalled = 0;
 }
 

@@ -22,15 +22,14 @@ struct verbs_sender {
     /* Work requests, numbered from 1. */
     uint64_t posted;
     uint64_t completed;
-    uint64_t signalled; /* the latest that asked for a completion */
-    unsigned signals;
+    uint64_t signalled;    /* the latest that asked for a completion */
     struct list buffers;   /* that frames are using, oldest first */
     unsigned buffer_count; /* of all that it has borrowed */
 
     uint32_t small_max;       /* payloads up to this size go inline, unless that is 0 */
     uint64_t peer_ring;       /* its address, or 0 */
     struct ibv_send_wr small; /* for inline requests, so that none has to be cleared */
-    struct ibv_sge parts[2];
+    struct ibv_sge part;
 };
 
 void verbs_send_init(struct verbs_sender *sender, struct verbs_pair *pair);
@@ -41,7 +40,7 @@ bool verbs_send(struct verbs_sender *sender, const struct frame *frame, const vo
 bool verbs_send_data(struct verbs_sender *sender, const void *data, uint32_t size);
 bool verbs_send_control(struct verbs_sender *sender, uint8_t kind, struct verbs_target target);
 
-/* Whether a signalled request could be posted now. */
+/* Whether a request could be posted now. */
 bool verbs_has_room(const struct verbs_sender *sender);
 
 /* There must be room. The request's number is then in posted. */

@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "base/settings.h"
 #include "mpi/btl/verbs/adapter.h"
+#include "mpi/btl/verbs/provider.h"
 
 #include <ctype.h>
 #include <endian.h>
@@ -258,9 +259,11 @@ static bool add_ports(const struct search *search, struct verbs_adapter *adapter
     const char *name = adapter->context->device->name;
     struct ibv_device_attr *device = &adapter->device;
     if (ibv.query_device(adapter->context, device) != 0 || !verbs_adapter_suits(device)) {
-        buffer_printf(rejection(), "%s has no shared receive queue, or too small a one", name);
+        buffer_printf(rejection(), "%s has no completion queue of %d entries", name,
+                      VERBS_COMPLETIONS);
         return false;
     }
+    verbs_provider_restrict(ibv.release, device, &adapter->inline_max);
 
     size_t gid_table_size = 0; /* one table holds the GIDs of all ports */
     for (unsigned number = 1; number <= device->phys_port_cnt; number++) {
@@ -285,8 +288,10 @@ static bool add_ports(const struct search *search, struct verbs_adapter *adapter
 
 static void add_device(const struct search *search, struct ibv_device *device)
 {
-    if (device->transport_type != IBV_TRANSPORT_IB) {
-        buffer_printf(rejection(), "%s is neither InfiniBand nor RoCE", device->name);
+    const char *kind = verbs_provider_unfit_kind(device);
+    if (kind) {
+        buffer_printf(rejection(), "%s is %s, and Skiff's verbs need InfiniBand or RoCE",
+                      device->name, kind);
         return;
     }
     struct ibv_context *context = ibv.open_device(device);
