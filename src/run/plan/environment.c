@@ -111,7 +111,7 @@ static bool is_valid(enum setting setting, const char *value)
     unsigned transports = 0;
     uint16_t port = 0;
     uint16_t last_port = 0;
-    uint32_t level = 0;
+    uint32_t number = 0;
     uint64_t size = 0;
     char *end = NULL;
     switch (setting) {
@@ -127,7 +127,13 @@ static bool is_valid(enum setting setting, const char *value)
     case SETTING_VERBS_DEVICE:
         return is_list_of(value, is_device);
     case SETTING_VERBS_LEVEL:
-        return text_to_number(value, 0, 15, &level);
+        return text_to_number(value, 0, 15, &number);
+    case SETTING_VERBS_TRAFFIC_CLASS:
+        return text_to_number(value, 0, UINT8_MAX, &number);
+    case SETTING_VERBS_TIMEOUT:
+        return text_to_number(value, 1, 31, &number);
+    case SETTING_VERBS_RETRIES:
+        return text_to_number(value, 0, 7, &number);
     case SETTING_VERBS_PKEY:
         return strtoul(value, &end, 0) <= UINT16_MAX && end != value && !*end;
     case SETTING_PROGRESS:

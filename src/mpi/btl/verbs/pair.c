@@ -13,10 +13,6 @@
 #include <string.h>
 
 enum {
-    /* A packet is sent again after 4.096 us << 17, half a second, and given up after four seconds.
-     * Seven retries would mean for ever to Soft-RoCE. */
-    ACK_TIMEOUT = 17,
-    RETRIES = 6,
     /* A receiver with no buffer free is tried every 0.64 ms, for as long as it takes. */
     NOT_READY_TIMER = 12,
     NOT_READY_FOR_EVER = 7,
@@ -220,8 +216,10 @@ static struct ibv_ah_attr route(const struct verbs_address *from, const struct v
         .is_global = from->needs_global_route || to->needs_global_route,
     };
     if (path.is_global)
-        path.grh = (struct ibv_global_route){
-            .dgid = to->gid, .sgid_index = from->gid_index, .hop_limit = HOP_LIMIT};
+        path.grh = (struct ibv_global_route){.dgid = to->gid,
+                                             .sgid_index = from->gid_index,
+                                             .hop_limit = HOP_LIMIT,
+                                             .traffic_class = verbs_survey.traffic_class};
     return path;
 }
 
@@ -240,8 +238,8 @@ bool verbs_pair_connect(struct verbs_pair *pair, const struct verbs_endpoint *th
     struct ibv_qp_attr sending = {
         .qp_state = IBV_QPS_RTS,
         .sq_psn = pair->ours.first_packet,
-        .timeout = ACK_TIMEOUT,
-        .retry_cnt = RETRIES,
+        .timeout = verbs_survey.timeout,
+        .retry_cnt = verbs_survey.retries,
         .rnr_retry = NOT_READY_FOR_EVER,
         .max_rd_atomic = read_depth(
             min_size(theirs->read_depth, (size_t)pair->adapter->device.max_qp_init_rd_atom)),

@@ -2,11 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
-#include "base/settings.h"
 #include "mpi/btl/verbs/adapter.h"
 #include "mpi/btl/verbs/provider.h"
+#include "mpi/btl/verbs/wishes.h"
 
-#include <ctype.h>
 #include <endian.h>
 #include <linux/capability.h>
 #include <string.h>
@@ -15,115 +14,16 @@
 #include <unistd.h>
 
 enum {
-    ANY = -1,
-    SERVICE_LEVEL_MAX = 15,
-    WISHES_MAX = 32,
     /* Soft-RoCE counts its retries per work request, even while packets get through, so a long one
      * fails on a lossy network. */
     SOFT_ROCE_VENDOR = 0xffffff,
     SOFT_ROCE_PACKETS = 8,
 };
 
-/* One item of SKIFF_VERBS_DEVICE. */
-struct wish {
-    const char *device;
-    size_t device_size;
-    long port;
-    long gid_index;
-};
-
-struct search {
-    struct wish wishes[WISHES_MAX];
-    size_t wish_count;
-    long partition;
-};
-
 struct verbs_survey verbs_survey;
 
 static bool surveyed;
 static struct buffer why_not;
-
-/* Returns the text after the number, or NULL if none in range is there. */
-static const char *parse_number(const char *text, int base, long most, long *number)
-{
-    char *end = NULL;
-    *number = strtol(text, &end, base);
-    return isdigit((unsigned char)*text) && *number <= most ? end : NULL;
-}
-
-static bool parse_wishes(const char *text, struct search *search)
-{
-    for (; search->wish_count < WISHES_MAX; text++) {
-        struct wish *wish = &search->wishes[search->wish_count++];
-        *wish = (struct wish){text, strcspn(text, ":,"), ANY, ANY};
-        text += wish->device_size;
-        if (*text == ':')
-            text = parse_number(text + 1, 10, UINT8_MAX, &wish->port);
-        if (text && *text == ':')
-            text = parse_number(text + 1, 10, UINT8_MAX, &wish->gid_index);
-        if (!text || wish->device_size == 0)
-            return false;
-        if (*text != ',')
-            return *text == '\0';
-    }
-    return false;
-}
-
-static bool reject_setting(enum setting setting)
-{
-    buffer_printf(&why_not, "%s is \"%s\", and must be of the form %s", settings[setting].variable,
-                  setting_get(setting), settings[setting].form);
-    return false;
-}
-
-static bool read_number(enum setting setting, int base, long most, long *number)
-{
-    const char *text = setting_get(setting);
-    if (!text)
-        return true;
-    text = parse_number(text, base, most, number);
-    return (text && !*text) || reject_setting(setting);
-}
-
-static bool read_switch(enum setting setting, enum verbs_switch *value)
-{
-    const char *text = setting_get(setting);
-    if (!text)
-        return true;
-    *value = strcmp(text, "on") == 0 ? VERBS_ON : VERBS_OFF;
-    return *value == VERBS_ON || strcmp(text, "off") == 0 || reject_setting(setting);
-}
-
-static bool read_settings(struct search *search)
-{
-    const char *wishes = setting_get(SETTING_VERBS_DEVICE);
-    if (wishes && !parse_wishes(wishes, search))
-        return reject_setting(SETTING_VERBS_DEVICE);
-    long level = 0;
-    bool valid = read_number(SETTING_VERBS_LEVEL, 10, SERVICE_LEVEL_MAX, &level) &&
-                 read_number(SETTING_VERBS_PKEY, 0, UINT16_MAX, &search->partition) &&
-                 read_switch(SETTING_VERBS_RING, &verbs_survey.ring) &&
-                 read_switch(SETTING_VERBS_CACHE, &verbs_survey.cache);
-    verbs_survey.service_level = (uint8_t)level;
-    return valid;
-}
-
-static bool agree(long wished, long actual)
-{
-    return wished == ANY || actual == ANY || wished == actual;
-}
-
-static bool is_wanted(const struct search *search, const char *device, long port, long gid_index)
-{
-    for (size_t i = 0; i < search->wish_count; i++) {
-        const struct wish *wish = &search->wishes[i];
-        if (strlen(device) == wish->device_size &&
-            memcmp(device, wish->device, wish->device_size) == 0 && agree(wish->port, port) &&
-            agree(wish->gid_index, gid_index))
-            return true;
-    }
-    return search->wish_count == 0;
-}
 
 /* Containers that are given an adapter often get this, and keep the default limit. */
 static bool is_exempt_from_locked_limit(void)
@@ -170,7 +70,7 @@ static void add_address(const struct verbs_address *address)
 /* The three functions that add a port's addresses return NULL, or what is wrong with it. */
 
 /* Adds the address once for each GID of its port. The table comes without its holes. */
-static const char *add_gids(const struct search *search, size_t table_size,
+static const char *add_gids(const struct verbs_wishes *wishes, size_t table_size,
                             struct verbs_address *address)
 {
     struct ibv_gid_entry *table = xcalloc(table_size, sizeof *table);
@@ -180,7 +80,8 @@ static const char *add_gids(const struct search *search, size_t table_size,
     for (ssize_t i = 0; i < count; i++) {
         const struct ibv_gid_entry *entry = &table[i];
         if (entry->port_num != address->port || entry->gid_index > UINT8_MAX ||
-            !is_wanted(search, address->device, address->port, entry->gid_index))
+            !verbs_wishes_allow_gid(wishes, address->device, address->port, entry->gid_index,
+                                    entry->gid_type != IBV_GID_TYPE_IB))
             continue;
         address->gid = entry->gid;
         address->gid_index = (uint8_t)entry->gid_index;
@@ -191,12 +92,15 @@ static const char *add_gids(const struct search *search, size_t table_size,
             break; /* further GIDs are aliases behind the same LID */
     }
     free(table);
-    return added ? NULL : "has no such GID";
+    if (added)
+        return NULL;
+    return wishes->gid_index == VERBS_ANY ? "has no such GID"
+                                          : "has no such GID (see UCX_IB_GID_INDEX)";
 }
 
 /* Adds the address for the port's first partition that is wanted. A limited member can meet only
  * full ones, so the first of which the port is a full member is added too. */
-static const char *add_partitions(const struct search *search, int table_size,
+static const char *add_partitions(const struct verbs_wishes *wishes, int table_size,
                                   size_t gid_table_size, struct verbs_address *address)
 {
     for (int i = 0; i < table_size && !(address->partition & VERBS_FULL_MEMBER); i++) {
@@ -205,11 +109,11 @@ static const char *add_partitions(const struct search *search, int table_size,
         uint16_t key = be16toh(entry);
         long number = key & ~VERBS_FULL_MEMBER;
         if (number == 0 || (address->partition && !(key & VERBS_FULL_MEMBER)) ||
-            (search->partition != ANY && number != (search->partition & ~VERBS_FULL_MEMBER)))
+            (wishes->partition != VERBS_ANY && number != (wishes->partition & ~VERBS_FULL_MEMBER)))
             continue;
         address->partition = key;
         address->partition_index = (uint16_t)i;
-        const char *fault = add_gids(search, gid_table_size, address);
+        const char *fault = add_gids(wishes, gid_table_size, address);
         if (fault)
             return fault;
     }
@@ -220,11 +124,11 @@ static bool is_near(const struct ibv_device *device)
 {
     unsigned node = 0;
     syscall(SYS_getcpu, NULL, &node, NULL);
-    return verbs_sysfs_number(ANY, host_read_line("%s/device/numa_node", device->ibdev_path)) ==
+    return verbs_sysfs_number(-1, host_read_line("%s/device/numa_node", device->ibdev_path)) ==
            node;
 }
 
-static const char *add_port(const struct search *search, struct verbs_adapter *adapter,
+static const char *add_port(const struct verbs_wishes *wishes, struct verbs_adapter *adapter,
                             uint8_t number, size_t gid_table_size, bool soft)
 {
     const struct ibv_device *device = adapter->context->device;
@@ -249,12 +153,12 @@ static const char *add_port(const struct search *search, struct verbs_adapter *a
         .adapter = adapter,
     };
     memcpy(address.device, device->name, sizeof address.device);
-    return ethernet ? add_gids(search, gid_table_size, &address)
-                    : add_partitions(search, port.pkey_tbl_len, gid_table_size, &address);
+    return ethernet ? add_gids(wishes, gid_table_size, &address)
+                    : add_partitions(wishes, port.pkey_tbl_len, gid_table_size, &address);
 }
 
 /* Returns whether any port of the adapter can be used. */
-static bool add_ports(const struct search *search, struct verbs_adapter *adapter)
+static bool add_ports(const struct verbs_wishes *wishes, struct verbs_adapter *adapter)
 {
     const char *name = adapter->context->device->name;
     struct ibv_device_attr *device = &adapter->device;
@@ -274,9 +178,9 @@ static bool add_ports(const struct search *search, struct verbs_adapter *adapter
 
     bool usable = false;
     for (unsigned number = 1; number <= device->phys_port_cnt; number++) {
-        if (!is_wanted(search, name, number, ANY))
+        if (!verbs_wishes_allow(wishes, name, number))
             continue;
-        const char *fault = add_port(search, adapter, (uint8_t)number, gid_table_size,
+        const char *fault = add_port(wishes, adapter, (uint8_t)number, gid_table_size,
                                      device->vendor_id == SOFT_ROCE_VENDOR);
         if (fault)
             buffer_printf(rejection(), "%s port %u %s", name, number, fault);
@@ -286,7 +190,7 @@ static bool add_ports(const struct search *search, struct verbs_adapter *adapter
     return usable;
 }
 
-static void add_device(const struct search *search, struct ibv_device *device)
+static void add_device(const struct verbs_wishes *wishes, struct ibv_device *device)
 {
     const char *kind = verbs_provider_unfit_kind(device);
     if (kind) {
@@ -301,7 +205,7 @@ static void add_device(const struct search *search, struct ibv_device *device)
         return;
     }
     struct verbs_adapter *adapter = verbs_adapter_create(context);
-    if (!add_ports(search, adapter)) {
+    if (!add_ports(wishes, adapter)) {
         verbs_adapter_destroy(adapter);
         return;
     }
@@ -311,8 +215,8 @@ static void add_device(const struct search *search, struct ibv_device *device)
 
 static void survey(void)
 {
-    struct search search = {.partition = ANY};
-    if (!read_settings(&search))
+    struct verbs_wishes wishes;
+    if (!verbs_wishes_read(&wishes, &why_not))
         return;
     verbs_survey.locked_max = raise_locked_limit();
     struct ibv_device **devices = verbs_library_open(&why_not);
@@ -323,13 +227,13 @@ static void survey(void)
     if (verbs_survey.cache == VERBS_AUTOMATIC)
         verbs_survey.cache = ibv.is_fork_initialized() == IBV_FORK_UNNEEDED ? VERBS_ON : VERBS_OFF;
     for (struct ibv_device **device = devices; *device; device++) {
-        if (is_wanted(&search, (*device)->name, ANY, ANY))
-            add_device(&search, *device);
+        if (verbs_wishes_allow(&wishes, (*device)->name, VERBS_ANY))
+            add_device(&wishes, *device);
     }
     ibv.free_device_list(devices);
-    if (search.wish_count)
-        buffer_printf(rejection(), "no active port matches SKIFF_VERBS_DEVICE=%s",
-                      setting_get(SETTING_VERBS_DEVICE));
+    if (wishes.variable)
+        buffer_printf(rejection(), "no active port matches %s=%s", wishes.variable,
+                      getenv(wishes.variable));
 }
 
 bool verbs_survey_open(struct buffer *reason)

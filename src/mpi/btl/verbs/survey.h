@@ -11,6 +11,9 @@ enum verbs_switch {
 
 struct verbs_survey {
     uint8_t service_level;
+    uint8_t traffic_class;
+    uint8_t timeout; /* a packet is sent again after 4.096 us << this */
+    uint8_t retries;
     enum verbs_switch ring;
     enum verbs_switch cache; /* never automatic, once the survey is open */
     size_t locked_max;       /* the limit on locked memory, in bytes */
