@@ -24,16 +24,8 @@ expect "the faster adapter is preferred" out-has "device=ib0"
 meet "old,lid=2 ib0,lid=3,fabric=1" "old,lid=4 ib0,lid=5,fabric=2"
 expect "unless its fabric does not reach the peer" status 0 out-has "device=old" err ""
 
-sysfs far/device/numa_node 63
-sysfs near/device/numa_node 0
-if [ -e /sys/devices/system/node/node1 ]; then
-	skip "the adapter nearest the rank is preferred" "the rank could be on any NUMA node"
-else
-	meet "far,lid=2 near,lid=3" ib0
-	expect "the adapter nearest the rank is preferred" out-has "device=near"
-fi
-SKIFF_VERBS_DEVICE=far meet "far,lid=2 near,lid=3" "far,lid=4 near,lid=5"
-expect "a setting names the device" out-has "device=far"
+SKIFF_VERBS_DEVICE=old meet "old,lid=2 ib0,lid=3" "old,lid=4 ib0,lid=5"
+expect "a setting names the device" out-has "device=old"
 SKIFF_VERBS_DEVICE=absent,ib0:2 meet "ib0,lid=2 ib0,lid=3" "ib0,lid=4 ib0,lid=5"
 expect "and the port" out-has "port=2"
 

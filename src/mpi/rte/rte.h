@@ -11,6 +11,7 @@ struct rte_self {
     struct name name;
     int size;
     int local_size; /* ranks of this job on this node */
+    int local_rank; /* its place among those */
     int appnum;
     int universe_size;
     bool crowded; /* the host has more ranks than CPUs for them */

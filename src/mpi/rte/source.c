@@ -17,8 +17,13 @@ void source_set_nodes(const struct node_run *runs, uint32_t run_count)
             ranges_append(&nodes, (int)(runs[i].node & INT32_MAX));
     }
     uint32_t here = rte_node_of((int)rte_self.name.rank);
-    for (uint32_t i = 0; i < run_count; i++)
-        rte_self.local_size += (runs[i].node & INT32_MAX) == here ? (int)runs[i].count : 0;
+    for (uint32_t i = 0, first = 0; i < run_count; first += runs[i++].count) {
+        if ((runs[i].node & INT32_MAX) != here)
+            continue;
+        if (first <= rte_self.name.rank)
+            rte_self.local_rank = rte_self.local_size + (int)(rte_self.name.rank - first);
+        rte_self.local_size += (int)runs[i].count;
+    }
     rte_self.spans_hosts = rte_self.local_size < rte_self.size;
 }
 

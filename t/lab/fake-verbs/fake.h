@@ -34,7 +34,7 @@
 #include <sys/un.h>
 
 enum {
-    DEVICES_MAX = 4,
+    DEVICES_MAX = 8,
     PORTS_MAX = 2,
     TABLE_SIZE = 8, /* of GIDs and of P_Keys */
     INLINE_MAX = 256,

@@ -17,7 +17,7 @@ struct verbs_address {
     uint8_t port;
     uint8_t type; /* enum ibv_gid_type */
     uint8_t mtu;  /* enum ibv_mtu */
-    bool near;    /* on the NUMA node where the process runs */
+    bool near;    /* as locality.h has it */
     bool needs_global_route;
     uint16_t lid;
     uint16_t partition;

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "mpi/btl/verbs/proof.h"
 #include "mpi/btl/verbs/survey.h"
+#include "mpi/rte/rte.h"
 
 enum note_type {
     NOTE_ADDRESSES,
@@ -14,21 +15,12 @@ enum note_type {
 
 enum {
     VERSION = 1,
-    ATTEMPTS_MAX = 6,
-};
-
-struct path {
-    const struct verbs_address *local;
-    const struct verbs_address *remote;
 };
 
 struct verbs_setup {
     struct verbs_pair *pair;
     struct verbs_sender *sender;
-    struct verbs_address remotes[VERBS_ADDRESSES_MAX];
-    size_t remote_count;
-    struct path tried[ATTEMPTS_MAX];
-    size_t attempts;
+    struct verbs_search search;
     struct verbs_proof proof;
     struct buffer failure; /* why the best path failed */
     bool is_over;
@@ -106,48 +98,17 @@ static void start_over(struct verbs_setup *setup)
     setup->proof.deadline = 0;
 }
 
-/* Returns how many attempts were between the same two ports, or SIZE_MAX if one was this path. */
-static size_t count_attempts(const struct verbs_setup *setup, struct path path)
-{
-    size_t count = 0;
-    for (const struct path *old = setup->tried; old < setup->tried + setup->attempts; old++) {
-        if (old->local == path.local && old->remote == path.remote)
-            return SIZE_MAX;
-        count += verbs_address_same_port(old->local, path.local) &&
-                 verbs_address_same_port(old->remote, path.remote);
-    }
-    return count;
-}
-
-/* Other ports come before other GIDs of ports that have failed. */
-static bool choose_path(const struct verbs_setup *setup, struct path *best)
-{
-    uint64_t best_merit = 0;
-    size_t fewest = ATTEMPTS_MAX;
-    for (size_t i = 0; i < verbs_survey.address_count * setup->remote_count; i++) {
-        struct path path = {&verbs_survey.addresses[i / setup->remote_count],
-                            &setup->remotes[i % setup->remote_count]};
-        uint64_t merit = verbs_path_merit(path.local, path.remote);
-        size_t attempts = count_attempts(setup, path);
-        if (merit > 0 && (attempts < fewest || (attempts == fewest && merit > best_merit))) {
-            *best = path;
-            best_merit = merit;
-            fewest = attempts;
-        }
-    }
-    return best_merit > 0;
-}
-
 /* Makes a queue pair for the latest path, and asks the follower to do the same. */
 static bool propose(struct verbs_setup *setup, struct buffer *reason)
 {
     start_over(setup);
     if (!verbs_pair_create(setup->pair, reason))
         return false;
+    const struct verbs_search *search = &setup->search;
     struct buffer note = {0};
     put_u8(&note, NOTE_TRY);
     put_u8(&note, VERSION);
-    put_u8(&note, (uint8_t)(setup->tried[setup->attempts - 1].remote - setup->remotes));
+    put_u8(&note, (uint8_t)(search->tried[search->attempts - 1].remote - search->remotes));
     verbs_address_put(&note, setup->pair->local);
     put_u8(&note, setup->pair->mtu);
     put_endpoint(&note, &setup->pair->ours);
@@ -162,7 +123,7 @@ static void give_up(struct verbs_setup *setup)
     start_over(setup);
     if (reason.size == 0) {
         setup->pair->local = &verbs_survey.addresses[0];
-        setup->pair->remote = setup->remotes[0];
+        setup->pair->remote = setup->search.remotes[0];
         buffer_printf(&reason, "no fabric, partition or kind of address is shared ");
         verbs_pair_describe(setup->pair, &reason);
     }
@@ -173,18 +134,17 @@ static void give_up(struct verbs_setup *setup)
 /* Takes over the reason why the last path failed, which is empty at first. */
 static void try_next_path(struct verbs_setup *setup, struct buffer reason)
 {
-    struct path path;
     do {
         if (setup->failure.size == 0)
             buffer_append(&setup->failure, reason.data, reason.size);
         buffer_free(&reason);
-        if (setup->attempts == ATTEMPTS_MAX || !choose_path(setup, &path)) {
+        const struct verbs_path *path = verbs_search_next(&setup->search);
+        if (!path) {
             give_up(setup);
             return;
         }
-        setup->tried[setup->attempts++] = path;
-        setup->pair->local = path.local;
-        setup->pair->remote = *path.remote;
+        setup->pair->local = path->local;
+        setup->pair->remote = *path->remote;
         setup->pair->mtu = verbs_path_mtu(setup->pair);
     } while (verbs_path_is_dead(setup->pair, &reason) || !propose(setup, &reason));
 }
@@ -223,13 +183,13 @@ static bool hear_addresses(struct verbs_setup *setup, struct reader *note)
 {
     uint8_t version = get_u8(note);
     size_t count = min_size(get_u8(note), VERBS_ADDRESSES_MAX);
-    if (version < VERSION || count == 0 || setup->remote_count > 0)
+    if (version < VERSION || count == 0 || setup->search.remote_count > 0)
         return false;
     for (size_t i = 0; i < count; i++)
-        verbs_address_get(note, &setup->remotes[i]);
+        verbs_address_get(note, &setup->search.remotes[i]);
     if (note->failed)
         return false;
-    setup->remote_count = count;
+    setup->search.remote_count = count;
     try_next_path(setup, (struct buffer){0});
     return true;
 }
@@ -324,6 +284,10 @@ struct verbs_setup *verbs_setup_begin(struct verbs_sender *sender)
     struct verbs_setup *setup = xcalloc(1, sizeof *setup);
     setup->pair = sender->pair;
     setup->sender = sender;
+    setup->search.locals = verbs_survey.addresses;
+    setup->search.local_count = verbs_survey.address_count;
+    if (verbs_survey.affords_all_adapters)
+        setup->search.local_rank = (unsigned)rte_self.local_rank;
     if (setup->pair->channel->leads)
         return setup;
     struct buffer note = {0};

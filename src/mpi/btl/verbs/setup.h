@@ -8,6 +8,7 @@
  * Only the proof (proof.h) has a deadline. Bytes after a note's known fields are ignored. */
 #pragma once
 
+#include "mpi/btl/verbs/path.h"
 #include "mpi/btl/verbs/send.h"
 
 struct verbs_setup;

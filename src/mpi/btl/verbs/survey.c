@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "mpi/btl/verbs/adapter.h"
+#include "mpi/btl/verbs/locality.h"
 #include "mpi/btl/verbs/provider.h"
 #include "mpi/btl/verbs/wishes.h"
 
@@ -120,14 +121,6 @@ static const char *add_partitions(const struct verbs_wishes *wishes, int table_s
     return address->partition ? NULL : "is not in the partition (see SKIFF_VERBS_PKEY)";
 }
 
-static bool is_near(const struct ibv_device *device)
-{
-    unsigned node = 0;
-    syscall(SYS_getcpu, NULL, &node, NULL);
-    return verbs_sysfs_number(-1, host_read_line("%s/device/numa_node", device->ibdev_path)) ==
-           node;
-}
-
 static const char *add_port(const struct verbs_wishes *wishes, struct verbs_adapter *adapter,
                             uint8_t number, size_t gid_table_size, bool soft)
 {
@@ -144,7 +137,6 @@ static const char *add_port(const struct verbs_wishes *wishes, struct verbs_adap
     struct verbs_address address = {
         .port = number,
         .mtu = port.active_mtu,
-        .near = is_near(device),
         .needs_global_route = ethernet || (port.flags & IBV_QPF_GRH_REQUIRED),
         .lid = port.lid,
         .megabits = (uint32_t)(1000 * gigabits),
@@ -213,6 +205,15 @@ static void add_device(const struct verbs_wishes *wishes, struct ibv_device *dev
     verbs_survey.adapters = adapter;
 }
 
+/* Half of the limit is for users' buffers. */
+static bool affords_all_adapters(void)
+{
+    size_t need = 0;
+    for (struct verbs_adapter *adapter = verbs_survey.adapters; adapter; adapter = adapter->next)
+        need += VERBS_LOCKED_NEED;
+    return need <= verbs_survey.locked_max / 2;
+}
+
 static void survey(void)
 {
     struct verbs_wishes wishes;
@@ -231,6 +232,8 @@ static void survey(void)
             add_device(&wishes, *device);
     }
     ibv.free_device_list(devices);
+    verbs_mark_near(verbs_survey.addresses, verbs_survey.address_count);
+    verbs_survey.affords_all_adapters = affords_all_adapters();
     if (wishes.variable)
         buffer_printf(rejection(), "no active port matches %s=%s", wishes.variable,
                       getenv(wishes.variable));

@@ -19,6 +19,7 @@ struct verbs_survey {
     size_t locked_max;       /* the limit on locked memory, in bytes */
 
     struct verbs_adapter *adapters; /* a chain of those that have an address */
+    bool affords_all_adapters;      /* under that limit. Otherwise it keeps to as few as it can */
     struct verbs_address addresses[VERBS_ADDRESSES_MAX];
     size_t address_count;
 };
