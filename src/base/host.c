@@ -52,6 +52,22 @@ char *host_read_line(const char *path_format, ...)
     return line;
 }
 
+pid_t host_parent_of(pid_t pid)
+{
+    char text[256];
+    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    int file = open(text, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    ssize_t got = read(file, text, sizeof text - 1);
+    close(file);
+    text[got > 0 ? got : 0] = '\0';
+
+    /* It reads "PID (NAME) STATE PARENT ...", and a name may hold anything. */
+    const char *after_name = strrchr(text, ')');
+    return after_name && strlen(after_name) > 3 ? (pid_t)strtol(after_name + 3, NULL, 10) : 0;
+}
+
 void host_random(void *bytes, size_t size)
 {
     int error = uv_random(NULL, NULL, bytes, size, 0, NULL);

@@ -16,6 +16,9 @@ uint64_t host_identity(void);
 /* Returns the first line of a file such as sysfs has, or NULL. The caller frees it. */
 char *host_read_line(const char *path_format, ...) PRINTF_LIKE(1, 2);
 
+/* Returns 0 if there is no such process. */
+pid_t host_parent_of(pid_t pid);
+
 /* Fills bytes from the kernel's generator. */
 void host_random(void *bytes, size_t size);
 
