@@ -5,7 +5,8 @@
 plain_build_only
 run mpirun --licenses
 expect "--licenses covers everything that is linked in" status 0 out-has libuv out-has hwloc \
-	out-has libsodium out-has rdma-core out-has libnl out-has zstd out-has "LESSER GENERAL PUBLIC LICENSE"
+	out-has libsodium out-has rdma-core out-has libnl out-has zstd out-has libgcc \
+	out-has "LESSER GENERAL PUBLIC LICENSE"
 
 # shellcheck disable=SC2317 # run through ok
 is_static() { ! readelf --program-headers --dynamic "$1" | grep -E 'INTERP|NEEDED'; }

@@ -118,6 +118,8 @@ void put_order(struct buffer *out, const struct order *order)
     put_u8(out, order->mpich_abi);
     put_binding(out, &order->binding);
     put_words(out, &order->rank_slots);
+    put_u64(out, order->stack_limit);
+    put_u64(out, order->core_limit);
     put_words(out, &order->environment);
     put_u32(out, order->program_count);
     for (uint32_t i = 0; i < order->program_count; i++)
@@ -143,6 +145,8 @@ bool get_order(struct reader *in, struct order *order)
     order->mpich_abi = get_u8(in);
     get_binding(in, &order->binding);
     get_words(in, &order->rank_slots);
+    order->stack_limit = get_u64(in);
+    order->core_limit = get_u64(in);
     get_words(in, &order->environment);
     order->program_count = get_count(in, 3 * sizeof(uint64_t));
     order->programs = xcalloc(order->program_count, sizeof *order->programs);

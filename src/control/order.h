@@ -75,6 +75,8 @@ struct order {
     bool report_bindings;
     bool always_send; /* the head's program runs even where a node has its own */
     bool mpich_abi;
+    uint64_t stack_limit; /* mpirun's own soft limits */
+    uint64_t core_limit;
     struct binding_policy binding;
     struct words rank_slots;  /* from a rankfile: the cores of each rank, or no words */
     struct words environment; /* KEY=VALUE, on top of the node's own; the last of a key wins */

@@ -13,6 +13,11 @@
  * is its connection to a daemon. That mpirun ends when the socket has closed and its jobs are over.
  * A program that shuts down its side as it exits sees the end of file once its children's output is
  * written.
+ *
+ * Two kinds of caller open with something other than a hello, and are known by their ancestors. A
+ * process that is crashing says RANK_CRASH. One that has lost those variables says RANK_STRAY, at
+ * the socket whose name starts with DAEMON_NAME-PID-, for the nearest ancestor called DAEMON_NAME.
+ * The daemon hangs up on either to let it go on.
  */
 #pragma once
 
@@ -21,6 +26,7 @@
 
 #define RANK_DAEMON_VARIABLE "SKIFF_DAEMON"
 #define RANK_NAME_VARIABLE "SKIFF_NAME"
+#define DAEMON_NAME "skiff-daemon"
 
 enum {
     RANK_PROTOCOL_VERSION = 1,
@@ -42,6 +48,9 @@ enum rank_message {
     RANK_TOLERATE = 11, /* u64 child job, u8 whether its failure is to end that job alone */
     RANK_WAITING = 12,  /* string, such as "MPI_Recv from 7, tag 3". It answers DAEMON_WHERE */
     RANK_INQUIRE = 13,  /* name, of a rank of this job. DAEMON_STATE answers */
+    RANK_CRASH = 14,    /* u8 signal. DAEMON_EXPLAIN answers, if its stack is wanted */
+    RANK_STACK = 15,    /* string, one line of that */
+    RANK_STRAY = 16,    /* nothing. DAEMON_REFUSED answers, if it must not run alone */
 };
 
 enum daemon_message {
@@ -53,6 +62,7 @@ enum daemon_message {
     DAEMON_STATE = 69,   /* name, u8 enum rank_state */
     DAEMON_SEGMENT = 70, /* nothing, with the descriptor of control/segment.h. Before the welcome */
     DAEMON_FAILED = 71,  /* u64 job, string cause. It was spawned by this rank, which goes on */
+    DAEMON_EXPLAIN = 72, /* nothing */
 };
 
 /* What a rank's own daemon sees. It tells a full backlog from a firewall. */

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "mpi/rte/source.h"
+#include "mpi/rte/stray.h"
 
 #include <stdlib.h>
 
@@ -39,6 +40,7 @@ static int open_alone(void)
     int error = refuse_foreign_launcher();
     if (error)
         return error;
+    stray_check();
     host_random(&rte_self.name.job, sizeof rte_self.name.job);
     host_random(rte_self.key, sizeof rte_self.key);
     rte_self.size = 1;

@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/map.h"
+#include "mpi/rte/crash.h"
 #include "mpi/rte/daemon.h"
 #include "mpi/rte/source.h"
 
@@ -36,14 +37,16 @@ __attribute__((destructor(101))) static void leave_source(void)
 
 static int open_source(void)
 {
-    const struct source *found = getenv(RANK_DAEMON_VARIABLE) ? &source_daemon
-                                 : getenv("PMI_FD")           ? &source_pmi
-                                                              : &source_alone;
+    const char *daemon_socket = getenv(RANK_DAEMON_VARIABLE);
+    const struct source *found = daemon_socket && *daemon_socket ? &source_daemon
+                                 : getenv("PMI_FD")              ? &source_pmi
+                                                                 : &source_alone;
     int error = found->open();
     if (error)
         return error;
     source = found;
     opener = getpid();
+    crash_watch(source == &source_daemon ? daemon_socket : NULL);
 
     rte_self.host_id = host_identity();
     if (!rte_self.host) {

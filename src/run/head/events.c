@@ -190,6 +190,7 @@ static void on_exit_of_rank(struct job *job, uint32_t number, struct reader *bod
     rank->pid = rank->pid ? rank->pid : pid;
     if (!rank->exited)
         failure_on_exit(job, number, kind, status, detail);
+    failure_on_stack(job, number, get_string(body));
     mark_exited(job, rank);
 }
 

@@ -168,11 +168,21 @@ void failure_on_exit(struct job *job, uint32_t rank, enum exit_kind kind, int st
         on_status(job, rank, status, detail);
     else if (kind == EXIT_SIGNAL)
         fail(job, rank, 128 + status, WAIT_TIME,
-             about(job, rank, " was killed by %s", process_signal_name(status)));
+             about(job, rank, " was killed by %s%s", process_signal_name(status), detail));
     else if (kind == EXIT_UNSTARTED)
         fail(job, rank, status, 0, about(job, rank, ": %s", detail));
     else if (kind == EXIT_VANISHED)
         fail(job, rank, EXIT_FAILURE, 0, about(job, rank, " ended without calling MPI_Finalize"));
+}
+
+/* A job shows one stack: that of its failure, or else the first. */
+void failure_on_stack(struct job *job, uint32_t rank, const char *stack)
+{
+    if (!*stack || (job->stack && !(job->failure.known && job->failure.rank == rank)))
+        return;
+    free(job->stack);
+    job->stack = xstrdup(stack);
+    job->stack_rank = rank;
 }
 
 void failure_on_abort(struct job *job, uint32_t rank, struct reader *body)
@@ -223,6 +233,13 @@ void failure_conclude(struct job *job)
     job_answer_spawn(job, "the new job was ended before all its processes had called MPI_Init");
     if (is_pending(job))
         act(job);
-    if (job->failure.acted_on && job->failure.text)
-        say("%s", job->failure.text);
+    bool is_told = job->failure.acted_on && job->failure.text;
+    bool has_stack = is_told && job->stack && job->stack_rank == job->failure.rank;
+    if (is_told)
+        say("%s%s", job->failure.text, has_stack ? job->stack : "");
+    if (job->stack && !has_stack) {
+        char *text = about(job, job->stack_rank, " crashed:%s", job->stack);
+        say("%s", text);
+        free(text);
+    }
 }

@@ -32,6 +32,7 @@ void job_destroy(struct job *job)
         free(job->ranks[i].waiting_for);
     free(job->ranks);
     free(job->failure.text);
+    free(job->stack);
     timer_destroy(job->timer);
     plan_free(&job->plan);
     buffer_free(&job->awaited);

@@ -54,6 +54,8 @@ struct job {
     uint32_t deserter; /* a rank that exited before MPI_Init, or NO_RANK */
     bool awaits_deserter;
     struct failure failure;
+    char *stack; /* of one rank that crashed, or NULL */
+    uint32_t stack_rank;
 
     struct name spawner; /* its job is 0 unless this one was spawned */
     uint32_t spawn_id;

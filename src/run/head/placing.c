@@ -11,6 +11,7 @@
 #include "run/tree/files.h"
 
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -228,6 +229,13 @@ static void mention_oversubscription(const struct plan *plan)
     }
 }
 
+static uint64_t soft_limit(int resource)
+{
+    struct rlimit limit = {0};
+    getrlimit(resource, &limit);
+    return limit.rlim_cur;
+}
+
 static char *launch(struct job *job)
 {
     struct order *order = &job->plan.order;
@@ -240,6 +248,8 @@ static char *launch(struct job *job)
 
     host_random(order->key, sizeof order->key);
     order->terminal = isatty(STDOUT_FILENO);
+    order->stack_limit = soft_limit(RLIMIT_STACK);
+    order->core_limit = soft_limit(RLIMIT_CORE);
     if (order->programs[0].built_in)
         brief_built_in(order);
     plan_occupy(&job->plan, pool);

@@ -4,6 +4,8 @@
 #include "run/node/node.h"
 #include "run/tree/router.h"
 
+#include <unistd.h>
+
 /* Starting many ranks takes long, and those already started must be served meanwhile. */
 enum {
     START_BURST_NANOSECONDS = 1000 * 1000
@@ -29,6 +31,26 @@ struct local_rank *job_find_rank(struct name name)
     if (!job)
         return NULL;
     return bsearch(&name.rank, job->ranks, job->rank_count, sizeof *job->ranks, compare_rank);
+}
+
+static struct local_rank *find_running(pid_t pid)
+{
+    list_each(job, &this_node.jobs, struct local_job, link) {
+        for (uint32_t i = 0; i < job->rank_count && !job->adopted; i++) {
+            if (job->ranks[i].pid == pid && job->ranks[i].phase == PHASE_RUNNING)
+                return &job->ranks[i];
+        }
+    }
+    return NULL;
+}
+
+/* An orphan has lost its ancestors, but is still in the rank's process group. */
+struct local_rank *job_find_rank_above(pid_t pid)
+{
+    struct local_rank *rank = NULL;
+    for (; pid > 1 && !rank; pid = host_parent_of(pid))
+        rank = find_running(getpgid(pid));
+    return rank;
 }
 
 static void add_rank(struct local_job *job, uint32_t number, uint32_t program)
@@ -123,6 +145,7 @@ void job_accept(uint64_t id, struct reader *order)
     }
     job->order.job = id;
     job->programs = xcalloc(job->order.program_count, sizeof *job->programs);
+    limits_adopt(&job->order);
     find_own_ranks(job);
     char *error = cpus_assign(job);
     enlist(job);

@@ -3,11 +3,11 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "base/log.h"
+#include "control/rank.h"
 #include "run/kit/kit.h"
 #include "run/node/ledger.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -19,7 +19,6 @@
 #include <unistd.h>
 
 #define KEEPER_NAME "skiff-keeper"
-#define DAEMON_NAME "skiff-daemon"
 
 enum {
     /* In milliseconds: for other daemons to clear up, and then for the killed to die. */
@@ -32,23 +31,15 @@ enum {
 static char *folder;
 
 /* A descendant that is itself a daemon, as under a rank that ran mpirun, has files to remove. */
-static void end_if_child(const char *process, bool polite)
+static void end_if_child(pid_t pid, bool polite)
 {
-    char text[256];
-    snprintf(text, sizeof text, "/proc/%.20s/stat", process);
-    int file = open(text, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
+    if (host_parent_of(pid) != getpid())
         return;
-    ssize_t got = read(file, text, sizeof text - 1);
-    close(file);
-    text[got > 0 ? got : 0] = '\0';
-
-    /* It reads "PID (NAME) STATE PARENT ...". */
-    const char *after_name = strrchr(text, ')');
-    if (!after_name || strlen(after_name) < 4 || strtol(after_name + 3, NULL, 10) != getpid())
-        return;
-    bool clears_up = strstr(text, "(" KEEPER_NAME ")") || strstr(text, "(" DAEMON_NAME ")");
-    kill((pid_t)strtol(text, NULL, 10), polite && clears_up ? SIGTERM : SIGKILL);
+    char *name = host_read_line("/proc/%d/comm", pid);
+    bool clears_up =
+        name && (strcmp(name, KEEPER_NAME "\n") == 0 || strcmp(name, DAEMON_NAME "\n") == 0);
+    free(name);
+    kill(pid, polite && clears_up ? SIGTERM : SIGKILL);
 }
 
 static bool has_children(void)
@@ -70,7 +61,7 @@ static void end_descendants(void)
             return;
         for (const struct dirent *entry = NULL; (entry = readdir(processes));) {
             if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
-                end_if_child(entry->d_name, spent < POLITE_TIME);
+                end_if_child((pid_t)strtol(entry->d_name, NULL, 10), spent < POLITE_TIME);
         }
         closedir(processes);
         usleep(PAUSE * 1000);

@@ -55,6 +55,7 @@ struct local_rank {
     bool output_final;     /* only what is already in the pipes is still wanted */
     size_t late_output;    /* bytes since it ended */
     char *missing_library; /* as its loader named it */
+    struct buffer stack;   /* as HEAD_EXIT has it */
 
     struct connection *connection; /* its MPI program's, if there is one now */
     pid_t mpi_pid;
@@ -97,7 +98,7 @@ struct local_job {
 
 struct node {
     char *host; /* as the user named it */
-    char socket_name[32];
+    char socket_name[48];
     struct list jobs;
 };
 
@@ -109,6 +110,7 @@ void node_say(const char *topic, const char *format, ...) PRINTF_LIKE(2, 3);
 /* job.c */
 struct local_job *job_find(uint64_t id);
 struct local_rank *job_find_rank(struct name name);
+struct local_rank *job_find_rank_above(pid_t pid); /* the one that is, or started, that process */
 void job_accept(uint64_t id, struct reader *order);
 struct local_rank *job_adopt(struct name name, pid_t pid);
 void job_advance_all(void);
@@ -138,6 +140,14 @@ void rank_free(struct local_rank *rank);
 
 /* Passes something that the rank said, or in effect said, to the head. */
 void rank_relay(struct local_rank *rank, uint8_t type, struct reader body);
+
+/* crash.c. It takes over the channel of a process that has said RANK_CRASH. A rank's stack is
+ * complete, and nothing there refers to it, once it has ended. */
+void crash_on_call(struct channel *channel, pid_t pid, int signal);
+void crash_on_end(struct local_rank *rank);
+
+/* limits.c. The daemon takes them for itself, and its ranks inherit them. */
+void limits_adopt(const struct order *order);
 
 /* streams.c. Opening gives the child's three descriptors, for the caller to close, and returns 0 or
  * a negative errno. */

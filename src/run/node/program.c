@@ -82,6 +82,9 @@ static void compose_environment(const struct order *order, const struct order_pr
             set_entry(&variables, xstrdup(*entry));
     }
     set_entry(&variables, xasprintf("PWD=%s", program->folder));
+    /* Python holds back what goes to a pipe, with buffers that Skiff's library cannot reach. */
+    if (!order->terminal)
+        set_entry(&variables, xstrdup("PYTHONUNBUFFERED=1"));
     set_entries(&variables, &order->environment);
     set_entries(&variables, &ordered->environment);
     if (order->size > 1)

@@ -87,6 +87,7 @@ void rank_end(struct local_rank *rank, enum exit_kind kind, int status, const ch
     rank->phase = PHASE_ENDED;
     segments_on_end(rank);
     service_end_cards(rank);
+    crash_on_end(rank);
 
     struct buffer *out = router_to_head(HEAD_EXIT);
     put_name(out, rank->name);
@@ -94,6 +95,7 @@ void rank_end(struct local_rank *rank, enum exit_kind kind, int status, const ch
     put_u8(out, (uint8_t)(rank->doomed ? EXIT_ORDERED : kind));
     put_u8(out, (uint8_t)status);
     put_string(out, detail);
+    put_string(out, buffer_text(&rank->stack));
 
     rank_check_drained(rank);
     if (rank->phase == PHASE_ENDED)
@@ -115,7 +117,7 @@ static void on_exit_of_rank(void *context, int status)
     service_read_now(rank);
     channel_read_now(rank->pmi);
     if (WIFSIGNALED(status)) {
-        rank_end(rank, EXIT_SIGNAL, WTERMSIG(status), "");
+        rank_end(rank, EXIT_SIGNAL, WTERMSIG(status), WCOREDUMP(status) ? " and dumped core" : "");
         return;
     }
     if (WEXITSTATUS(status) == STATUS_NOT_FOUND)
@@ -220,6 +222,8 @@ void rank_start(struct local_rank *rank)
 void rank_free(struct local_rank *rank)
 {
     process_unwatch(rank->pid, rank);
+    crash_on_end(rank);
+    buffer_free(&rank->stack);
     close_sockets(rank);
     streams_close(rank);
     timer_destroy(rank->timer);

@@ -218,9 +218,30 @@ static const char *vet(struct local_rank *rank, uint32_t version)
     return NULL;
 }
 
-static void from_stranger(void *context, uint8_t type, struct reader *body)
+/* A stray may run alone if that leaves no job short of a member. */
+static void judge_stray(struct connection *connection)
 {
-    struct connection *connection = context;
+    static const char cause[] =
+        "its program cannot join its job, since a wrapper such as env -i has "
+        "removed " RANK_DAEMON_VARIABLE " and " RANK_NAME_VARIABLE
+        " (pass them on; to run alone, set " RANK_DAEMON_VARIABLE " to nothing)";
+    struct local_rank *rank = job_find_rank_above(connection->pid);
+    if (rank)
+        service_read_now(rank);
+    if (rank && !rank->connection && !rank->in_mpi &&
+        (rank->job->order.size > 1 || *rank->job->order.parent_port)) {
+        struct buffer body = {0};
+        put_u32(&body, EXIT_FAILURE);
+        put_string(&body, cause);
+        rank_relay(rank, RANK_ABORT, reader_of(body.data, body.size));
+        buffer_free(&body);
+        put_string(channel_message(connection->channel, DAEMON_REFUSED), cause);
+    }
+    drop(connection);
+}
+
+static void greet(struct connection *connection, uint8_t type, struct reader *body)
+{
     uint32_t version = get_u32(body);
     struct name name = get_name(body);
     pid_t pid = (pid_t)get_u32(body);
@@ -242,6 +263,20 @@ static void from_stranger(void *context, uint8_t type, struct reader *body)
         /* It has no use for PMI, so the descriptor that it now takes is given back. */
         channel_destroy(rank->pmi);
         rank->pmi = NULL;
+    }
+}
+
+static void from_stranger(void *context, uint8_t type, struct reader *body)
+{
+    struct connection *connection = context;
+    if (type == RANK_CRASH) {
+        crash_on_call(connection->channel, connection->pid, get_u8(body));
+        connection->channel = NULL;
+        drop(connection);
+    } else if (type == RANK_STRAY) {
+        judge_stray(connection);
+    } else {
+        greet(connection, type, body);
     }
 }
 
@@ -314,8 +349,8 @@ int service_listen(void)
     /* Every user can see the name, so it says nothing of any job. */
     uint64_t random = 0;
     host_random(&random, sizeof random);
-    snprintf(this_node.socket_name, sizeof this_node.socket_name, "skiff-daemon-%016" PRIx64,
-             random);
+    snprintf(this_node.socket_name, sizeof this_node.socket_name, DAEMON_NAME "-%d-%016" PRIx64,
+             getpid(), random);
 
     struct sockaddr_un address;
     socklen_t size = host_socket_address(this_node.socket_name, &address);
