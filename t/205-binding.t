@@ -57,6 +57,9 @@ done <<-'END'
 	-n 3 -bind-to core:3|0-5 6-11 12-15
 	-n 2 -bind-to hwthread:3|0-2 3-5
 	-n 3 -bind-to core -map-by core:2|0-1 4-5 8-9
+	-n 3 -bind-to core:2 -map-by socket|0-3 8-11 4-7
+	-n 3 -bind-to hwthread:4 -map-by socket|0-3 8-11 4-7
+	-n 4 --rank-by socket --bind-to core|0-1 8-9 2-3 10-11
 END
 printf '%s\n' 'rank 1=localhost slot=1:0,3' 'rank 0=+n0 slot=2-3' 'rank 2=localhost slot=*' >ranks
 is "a rankfile counts cores" "$(bound -rf ranks)" "4-7 8-9,14-15 0-15"

@@ -166,12 +166,14 @@ static bool deal_units(const struct parts *units, const struct binding_policy *p
     return true;
 }
 
-/* The parts to which ranks are dealt. Where only groups to bind to are given, it is those. */
+/* The parts to which ranks are dealt. If none are given, it is the groups to bind to, or the parts
+ * to number the ranks round. */
 static struct parts domains_of(hwloc_topology_t topology, hwloc_const_cpuset_t available,
                                const struct binding_policy *policy)
 {
     bool as_bound = policy->map == LEVEL_DEFAULT && policy->group;
-    enum level level = as_bound ? policy->bind : policy->map;
+    enum level mapped = policy->map == LEVEL_DEFAULT ? policy->rank : policy->map;
+    enum level level = as_bound ? policy->bind : mapped;
     uint32_t group = as_bound ? policy->group : policy->map_group;
     struct parts domains =
         parts_of(topology, available, level > LEVEL_CORE || group ? level : LEVEL_NONE);
@@ -190,6 +192,8 @@ static bool deal_domains(hwloc_topology_t topology, hwloc_const_cpuset_t availab
         enough ? (uint32_t)max_size(policy->block, (count + domains.count - 1) / domains.count) : 0;
     for (uint32_t i = 0, first = 0; enough && i < domains.count && first < count; i++) {
         struct parts units = parts_of(topology, domains.sets[i], unit);
+        if (policy->map > LEVEL_CORE && policy->bind == unit && !policy->width)
+            parts_join(&units, policy->group);
         uint32_t stride = policy->block ? 1 : domains.count;
         uint32_t share = (uint32_t)min_size((count - first + stride - 1) / stride, block);
         enough = deal_units(&units, policy, share, stride, cpus + first);
