@@ -15,6 +15,8 @@ done <<-'END'
 	-membind interleave:0,1|put numactl before the program
 	-gpus-per-proc 1|by MPI_LOCALRANKID
 	--display topo|lstopo
+	--display-topo node1|lstopo
+	-genvnone -envall|give the other programs -envnone
 	-bind-to gpu1|is not none, hwthread
 	--map-by dist:span|is not slot, node
 	--prepend-env PATH /bin|"PATH[:]"
@@ -44,6 +46,8 @@ run mpirun -n 1 --prepend-env 'A1[:]' x --append-env 'A2[,]' y --append-env 'A2[
 expect "--prepend-env and --append-env" out "x:1 2,y,z b"
 run mpirun -l -genv B g -n 1 -envnone "${show[@]}" : -n 1 "${show[@]}" : -n 1 -envlist A2 "${show[@]}"
 expect "-envnone and -envlist are for one program" sorted $'[0] no no g\n[1] 1 2 g\n[2] no 2 g'
+HYDRA_ENV=none run mpirun -n 1 -genvall "${show[@]}"
+expect "-genvall overrules HYDRA_ENV" out "1 2 b"
 printf -- '-x A1=t --mca btl_tcp_if_include eth3\nmca_base_env_list = A2=u;B=v\n' >tuning
 run mpirun -n 1 -tune tuning sh -c 'echo $A1 $A2 $B $SKIFF_TCP_INCLUDE'
 expect "-tune reads variables and parameters" out "t u v eth3" err ""

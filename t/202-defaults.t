@@ -23,7 +23,16 @@ done <<-'END'
 	I_MPI_FABRICS=shm:tcp mpirun|shm,tcp
 	I_MPI_FABRICS=shm:tcp SKIFF_BTL=shm mpirun|shm
 	I_MPI_FABRICS=shm:ofi mpirun|any
+	mpirun --mca pml ob1 --mca btl self,smcuda,ofi|self,shm,verbs,tcp
+	mpirun --mca btl ^smcuda,uct,tcp|^self,tcp
+	mpirun -x OMPI_MCA_btl=tcp,self|self,tcp
+	mpirun --mca btl tcp -x OMPI_MCA_pml=ucx|any
+	mpirun -genv I_MPI_FABRICS shm:tcp|shm,tcp
+	mpirun -env I_MPI_OFI_PROVIDER=tcp|shm,tcp
 END
+run mpirun -n 1 -x OMPI_MCA_btl_tcp_if_include=eth1 printenv SKIFF_TCP_INCLUDE : -n 1 -x OMPI_MCA_btl_tcp_if_include=eth1 true \
+	: -n 1 -x OMPI_MCA_btl_tcp_if_include=eth2 true
+expect "a later program's own wish gets a notice" out eth1 err-lines 1 err-has "=eth2 for a later program"
 echo 'btl = ^openib' >$conf
 run mpirun -n 1 printenv SKIFF_BTL
 expect "a file that silences openib does not turn verbs off" out "^self"

@@ -217,7 +217,9 @@ static const struct option keys[] = {
     IF_FALSE("rmaps_base_inherit rmaps_default_inherit", "--map-by :NOINHERIT"),
     IF_TRUE("hwloc_base_report_bindings", "--report-bindings"),
     IF_TRUE("rmaps_base_display_map rmaps_base_display_devel_map", "--display-map"),
-    IF_TRUE("orte_display_alloc ras_base_display_alloc", "--display-allocation"),
+    IF_TRUE("orte_display_alloc orte_display_devel_alloc ras_base_display_alloc",
+            "--display-allocation"),
+    MEANS("display", "LIST", "--display $"),
     IF_TRUE("orte_do_not_launch", "--do-not-launch"),
     IGNORED("orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames", "VALUE",
             "names are used as they are given"),
@@ -227,6 +229,10 @@ static const struct option keys[] = {
          "put numactl before the program"),
     REFUSED("orte_default_dash_host prte_default_dash_host", "LIST",
             "use --host or --default-hostfile"),
+    ONLY("orte_allocation_required prte_allocation_required", "0|false",
+         "test for the batch system's variables in the script"),
+    ONLY("orte_max_vm_size prte_max_vm_size", "-1", "use -n or --host"),
+    REFUSED("hwloc_base_topo_file hwloc_use_topo_file", "FILE", "export HWLOC_XMLFILE"),
     REFUSED("rmaps_dist_device", "DEVICE", "use --cpu-list with the cores near the device"),
 
     {.help = "MCA keys for the launch"},
@@ -240,6 +246,10 @@ static const struct option keys[] = {
     ONLY("plm_slurm_args", "--external-launcher", "set srun's own SLURM_* variables"),
     MEANS("orte_startup_timeout", "SECONDS", "--launch-timeout $"),
     MEANS("odls_base_sigkill_timeout", "SECONDS", "--grace $"),
+    IF_TRUE("orte_debug orte_debug_daemons orte_report_launch_progress", "-v"),
+    REFUSED("opal_set_max_sys_limits prte_set_max_sys_limits", "LIMITS",
+            "use ulimit before mpirun"),
+    REFUSED("plm_rsh_pass_libpath plm_ssh_pass_libpath", "FOLDERS", "use -x LD_LIBRARY_PATH"),
     {"mca_base_env_list", "KEY[=VALUE];...", export_list, 0, "-x, for each"},
     REFUSED("mca_base_env_list_delimiter", "CHARACTER", "use -x for each variable"),
     REFUSED("mca_base_param_files mca_param_files mca_base_param_file_prefix "
@@ -257,7 +267,7 @@ static const struct option keys[] = {
             "VALUE", "Skiff has no such warnings"),
 
     {.help = "MCA keys for transports"},
-    {"btl", "LIST", apply_btl, 0, "--btl, less what only Open MPI has"},
+    {"btl", "LIST", apply_btl, 0, "--btl, with the nearest to what only Open MPI has"},
     {"pml", "NAME", apply_pml, 0, "with ucx or cm, use the fastest transport whatever btl says"},
     MEANS("btl_tcp_if_include", "LIST", "--tcp-include $"),
     MEANS("btl_tcp_if_exclude", "LIST", "--tcp-exclude $"),
@@ -266,6 +276,8 @@ static const struct option keys[] = {
     MEANS("btl_openib_if_include", "DEVICES", "--verbs-device $"),
     MEANS("btl_openib_ib_service_level", "N", "--verbs-level $"),
     MEANS("btl_openib_pkey", "KEY", "--verbs-pkey $"),
+    REFUSED("btl_openib_if_exclude btl_openib_gid_index btl_openib_ipaddr_*", "VALUE",
+            "use --verbs-device DEVICE:PORT:GID"),
     IGNORED("mtl osc spml coll coll_hcoll_enable coll_ucc_enable btl_openib_allow_ib "
             "opal_common_ucx_opal_mem_hooks",
             "VALUE", "it chooses among Open MPI's components"),
@@ -295,10 +307,14 @@ static const struct option variables[] = {
     IF_TRUE("HYDRA_TOPO_DEBUG", "--report-bindings"),
     MEANS("I_MPI_JOB_TIMEOUT I_MPI_MPIEXEC_TIMEOUT", "SECONDS", "--timeout $"),
     MEANS("I_MPI_JOB_STARTUP_TIMEOUT", "SECONDS", "--launch-timeout $"),
-    MEANS("HYDRA_IFACE", "NAME", "--tcp-include $"),
-    MEANS("I_MPI_PORT_RANGE MPICH_PORT_RANGE MPIR_CVAR_CH3_PORT_RANGE", "FIRST:LAST",
-          "--tcp-ports $"),
+    MEANS("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE HYDRA_IFACE", "NAME", "--tcp-include $"),
+    MEANS("I_MPI_PORT_RANGE MPICH_PORTRANGE MPICH_PORT_RANGE MPIR_CVAR_PORT_RANGE "
+          "MPIR_CVAR_CH3_PORT_RANGE",
+          "FIRST:LAST", "--tcp-ports $"),
     {"I_MPI_FABRICS I_MPI_OFI_PROVIDER", "NAME", set_fabrics, 0, "with tcp, --btl shm,tcp"},
+    REFUSED("I_MPI_JOB_TIMEOUT_SIGNAL I_MPI_JOB_ABORT_SIGNAL", "SIGNAL",
+            "ranks get SIGTERM, and SIGKILL after --grace"),
+    REFUSED("I_MPI_GTOOL", "TOOL", "put the tool before the program"),
     REFUSED("HYDRA_CONFIG_FILE", "FILE", "use -configfile"),
 
     {.help = "Intel MPI's variables for binding, unless something else speaks of it"},
@@ -314,7 +330,7 @@ static const struct option variables[] = {
     {.help = "Skiff's variables"},
     MEANS("SKIFF_AGENT", "COMMAND", "--agent $"),
     MEANS("MPIEXEC_TIMEOUT", "SECONDS", "--timeout $"),
-    MEANS("MPIEXEC_PORT_RANGE", "FIRST:LAST", "--tcp-ports $"),
+    MEANS("MPIEXEC_PORTRANGE MPIEXEC_PORT_RANGE", "FIRST:LAST", "--tcp-ports $"),
     MEANS("MPIEXEC_UNIVERSE_SIZE", "N", "--universe-size $"),
 };
 

@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define FOREIGN_STARTS "HYDRA_ I_MPI_ MPICH_ MPIR_CVAR_"
+
 void parser_notice(struct parser *parser, char *error)
 {
     if (error)
@@ -68,10 +70,10 @@ static bool starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-static char *read_keys(struct parser *parser, const char *prefix)
+static char *read_keys(struct parser *parser, char *const *entries, const char *prefix)
 {
     char *error = NULL;
-    for (char *const *entry = parser->environment; *entry && !error; entry++) {
+    for (char *const *entry = entries; *entry && !error; entry++) {
         const char *equals = starts_with(*entry, prefix) ? strchr(*entry, '=') : NULL;
         if (!equals || !equals[1] || environment_is_of_rank(*entry) ||
             starts_with(*entry, "OMPI_MCA_mca_base_param_files="))
@@ -115,14 +117,44 @@ char *defaults_read(struct parser *parser)
 {
     read_files(parser);
     begin(parser, SOURCE_FOREIGN_VARIABLE);
-    free(read_variables(parser, parser->environment, "HYDRA_ I_MPI_ MPICH_ MPIR_CVAR_"));
-    free(read_keys(parser, "PRTE_MCA_"));
+    free(read_variables(parser, parser->environment, FOREIGN_STARTS));
+    free(read_keys(parser, parser->environment, "PRTE_MCA_"));
     begin(parser, SOURCE_VARIABLE);
-    char *error = read_keys(parser, "OMPI_MCA_");
+    char *error = read_keys(parser, parser->environment, "OMPI_MCA_");
     if (!error)
         error = read_variables(parser, parser->environment, "SKIFF_AGENT= MPIEXEC_");
     begin(parser, SOURCE_COMMAND_LINE);
     return error;
+}
+
+void defaults_read_given(struct parser *parser, const char *entry)
+{
+    static const char *const starts[] = {
+        "OMPI_MCA_btl",       "OMPI_MCA_pml=",
+        "I_MPI_FABRICS=",     "I_MPI_OFI_PROVIDER=",
+        "I_MPI_PORT_RANGE=",  "MPICH_PORT",
+        "MPIR_CVAR_CH3_PORT", "MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE="};
+    bool wanted = false;
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        wanted = wanted || starts_with(entry, starts[i]);
+    if (!wanted)
+        return;
+    if (parser->program != parser->options->programs) {
+        const char *equals = strchr(entry, '=');
+        char *key = xstrndup(entry, (size_t)(equals - entry));
+        const char *first = parser_variable(parser, key);
+        if (!first || strcmp(first, equals + 1) != 0)
+            parser_notice(parser, xasprintf("%s for a later program (set SKIFF_* for it)", entry));
+        free(key);
+        return;
+    }
+    enum source source = parser->source;
+    char *entries[] = {xstrdup(entry), NULL};
+    parser->source = source == SOURCE_FILE ? source : SOURCE_FOREIGN_VARIABLE;
+    parser_notice(parser, read_keys(parser, entries, "OMPI_MCA_"));
+    parser_notice(parser, read_variables(parser, entries, FOREIGN_STARTS));
+    parser->source = source;
+    free(entries[0]);
 }
 
 const char *parser_variable(const struct parser *parser, const char *key)

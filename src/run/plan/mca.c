@@ -39,18 +39,27 @@ char *apply_pml(struct parser *parser, const struct option *option, const char *
     return NULL;
 }
 
-/* Leaves out the transports that only Open MPI has, and perhaps one more. */
+/* What does the work of a transport that only Open MPI has, or NULL for any other. */
+static const char *stand_in(const char *name)
+{
+    if (text_is_one_of(name, "smcuda|scif"))
+        return "shm";
+    return text_is_one_of(name, "uct|ofi|usnic|ugni|portals4|udapl|mx") ? "verbs,tcp" : NULL;
+}
+
+/* To exclude a transport that only Open MPI has is to exclude nothing. */
 static char *translate_btl(const char *value, const char *dropped)
 {
+    bool excludes = *value == '^';
     struct words names = {0};
-    words_split(&names, value + (*value == '^'), ", ");
+    words_split(&names, value + excludes, ", ");
     struct buffer kept = {0};
-    buffer_printf(&kept, "%sself", *value == '^' ? "^" : "");
+    buffer_printf(&kept, "%sself", excludes ? "^" : "");
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        if (!text_is_one_of(name, "self|uct|ofi|usnic|smcuda|ugni|portals4|scif|udapl|mx") &&
-            strcmp(name, dropped) != 0)
-            buffer_printf(&kept, ",%s", name);
+        const char *other = stand_in(name);
+        if (strcmp(name, "self") != 0 && strcmp(name, dropped) != 0 && !(other && excludes))
+            buffer_printf(&kept, ",%s", other ? other : name);
     }
     words_free(&names);
     return buffer_text(&kept);
@@ -80,8 +89,8 @@ void mca_conclude(struct parser *parser)
     const char *variable = settings[SETTING_BTL].variable;
     if (!parser->btl || parser->pml == PML_FABRIC || environment_get(environment->items, variable))
         return;
-    bool of_old =
-        parser->btl_source == SOURCE_FILE && *parser->btl == '^' && parser->pml == PML_ANY;
+    bool of_old = parser->btl_source <= SOURCE_FOREIGN_VARIABLE && *parser->btl == '^' &&
+                  parser->pml == PML_ANY;
     char *list = translate_btl(parser->btl, of_old ? "openib" : "");
     unsigned allowed = 0;
     setting_parse_btl(list, &allowed);

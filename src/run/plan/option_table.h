@@ -95,8 +95,8 @@ option_handler apply_quota;
 
 /* option_variables.c. To export is to add "KEY=VALUE", or the variables that "KEY" or "KEY*" names.
  */
-option_handler apply_export, apply_assignment, apply_export_only, apply_withhold, apply_prepend,
-    apply_append;
+option_handler apply_export, apply_assignment, apply_export_every, apply_export_only,
+    apply_withhold, apply_prepend, apply_append;
 char *variables_export(struct parser *parser, struct words *variables, const char *value);
 char *variables_export_all(struct parser *parser, struct words *variables, const char *list,
                            const char *separator);
@@ -111,6 +111,9 @@ void mca_conclude(struct parser *parser);
 /* defaults.c. The first comes before the command line, and the second after it. */
 char *defaults_read(struct parser *parser);
 void defaults_conclude(struct parser *parser);
+
+/* Follows a KEY=VALUE that is given to the ranks, if another library would read it there. */
+void defaults_read_given(struct parser *parser, const char *entry);
 
 /* Applies the row of a key or a variable. Where it is not supported, that is only a notice. */
 char *parser_apply_setting(struct parser *parser, const struct option *option, const char *name,

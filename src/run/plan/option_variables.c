@@ -28,6 +28,7 @@ char *variables_export(struct parser *parser, struct words *variables, const cha
         return xstrdup("the variable has no name");
     if (strchr(value, '=')) {
         words_add(variables, value);
+        defaults_read_given(parser, value);
         return NULL;
     }
     for (char *const *entry = parser->environment; *entry; entry++) {
@@ -62,8 +63,19 @@ char *apply_assignment(struct parser *parser, const struct option *option, const
     const char *value = parser_take(parser);
     if (!value)
         return xasprintf("%s needs a value", key);
-    words_take(given(parser, option), xasprintf("%s=%s", key, value));
-    return NULL;
+    char *entry = xasprintf("%s=%s", key, value);
+    char *error = apply_export(parser, option, entry);
+    free(entry);
+    return error;
+}
+
+char *apply_export_every(struct parser *parser, const struct option *option, const char *value)
+{
+    (void)value;
+    words_free(withheld(parser, option));
+    if (!words_contain(&parser->options->withheld, "*"))
+        return NULL;
+    return xstrdup("it cannot undo -genvnone or -genvlist (give the other programs -envnone)");
 }
 
 char *apply_withhold(struct parser *parser, const struct option *option, const char *keys)
