@@ -146,6 +146,17 @@ struct address address_loopback(void)
     return (struct address){.ip = map_ipv4(&(uint32_t){htonl(INADDR_LOOPBACK)})};
 }
 
+/* IPv6's wildcard takes IPv4 calls too, but a host with no such address may not have it. */
+struct address address_wildcard(void)
+{
+    const struct address_list *addresses = address_local();
+    for (size_t i = 0; i < addresses->count; i++) {
+        if (!IN6_IS_ADDR_V4MAPPED(&addresses->items[i].ip))
+            return (struct address){0};
+    }
+    return (struct address){.ip = map_ipv4(&(uint32_t){htonl(INADDR_ANY)})};
+}
+
 /* Returns 0 for an address that is not worth trying. */
 static uint64_t promise_of(const struct address *address)
 {

@@ -25,6 +25,9 @@ const struct address_list *address_local(void);
 
 struct address address_loopback(void);
 
+/* What to bind to take calls at all the local addresses. IPV6_V6ONLY must be off. */
+struct address address_wildcard(void);
+
 /* Drops from another host's addresses those that lead back here or that the settings exclude, and
  * puts the most promising first: on a network of ours, then fastest. */
 void address_choose(struct address_list *list);

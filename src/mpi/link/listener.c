@@ -223,18 +223,10 @@ int listener_go_public(struct listener *listener)
 {
     if (listener->is_public)
         return MPI_SUCCESS;
-    const struct address_list *addresses = address_local();
-
-    /* IPv6's wildcard takes IPv4 calls too, but a host with no such address may not have it. */
-    struct address any = {.ip.s6_addr = {[10] = 0xff, [11] = 0xff}};
-    for (size_t i = 0; i < addresses->count; i++) {
-        if (!IN6_IS_ADDR_V4MAPPED(&addresses->items[i].ip))
-            any = (struct address){0};
-    }
-    int error = open_tcp_door(listener, any);
+    int error = open_tcp_door(listener, address_wildcard());
     if (error)
         return error;
-    listener->card.addresses = *addresses;
+    listener->card.addresses = *address_local();
     listener->is_public = true;
     return MPI_SUCCESS;
 }

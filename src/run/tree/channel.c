@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "base/list.h"
 #include "run/tree/loop.h"
+#include "run/tree/seal.h"
 
 #include <errno.h>
 #include <string.h>
@@ -26,6 +27,9 @@ struct channel {
     struct buffer output; /* of which sent bytes have gone */
     size_t sent;
     size_t open_message; /* where the one being written starts */
+    struct seal *seal;
+    struct buffer record; /* with a seal: the start of one that is arriving */
+    size_t sealed;        /* and how much of the output is records already */
     bool read_ended;
     bool write_ended;
     bool blocked;
@@ -60,10 +64,22 @@ static void end_message(struct channel *channel)
     channel->open_message = NO_MESSAGE;
 }
 
+static void seal_output(struct channel *channel)
+{
+    struct buffer *output = &channel->output;
+    size_t size = output->size - channel->sealed;
+    char *plain = xmemdup(output->data + channel->sealed, size);
+    output->size = channel->sealed;
+    seal_wrap(channel->seal, plain, size, output);
+    free(plain);
+}
+
 static void write_some(struct channel *channel)
 {
     struct buffer *output = &channel->output;
     end_message(channel);
+    if (channel->seal && output->size > channel->sealed)
+        seal_output(channel);
     if (!channel->write_ended && output->size > channel->sent) {
         ssize_t written = write(watch_descriptor(channel->out), output->data + channel->sent,
                                 output->size - channel->sent);
@@ -76,6 +92,7 @@ static void write_some(struct channel *channel)
         drop_front(output, channel->sent);
         channel->sent = 0;
     }
+    channel->sealed = output->size;
     channel->blocked = output->size > 0;
 }
 
@@ -101,6 +118,8 @@ static void before_sleep(uv_prepare_t *handle)
         struct channel *channel = container_of(link, struct channel, link);
         buffer_free(&channel->input);
         buffer_free(&channel->output);
+        buffer_free(&channel->record);
+        free(channel->seal);
         free(channel);
     }
 }
@@ -158,7 +177,11 @@ static bool read_once(struct channel *channel)
         return false;
     ssize_t got = read(watch_descriptor(channel->in), bytes, sizeof bytes);
     if (got > 0) {
-        buffer_append(&channel->input, bytes, (size_t)got);
+        buffer_append(channel->seal ? &channel->record : &channel->input, bytes, (size_t)got);
+        if (channel->seal && !seal_unwrap(channel->seal, &channel->record, &channel->input)) {
+            end_reading(channel, -EBADMSG);
+            return false;
+        }
         channel->reading = true;
         deliver(channel);
         channel->reading = false;
@@ -193,6 +216,14 @@ struct channel *channel_create(int in, int out, const struct channel_callbacks *
         uv_prepare_init(uv_default_loop(), &flusher);
         uv_prepare_start(&flusher, before_sleep);
     }
+    return channel;
+}
+
+struct channel *channel_from_ends(struct channel_ends ends,
+                                  const struct channel_callbacks *callbacks, void *context)
+{
+    struct channel *channel = channel_create(ends.in, ends.out, callbacks, context);
+    channel->seal = ends.seal;
     return channel;
 }
 

@@ -7,6 +7,12 @@
 
 struct channel;
 
+struct channel_ends {
+    int in;
+    int out;           /* may be the same */
+    struct seal *seal; /* from malloc, after its handshake; or NULL for bytes as they are */
+};
+
 /* A callback may destroy the channel, or give it other callbacks. */
 struct channel_callbacks {
     void (*line)(void *context, char *line); /* if it is NULL, the stream holds messages */
@@ -19,6 +25,9 @@ struct channel_callbacks {
 /* Takes over the descriptors, which may be one and the same. */
 struct channel *channel_create(int in, int out, const struct channel_callbacks *callbacks,
                                void *context);
+/* Likewise, and the seal. */
+struct channel *channel_from_ends(struct channel_ends ends,
+                                  const struct channel_callbacks *callbacks, void *context);
 void channel_rebind(struct channel *channel, const struct channel_callbacks *callbacks,
                     void *context);
 
