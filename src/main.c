@@ -82,7 +82,7 @@ int main(int argc, char **argv)
     /* These three are how mpirun runs itself. */
     const char *role = argc > 1 ? argv[1] : "";
     if (strcmp(role, "--daemon") == 0)
-        daemon_main();
+        daemon_main(argv + 2);
     if (strcmp(role, "--pingpong-rank") == 0)
         return pingpong_main(argc - 1, argv + 1);
     if (strcmp(role, "--check-rank") == 0)

@@ -62,9 +62,24 @@ on node1 'mkdir -m 777 /mnt/.cache; chmod 700 /mnt'
 run mpirun -H node1 true
 is "but an open folder in a private home does no harm" "$status $(copies node1)" "0 $cached"
 
-printf '#!/bin/sh\nexec %s "$@" </dev/null\n' "$SKIFF_AGENT" | install /dev/stdin deaf
-run mpirun --agent "$SCRATCH/deaf" -H node1 true
-expect "an agent that closes stdin is told so" status 1 err-has "node1: the agent passes no input on"
+# Each row has the modes of the home, of .cache and of skiff in that, and whether the cache is used.
+while read -r home cache base used; do
+	on node1 "chmod $home /mnt; chmod $cache /mnt/.cache; chmod $base /mnt/.cache/skiff"
+	run mpirun -H node1 sh -c 'readlink /proc/$PPID/exe' </dev/null
+	expect "a cache of modes $home/$cache/$base is used: $used" status 0 \
+		out "$([ "$used" = yes ] && echo "$cached" || echo "/tmp/skiff-0/$build/mpirun")"
+done <<-END
+	755 775 700 no
+	755 757 700 no
+	755 1777 755 yes
+	710 777 700 no
+	701 777 700 no
+	744 777 700 yes
+	1766 777 700 yes
+	720 700 700 no
+	700 700 720 no
+	700 700 702 no
+END
 
 fresh node2
 on node2 'mount -o remount,ro /mnt; mount -o remount,noexec /tmp'

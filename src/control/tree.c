@@ -1,11 +1,17 @@
 #include "control/tree.h"
 
+#include "base/alloc.h"
+
 #include <stdio.h>
 #include <string.h>
 
 void put_tree_settings(struct buffer *out, const struct tree_settings *settings)
 {
     put_words(out, &settings->agent);
+    put_words(out, &settings->batch_agent);
+    put_string(out, settings->binary);
+    put_u16(out, settings->first_port);
+    put_u16(out, settings->last_port);
     put_u32(out, settings->dead_after);
     put_u32(out, settings->credit);
     put_u8(out, settings->count_caches);
@@ -14,6 +20,10 @@ void put_tree_settings(struct buffer *out, const struct tree_settings *settings)
 void get_tree_settings(struct reader *in, struct tree_settings *settings)
 {
     get_words(in, &settings->agent);
+    get_words(in, &settings->batch_agent);
+    settings->binary = xstrdup(get_string(in));
+    settings->first_port = get_u16(in);
+    settings->last_port = get_u16(in);
     settings->dead_after = get_u32(in);
     settings->credit = get_u32(in);
     settings->count_caches = get_u8(in);
@@ -25,7 +35,8 @@ void put_branch_target(struct buffer *out, const struct branch_target *target)
     put_string(out, target->host);
     put_string(out, target->user);
     put_u16(out, target->port);
-    put_u8(out, target->by_srun);
+    put_u8(out, (uint8_t)target->way);
+    put_string(out, target->invitation);
     put_u32(out, target->patience);
     put_u8(out, target->survey);
 }
@@ -36,7 +47,8 @@ void get_branch_target(struct reader *in, struct branch_target *target)
     target->host = get_string(in);
     target->user = get_string(in);
     target->port = get_u16(in);
-    target->by_srun = get_u8(in);
+    target->way = get_u8(in);
+    target->invitation = get_string(in);
     target->patience = get_u32(in);
     target->survey = get_u8(in);
 }

@@ -76,9 +76,22 @@ enum exit_kind {
 /* What every daemon is told as it starts. */
 struct tree_settings {
     struct words agent;
+    struct words batch_agent; /* qrsh or blaunch, in a job of theirs; or empty */
+    char *binary;             /* the head's own path, or empty */
+    uint16_t first_port;      /* for daemons that stand by; both are 0 for any */
+    uint16_t last_port;
     uint32_t dead_after; /* milliseconds; 0 for never */
     uint32_t credit;     /* bytes of output that may be on their way to the head */
     bool count_caches;   /* a survey is to count those too */
+};
+
+/* How a daemon comes to be. */
+enum way {
+    WAY_AGENT,
+    WAY_BATCH, /* by the batch agent */
+    WAY_STEP,  /* as one of the many tasks of an srun. It is then called */
+    WAY_CALL,  /* it stands by already */
+    WAY_SRUN,  /* as the only task of an srun */
 };
 
 struct branch_target {
@@ -86,9 +99,10 @@ struct branch_target {
     const char *host;
     const char *user; /* empty for the agent's default */
     uint16_t port;    /* likewise 0 */
-    bool by_srun;
-    uint32_t patience; /* the seconds left of the launch's time limit */
-    bool survey;       /* it is to count its cores, NUMA nodes and packages */
+    enum way way;
+    const char *invitation; /* for WAY_CALL */
+    uint32_t patience;      /* the seconds left of the launch's time limit */
+    bool survey;            /* it is to count its cores, NUMA nodes and packages */
 };
 
 struct node_facts {

@@ -28,6 +28,8 @@ static void decode(struct message message)
     else if (message.type == JOB_ORDER)
         decode_order(message.body);
     words_free(&settings.agent);
+    words_free(&settings.batch_agent);
+    free(settings.binary);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -2,10 +2,18 @@
 
 #include "base/alloc.h"
 #include "base/list.h"
+#include "base/settings.h"
 #include "run/head/output.h"
+#include "run/head/run.h"
+#include "run/plan/allocation.h"
+#include "run/plan/environment.h"
 #include "run/tree/branch.h"
 #include "run/tree/loop.h"
 #include "run/tree/router.h"
+#include "run/tree/step.h"
+
+#include <limits.h>
+#include <unistd.h>
 
 /* The time limit is counted in ticks without an answer. Each widens the head's share, lest silent
  * hosts fill every place. After a few, the head takes over what the daemons are still trying. */
@@ -20,6 +28,7 @@ enum {
 enum state {
     STATE_UNTRIED,
     STATE_QUEUED,
+    STATE_IN_STEP, /* which has not yet brought it up */
     STATE_STARTING,
     STATE_UP,
     STATE_DEAD,
@@ -28,8 +37,11 @@ enum state {
 struct member {
     uint32_t node;
     enum state state;
+    enum way way;
     uint32_t parent;
     uint32_t children;
+    char *invitation; /* for WAY_CALL */
+    char *detour;     /* why the way that was tried first has failed */
     char *reason;     /* why it is dead, or why a daemon failed to start it */
     struct list link; /* in a queue, or among the parents */
 };
@@ -37,7 +49,10 @@ struct member {
 static struct pool *pool;
 static const struct options *options;
 static const struct cluster_listener *owner;
+static struct tree_settings tree;
+static void (*on_all_closed)(void);
 static struct map members; /* by node */
+static struct list for_step = LIST_INIT(for_step);
 static struct list for_anyone = LIST_INIT(for_anyone);
 static struct list for_head = LIST_INIT(for_head);
 static struct list parents = LIST_INIT(parents); /* daemons with room for more children */
@@ -51,6 +66,8 @@ static struct {
     unsigned ticks;
     bool daemons_can_start;
     bool taken_over;
+    bool call_worked;
+    bool call_failed; /* one of the head's own */
     bool stopped;
     struct timer *tick;
     struct timer *progress;
@@ -76,7 +93,7 @@ static const char *name_of(uint32_t node)
 
 static bool is_unsettled(const struct member *member)
 {
-    return member->state == STATE_QUEUED || member->state == STATE_STARTING;
+    return member->state >= STATE_QUEUED && member->state <= STATE_STARTING;
 }
 
 /* Keeps all the counts, so that nothing else need. */
@@ -107,6 +124,32 @@ static void set_reason(struct member *member, char *reason)
     member->reason = reason;
 }
 
+/* As behind a firewall, where each would take long to fail. */
+static bool calls_are_useless(void)
+{
+    return launch.call_failed && !launch.call_worked;
+}
+
+/* Only the head runs srun. */
+static void enqueue(struct member *member, enum way way)
+{
+    member->way = way;
+    set_state(member, STATE_QUEUED);
+    list_append(way == WAY_STEP   ? &for_step
+                : way == WAY_SRUN ? &for_head
+                                  : &for_anyone,
+                &member->link);
+    timer_start(launch.dispatch, 0);
+}
+
+static void take_detour(struct member *member, const char *reason)
+{
+    free(member->detour);
+    member->detour = xstrdup(reason);
+    set_reason(member, NULL);
+    enqueue(member, member->way == WAY_BATCH ? WAY_AGENT : WAY_SRUN);
+}
+
 /* ssh is given a little less than the time that is left, so that the reason is its own. */
 static uint32_t patience(void)
 {
@@ -119,11 +162,16 @@ static uint32_t patience(void)
 static void start(struct member *member, uint32_t parent)
 {
     const struct pool_node *entry = &pool->nodes[member->node];
+    if (member->way == WAY_CALL && calls_are_useless()) {
+        enqueue(member, WAY_SRUN);
+        return;
+    }
     struct branch_target target = {.node = member->node,
                                    .host = entry->host->name,
                                    .user = entry->host->user,
                                    .port = entry->host->port,
-                                   .by_srun = entry->by_srun,
+                                   .way = member->way,
+                                   .invitation = member->invitation ? member->invitation : "",
                                    .patience = patience(),
                                    .survey = pool_needs_survey(pool, &options->map)};
     member->parent = parent;
@@ -161,11 +209,53 @@ static bool start_next_for_anyone(void)
     return true;
 }
 
+/* A node that is alone needs no call: its step's stdin and stdout are its own. */
+static void start_step(void)
+{
+    struct member *member = list_first(&for_step, struct member, link);
+    if (member->link.next == &for_step || calls_are_useless()) {
+        enqueue(member, WAY_SRUN);
+        return;
+    }
+    uint32_t size = 0;
+    for (; !list_empty(&for_step); size++) {
+        member = list_first(&for_step, struct member, link);
+        if (!step_add(member->node, pool->nodes[member->node].host->name))
+            break;
+        set_state(member, STATE_IN_STEP);
+    }
+    trace("starting one step on %u nodes", size);
+    step_start(patience());
+}
+
+static void on_step_outcome(uint32_t node, enum step_outcome outcome, const char *text)
+{
+    struct member *member = member_of(node);
+    if (outcome == STEP_INVITED) {
+        free(member->invitation);
+        member->invitation = xstrdup(text);
+        enqueue(member, WAY_CALL);
+        return;
+    }
+    trace("the step has not started a daemon on %s: %s", name_of(node), text);
+    if (outcome == STEP_UNFIT || launch.ticks == TICKS_PER_LIMIT) {
+        set_reason(member, xstrdup(text));
+        set_state(member, STATE_DEAD);
+        timer_start(launch.dispatch, 0);
+    } else if (outcome == STEP_SPOILT) {
+        enqueue(member, WAY_STEP);
+    } else {
+        take_detour(member, text);
+    }
+}
+
 static void dispatch(void *context)
 {
     (void)context;
     if (launch.stopped)
         return;
+    while (!list_empty(&for_step))
+        start_step();
     while (!list_empty(&for_head) && head_has_a_hand_free())
         start(list_first(&for_head, struct member, link), ROUTER_HEAD);
     while (!list_empty(&for_anyone) && start_next_for_anyone())
@@ -198,9 +288,11 @@ static void give_up_on(struct member *member)
 static void on_tick(void *context)
 {
     (void)context;
-    launch.ticks++;
+    launch.ticks = step_has_advanced() ? 0 : launch.ticks + 1;
     if (launch.ticks < TICKS_PER_LIMIT)
         timer_start(launch.tick, max_size(options->launch_timeout / TICKS_PER_LIMIT, 1));
+    if (launch.ticks == TAKEOVER_TICK || launch.ticks == TICKS_PER_LIMIT)
+        step_hurry(launch.ticks == TICKS_PER_LIMIT);
     for (uint32_t node = 0; node < pool->hosts.count; node++) {
         struct member *member = member_of(node);
         if (launch.ticks == TICKS_PER_LIMIT)
@@ -221,7 +313,7 @@ char *cluster_describe_launch(void)
                   launch.up + launch.unsettled);
     uint32_t named = 0;
     for (uint32_t node = 0; node < pool->hosts.count && named < PROGRESS_NAMES; node++) {
-        if (member_of(node)->state == STATE_STARTING)
+        if (member_of(node)->state == STATE_IN_STEP || member_of(node)->state == STATE_STARTING)
             buffer_printf(&text, "%s %s", named++ ? "," : "", name_of(node));
     }
     if (launch.unsettled > named)
@@ -244,12 +336,30 @@ static void begin_wave(void)
     timer_start(launch.progress, 2 * (uint64_t)PROGRESS_TIME);
 }
 
-void cluster_init(struct pool *hosts, const struct options *given,
+static void complete_settings(void)
+{
+    static char binary[PATH_MAX];
+    tree.binary = binary;
+    if (readlink("/proc/self/exe", binary, sizeof binary - 1) < 0)
+        *binary = '\0';
+    if (options->starter == STARTER_DEFAULT)
+        allocation_find_agent(&tree.batch_agent);
+    const char *ports =
+        environment_get(options->environment.items, settings[SETTING_TCP_PORTS].variable);
+    if (ports || (ports = setting_get(SETTING_TCP_PORTS)))
+        setting_parse_ports(ports, &tree.first_port, &tree.last_port);
+}
+
+void cluster_init(struct pool *hosts, const struct options *given, struct tree_settings *shared,
                   const struct cluster_listener *listener)
 {
     pool = hosts;
     options = given;
     owner = listener;
+    tree = *shared;
+    complete_settings();
+    *shared = tree;
+    step_init(&tree, on_step_outcome);
     launch.tick = timer_make(on_tick, NULL);
     launch.progress = timer_make(show_progress, NULL);
     launch.dispatch = timer_make(dispatch, NULL);
@@ -264,9 +374,9 @@ bool cluster_want(uint32_t node)
     if (member->state == STATE_UNTRIED) {
         if (launch.unsettled == 0)
             begin_wave();
-        set_state(member, STATE_QUEUED);
-        list_append(pool->nodes[node].by_srun ? &for_head : &for_anyone, &member->link);
-        timer_start(launch.dispatch, 0);
+        const struct pool_node *entry = &pool->nodes[node];
+        bool by_batch = tree.batch_agent.count && !*entry->host->user && !entry->host->port;
+        enqueue(member, entry->by_srun ? WAY_STEP : by_batch ? WAY_BATCH : WAY_AGENT);
     }
     return member->state == STATE_UP;
 }
@@ -282,7 +392,20 @@ void cluster_forgive(uint32_t node)
     if (member->state == STATE_DEAD && node != LOCAL_NODE) {
         set_state(member, STATE_UNTRIED);
         set_reason(member, NULL);
+        free(member->detour);
+        member->detour = NULL;
     }
+}
+
+static void mention_detour(const struct member *member)
+{
+    if (!run_is_first_mention("detour"))
+        return;
+    if (member->way == WAY_SRUN)
+        say("%s: %s; such nodes get a step each", name_of(member->node), member->detour);
+    else
+        say("%s: %s; such hosts are reached with %s, outside the batch system's control",
+            name_of(member->node), member->detour, tree.agent.items[0]);
 }
 
 void cluster_on_ready(uint32_t node, struct reader *body)
@@ -296,8 +419,11 @@ void cluster_on_ready(uint32_t node, struct reader *body)
     pool_learn(pool, node, &facts);
     set_state(member, STATE_UP);
     member->children = 0;
-    if (node != LOCAL_NODE && !pool->nodes[node].by_srun)
+    if (node != LOCAL_NODE && member->way != WAY_SRUN)
         list_append(&parents, &member->link);
+    launch.call_worked = launch.call_worked || member->way == WAY_CALL;
+    if (member->detour)
+        mention_detour(member);
 
     if (member->reason && !launch.taken_over)
         say("%s; this host starts such daemons itself (--no-tree does so at once)", member->reason);
@@ -349,8 +475,14 @@ void cluster_on_lost(uint32_t parent, struct reader *body)
         set_reason(member,
                    xasprintf("%s cannot reach %s (%s)", name_of(parent), name_of(node), reason));
         requeue(member);
+    } else if (!was_up && !permanent && launch.ticks < TICKS_PER_LIMIT &&
+               (member->way == WAY_CALL || member->way == WAY_BATCH)) {
+        launch.call_failed = launch.call_failed || member->way == WAY_CALL;
+        take_detour(member, reason);
     } else {
-        set_reason(member, xstrdup(reason));
+        bool both = !was_up && member->detour && member->way == WAY_AGENT;
+        set_reason(member,
+                   both ? xasprintf("%s; and then %s", member->detour, reason) : xstrdup(reason));
         set_state(member, STATE_DEAD);
     }
     if (was_up) {
@@ -366,4 +498,16 @@ void cluster_stop(void)
     timer_stop(launch.tick);
     timer_stop(launch.progress);
     output_status(NULL);
+}
+
+static void close_steps(void)
+{
+    step_close_all(on_all_closed);
+}
+
+void cluster_close(void (*closed)(void))
+{
+    on_all_closed = closed;
+    cluster_stop();
+    router_close(close_steps);
 }

@@ -3,9 +3,13 @@
  * The tree has no fixed shape. Each daemon that comes up is given the next hosts in line, so a dead
  * host holds up nobody. What a daemon fails to start, the head tries itself. A launch is given up
  * when no host has answered for --launch-timeout, so a large one is not cut short for being slow.
- */
+ *
+ * Under Slurm, the nodes that are wanted together start in one step, and are then called into the
+ * tree in the same order. One that cannot be had so gets a step of its own, which needs no port.
+ * Where qrsh or blaunch fails, the ordinary agent is tried. */
 #pragma once
 
+#include "control/tree.h"
 #include "run/plan/options.h"
 #include "run/plan/pool.h"
 
@@ -15,8 +19,9 @@ struct cluster_listener {
     void (*lost)(uint32_t node);
 };
 
-/* The arguments must last. The local daemon counts as being started. */
-void cluster_init(struct pool *hosts, const struct options *given,
+/* Adds to the tree's settings what the batch system and calls need. The other arguments must last.
+ * The local daemon counts as being started. */
+void cluster_init(struct pool *hosts, const struct options *given, struct tree_settings *shared,
                   const struct cluster_listener *listener);
 
 /* Returns whether the node's daemon is up. If it has not been tried, it now will be. */
@@ -37,3 +42,6 @@ char *cluster_describe_launch(void);
 
 /* Starts no more daemons. */
 void cluster_stop(void);
+
+/* Ends all daemons too, and then calls back. */
+void cluster_close(void (*closed)(void));

@@ -4,7 +4,7 @@
 #include "run/head/job.h"
 #include "run/head/output.h"
 #include "run/head/run.h"
-#include "run/tree/router.h"
+#include "run/tree/loop.h"
 
 #include <unistd.h>
 
@@ -56,8 +56,7 @@ void ending_check_jobs(void)
     if (!list_empty(&this_run.jobs) && !ending.abandoned)
         return;
     this_run.ending = true;
-    cluster_stop();
-    router_close(on_tree_closed);
+    cluster_close(on_tree_closed);
 }
 
 static void end_all_jobs(int signal)

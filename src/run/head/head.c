@@ -153,8 +153,8 @@ static void start_tree(const struct options *options, int link, pid_t daemon)
     };
     job_init(events_on_timer);
     output_init(options, tree.credit, &output_listener);
+    cluster_init(&this_run.pool, options, &tree, &cluster_listener);
     router_init_head(&tree, &router_listener);
-    cluster_init(&this_run.pool, options, &cluster_listener);
     branch_attach(LOCAL_NODE, this_run.pool.nodes[LOCAL_NODE].name, link, daemon);
     take_signals();
 }

@@ -5,10 +5,10 @@
 #include "base/log.h"
 #include "run/node/keeper.h"
 #include "run/node/node.h"
-#include "run/tree/agent.h"
 #include "run/tree/files.h"
 #include "run/tree/process.h"
 #include "run/tree/router.h"
+#include "run/tree/standby.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -127,7 +127,7 @@ static void for_job(uint64_t id, uint8_t type, struct reader *body)
     }
 }
 
-static _Noreturn void serve(int in, int out)
+static _Noreturn void serve(struct channel_ends parent)
 {
     static const struct router_listener listener = {
         .ready = on_ready, .for_node = for_node, .for_job = for_job, .orphaned = quit};
@@ -148,18 +148,17 @@ static _Noreturn void serve(int in, int out)
         _exit(EXIT_FAILURE);
     }
     files_init(&files_listener);
-    router_init_daemon(in, out, &listener);
+    router_init_daemon(parent, &listener);
     loop_run();
 }
 
-void daemon_main(void)
+void daemon_main(char *const *arguments)
 {
     process_init();
+    struct channel_ends parent = standby_meet_parent(arguments);
     keeper_start(-1);
-    static const char greeting[] = AGENT_GREETING "\n";
-    if (write(STDOUT_FILENO, greeting, strlen(greeting)) < 0)
-        _exit(EXIT_FAILURE);
-    serve(STDIN_FILENO, STDOUT_FILENO);
+    standby_drain_tether();
+    serve(parent);
 }
 
 pid_t daemon_fork(int adopted, int *link)
@@ -180,5 +179,5 @@ pid_t daemon_fork(int adopted, int *link)
     dup2(pair[1], STDOUT_FILENO);
     adopted_socket = adopted;
     keeper_start(adopted);
-    serve(pair[1], pair[1]);
+    serve((struct channel_ends){.in = pair[1], .out = pair[1]});
 }

@@ -4,8 +4,8 @@
 
 #include <sys/types.h>
 
-/* "mpirun --daemon", under an agent: the link to the parent is stdin and stdout. */
-_Noreturn void daemon_main(void);
+/* "mpirun --daemon", with the arguments that run/tree/standby.h describes. */
+_Noreturn void daemon_main(char *const *arguments);
 
 /* Forks the daemon of the head's own host, before the head has a loop. Adopted is the socket of a
  * program that ran alone, which the daemon shares, or -1. Returns the pid and gives the head's end

@@ -1,6 +1,7 @@
 #include "run/plan/option_table.h"
 
 #include "base/alloc.h"
+#include "run/plan/allocation.h"
 #include "run/plan/environment.h"
 #include "run/plan/policy.h"
 
@@ -185,12 +186,15 @@ static char *set_bootstrap(struct parser *parser, const struct option *option, c
         parser->options->starter = STARTER_SRUN;
         return NULL;
     }
-    if (strcmp(value, "ssh") != 0 && strcmp(value, "rsh") != 0 && strcmp(value, "fork") != 0)
-        return xasprintf("\"%s\" is not ssh, rsh, slurm or fork (--agent takes any command)",
-                         value);
+    if (!text_is_one_of(value, "ssh|rsh|sge|lsf|fork"))
+        return xasprintf(
+            "\"%s\" is not ssh, rsh, slurm, sge, lsf or fork (--agent takes any command)", value);
     parser->options->starter = STARTER_AGENT;
-    if (strcmp(value, "rsh") == 0 && !parser->options->agent.count)
-        words_add(&parser->options->agent, value);
+    struct words *agent = &parser->options->agent;
+    if (!agent->count && strcmp(value, "rsh") == 0)
+        words_add(agent, value);
+    else if (!agent->count)
+        allocation_name_agent(value, agent);
     return NULL;
 }
 
@@ -272,7 +276,7 @@ static const struct option rows[] = {
      "reach hosts with COMMAND (default: ssh)"},
     {"--agent-args -bootstrap-exec-args", "WORDS", set_agent, FIELD(agent_arguments),
      "add WORDS to that command"},
-    {"-bootstrap -launcher", "KIND", set_bootstrap, 0, "ssh, rsh, slurm or fork"},
+    {"-bootstrap -launcher", "KIND", set_bootstrap, 0, "ssh, rsh, slurm, sge, lsf or fork"},
     {"--fanout", "N", option_set_count, FIELD(fanout),
      "let each daemon start N others (default: 32)"},
     {"--no-tree", NULL, option_set_flag, FIELD(no_tree), "start every daemon from this host"},

@@ -239,12 +239,12 @@ void router_init_head(const struct tree_settings *settings, const struct router_
     begin();
 }
 
-void router_init_daemon(int in, int out, const struct router_listener *listener)
+void router_init_daemon(struct channel_ends ends, const struct router_listener *listener)
 {
     static const struct channel_callbacks callbacks = {
         .message = from_parent, .closed = lose_parent, .size_max = MESSAGE_BODY_MAX};
     owner = listener;
-    parent = channel_create(in, out, &callbacks, NULL);
+    parent = channel_from_ends(ends, &callbacks, NULL);
 }
 
 void router_close(void (*closed)(void))

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "control/tree.h"
+#include "run/tree/channel.h"
 
 #define ROUTER_HEAD UINT32_MAX
 
@@ -23,7 +24,7 @@ struct router_listener {
 
 /* The listener must last. The head's settings are taken over. */
 void router_init_head(const struct tree_settings *settings, const struct router_listener *listener);
-void router_init_daemon(int in, int out, const struct router_listener *listener);
+void router_init_daemon(struct channel_ends ends, const struct router_listener *listener);
 
 /* This process's node, or ROUTER_HEAD. */
 uint32_t router_self(void);
