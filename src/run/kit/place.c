@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "run/kit/ancestor.h"
 #include "run/kit/kit.h"
 #include "run/kit/payload.h"
 
@@ -11,6 +10,11 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+
+enum {
+    OTHERS_WRITE = S_IWGRP | S_IWOTH,
+    OTHERS_ENTER = S_IXGRP | S_IXOTH,
+};
 
 /* Returns NULL unless the variable holds an absolute path that a library path can hold. */
 static const char *folder_variable(const char *name)
@@ -51,19 +55,23 @@ static const char *vet_own(const char *path)
     return status.st_mode & OTHERS_WRITE ? "other users can write to it" : NULL;
 }
 
+/* Whoever can rename a folder above can put their own in its place. Below one that others cannot
+ * enter, as with a private home, modes give them nothing. */
 static const char *vet_ancestors(const char *real_path)
 {
-    enum ancestor verdict = ANCESTOR_SAFE;
-    for (const char *slash = strchr(real_path + 1, '/'); slash && verdict == ANCESTOR_SAFE;
-         slash = strchr(slash + 1, '/')) {
+    for (const char *slash = strchr(real_path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         char *path = xstrndup(real_path, (size_t)(slash - real_path));
         struct stat status;
-        verdict = stat(path, &status) < 0
-                      ? ANCESTOR_UNSAFE
-                      : ancestor_judge(status.st_mode, status.st_uid, geteuid());
+        bool safe = stat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+                    (status.st_uid == 0 || status.st_uid == geteuid()) &&
+                    (!(status.st_mode & OTHERS_WRITE) || status.st_mode & S_ISVTX);
         free(path);
+        if (!safe)
+            return "other users can change a folder above it";
+        if (!(status.st_mode & OTHERS_ENTER))
+            break;
     }
-    return verdict == ANCESTOR_UNSAFE ? "other users can change a folder above it" : NULL;
+    return NULL;
 }
 
 static const char *vet_mount(const char *path)
