@@ -31,6 +31,8 @@ run mpirun -H localhost:3 -n 1 --display allocation,map true
 expect "--display" err-has "localhost has 3 slots" err-has "(3 slots): rank 0"
 run mpirun -s none -n 1 cat <<<input
 expect "Intel MPI's -s is not taken for a program to send" status 0 out ""
+run mpirun --map-by ppr:1:node true : --map-by ppr:2:node true : --map-by ppr:2:node --oversubscribe true
+expect "a later program's placement is said to be everyone's" status 0 err-lines 1 err-has "--map-by holds for all"
 run mpirun -info
 expect "-info" status 0 out-has "mpirun (Skiff)"
 

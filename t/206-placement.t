@@ -33,6 +33,7 @@ done <<-'END'
 	mpirun -hosts node1,node2 -n 4|1 1 2 2
 	mpirun -hosts node1,node2 -ppn 2 -n 1 ./P : -n 3|1 1 2 2
 	mpirun -hostfile bare -ppn 2 -n 3 ./P : -n 2 ./P : -n 2|1 1 2 2 3 3 1
+	I_MPI_PERHOST=2 mpirun -hostfile bare -n 1 ./P : -n 3|1 1 2 2
 	mpirun -hostfile bare -rr -n 4|1 2 3 1
 	I_MPI_HYDRA_HOST_FILE=bare mpirun -ppn 1 -n 2|1 2
 	mpirun -hostfile two -n 4 --map-by slot --rank-by node|1 2 1 2

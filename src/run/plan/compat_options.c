@@ -172,10 +172,14 @@ static const struct option rows[] = {
     {"-envexcl", "KEYS", apply_withhold, SCOPE_PROGRAM, "the same, for one program"},
     IGNORED("-branch-count -pmi-connect", "VALUE", "it tunes Hydra's daemons"),
     IGNORED("-pmi-aggregate -pmi-noaggregate -cleanup -noconf -silent-abort", NULL, "the same"),
+    REFUSED("-genvuser -envuser", NULL, "use -genvlist or -genvexcl"),
+    REFUSED("-umask", "MASK", "run sh -c 'umask MASK; exec PROGRAM'"),
+    REFUSED("-localonly", NULL, "use --host localhost:N"),
     REFUSED("-hosts-group", "LIST", "use --host, which takes ranges too"),
     REFUSED("-gdb -gdba -gtool -gtoolfile", NULL, "put the tool before the program"),
-    REFUSED("-trace -trace-pt2pt -trace-collectives -trace-imbalance -check_mpi -aps -mps", NULL,
-            "use --profile, or load a PMPI tool with -x LD_PRELOAD"),
+    REFUSED(
+        "-trace -trace-pt2pt -trace-collectives -trace-imbalance -check_mpi -check-mpi -aps -mps",
+        NULL, "use --profile, or load a PMPI tool with -x LD_PRELOAD"),
     REFUSED("-ilp64", NULL, "use the large-count functions, such as MPI_Send_c"),
 
     {.help = "Other launchers' options for output, signals and failures"},

@@ -102,6 +102,7 @@ static char *set_inheritance(struct parser *parser, const struct option *option,
 static char *set_per_host(struct parser *parser, const struct option *option, const char *value)
 {
     (void)option;
+    parser->options->map.in_rounds = true;
     return parser_translate(parser,
                             strcmp(value, "all") == 0        ? "--map-by ppr:1:hwthread"
                             : strcmp(value, "allcores") == 0 ? "--map-by ppr:1:core"

@@ -31,6 +31,22 @@ char *parser_apply(struct parser *parser, const char *name, const char *value)
     return option->apply(parser, option, value);
 }
 
+/* Open MPI 5 and Intel MPI can place each program in its own way. */
+static char *apply_and_mind_placement(struct parser *parser, const struct option *option,
+                                      const char *name, const char *value)
+{
+    struct options *options = parser->options;
+    struct map_policy before = options->map;
+    char *error = option->apply(parser, option, value);
+    if (!error && parser->program != options->programs &&
+        !policy_places_alike(&before, &options->map))
+        words_take(
+            &options->notices,
+            xasprintf("%s holds for all the programs (a rankfile can place each in its own way)",
+                      name));
+    return error;
+}
+
 static char *apply_typed(struct parser *parser, const char *name, const char *value)
 {
     const struct option *option = option_find(undashed(name));
@@ -44,7 +60,7 @@ static char *apply_typed(struct parser *parser, const char *name, const char *va
         return xasprintf("%s needs a value: %s %s", name, name, option->value);
     if (option_is_hydras(option))
         parser->options->map.in_rounds = true;
-    return text_locate(name, option->apply(parser, option, value));
+    return text_locate(name, apply_and_mind_placement(parser, option, name, value));
 }
 
 static char *parse_option(struct parser *parser, const char *word)

@@ -315,6 +315,17 @@ bool policy_speaks_of_cpus(const struct map_policy *map)
            *binding->cpus || *binding->user || binding->in_turn || map->order == MAP_RANKFILE;
 }
 
+bool policy_places_alike(const struct map_policy *one, const struct map_policy *other)
+{
+    const struct binding_policy *first = &one->binding;
+    const struct binding_policy *second = &other->binding;
+    return one->order == other->order && one->ranking == other->ranking &&
+           one->quota == other->quota && one->quota_level == other->quota_level &&
+           first->map == second->map && first->bind == second->bind &&
+           first->width == second->width && first->group == second->group &&
+           strcmp(first->cpus, second->cpus) == 0 && strcmp(first->user, second->user) == 0;
+}
+
 char *policy_check(const struct map_policy *map)
 {
     if (map->binding.ordered && !*map->binding.cpus)

@@ -25,5 +25,8 @@ struct map_policy policy_for_children(const struct map_policy *map);
 /* Whether anything has been said of which CPUs ranks get. */
 bool policy_speaks_of_cpus(const struct map_policy *map);
 
+/* Whether the two agree on what --map-by, --rank-by, --bind-to and --cpu-list chiefly say. */
+bool policy_places_alike(const struct map_policy *one, const struct map_policy *other);
+
 /* Finds what several options get wrong together. */
 char *policy_check(const struct map_policy *map);
