@@ -150,18 +150,20 @@ static bool deal_units(const struct parts *units, const struct binding_policy *p
 {
     bool packed = policy->width || policy->bind == LEVEL_CORE || policy->bind == LEVEL_THREAD ||
                   (policy->bind != LEVEL_DEFAULT && policy->map == LEVEL_CORE);
-    uint32_t width = packed ? (uint32_t)max_size(policy->width, 1) : units->count / count;
-    if (width == 0 || (uint64_t)count * width > units->count) {
-        if (!policy->overload)
-            return false;
+    size_t total = units->count;
+    size_t width = packed ? max_size(policy->width, 1) : total / count;
+    bool fits = width > 0 && count * width <= total;
+    if (total == 0 || (!fits && !policy->overload))
+        return false;
+    if (!fits) {
         packed = true;
-        width = (uint32_t)min_size(max_size(width, 1), units->count);
+        width = min_size(max_size(width, 1), total);
     }
     for (size_t rank = 0; rank < count; rank++) {
-        size_t first = packed ? rank * width : rank * units->count / count;
-        for (size_t i = first; i < first + width; i++)
+        size_t first = packed ? rank * width : rank * total / count;
+        for (size_t i = 0; i < width; i++)
             hwloc_bitmap_or(cpus[rank * stride], cpus[rank * stride],
-                            units->sets[i % units->count]);
+                            units->sets[(first + i) % total]);
     }
     return true;
 }
