@@ -45,7 +45,8 @@ enum tree_message {
     HEAD_OUTPUT,     /* name, u8 enum stream, blob bytes */
     HEAD_TAKEN,      /* u32 bytes of input that the rank has taken; 0 if it takes no more */
     HEAD_RANK,       /* name, u32 pid, u8 enum rank_message, blob body: the rank said this */
-    HEAD_EXIT,       /* name, u32 pid, u8 enum exit_kind, u8 status or signal, string detail */
+    HEAD_EXIT,       /* name, u32 pid, u8 enum exit_kind, u8 status or signal, string detail,
+                        string stack: if it crashed, lines that each follow a newline */
     HEAD_DRAINED,    /* name. It follows HEAD_EXIT and the last of the rank's output */
     HEAD_FENCE,      /* u64 job, then this node's PMI pairs. All its ranks are in the barrier */
     HEAD_INQUIRE,    /* a struct inquiry about a rank elsewhere. NODE_STATE answers */
