@@ -5,6 +5,22 @@
 
 #include <stdio.h>
 
+static void put_labels(struct buffer *out, const struct file_label *labels, uint32_t count)
+{
+    put_u32(out, count);
+    for (uint32_t i = 0; i < count; i++)
+        put_file_label(out, &labels[i]);
+}
+
+static struct file_label *get_labels(struct reader *in, uint32_t *count)
+{
+    *count = get_count(in, 3 * sizeof(uint64_t));
+    struct file_label *labels = xcalloc(*count, sizeof *labels);
+    for (uint32_t i = 0; i < *count; i++)
+        get_file_label(in, &labels[i]);
+    return labels;
+}
+
 static void put_program(struct buffer *out, const struct order_program *program)
 {
     put_words(out, &program->arguments);
@@ -13,8 +29,13 @@ static void put_program(struct buffer *out, const struct order_program *program)
     put_u8(out, program->folder_required);
     put_string(out, program->search);
     put_u8(out, program->built_in);
-    put_u8(out, program->has_file);
-    put_file_label(out, &program->file);
+    put_u32(out, program->executable_count);
+    for (uint32_t i = 0; i < program->executable_count; i++) {
+        put_u32(out, program->executables[i].argument);
+        put_u8(out, program->executables[i].always_send);
+        put_file_label(out, &program->executables[i].label);
+    }
+    put_labels(out, program->libraries, program->library_count);
 }
 
 static void get_program(struct reader *in, struct order_program *program)
@@ -25,8 +46,17 @@ static void get_program(struct reader *in, struct order_program *program)
     program->folder_required = get_u8(in);
     program->search = xstrdup(get_string(in));
     program->built_in = get_u8(in);
-    program->has_file = get_u8(in);
-    get_file_label(in, &program->file);
+    program->executable_count = get_count(in, 3 * sizeof(uint64_t));
+    program->executables = xcalloc(program->executable_count, sizeof *program->executables);
+    for (uint32_t i = 0; i < program->executable_count; i++) {
+        struct order_executable *executable = &program->executables[i];
+        executable->argument = get_u32(in);
+        executable->always_send = get_u8(in);
+        get_file_label(in, &executable->label);
+        if (executable->argument >= program->arguments.count)
+            in->failed = true;
+    }
+    program->libraries = get_labels(in, &program->library_count);
     if (program->arguments.count == 0)
         in->failed = true;
 }
@@ -125,9 +155,7 @@ void put_order(struct buffer *out, const struct order *order)
     for (uint32_t i = 0; i < order->program_count; i++)
         put_program(out, &order->programs[i]);
     put_runs(out, order);
-    put_u32(out, order->file_count);
-    for (uint32_t i = 0; i < order->file_count; i++)
-        put_file_label(out, &order->files[i]);
+    put_labels(out, order->files, order->file_count);
 }
 
 bool get_order(struct reader *in, struct order *order)
@@ -153,10 +181,7 @@ bool get_order(struct reader *in, struct order *order)
     for (uint32_t i = 0; i < order->program_count; i++)
         get_program(in, &order->programs[i]);
     get_runs(in, order);
-    order->file_count = get_count(in, 3 * sizeof(uint64_t));
-    order->files = xcalloc(order->file_count, sizeof *order->files);
-    for (uint32_t i = 0; i < order->file_count; i++)
-        get_file_label(in, &order->files[i]);
+    order->files = get_labels(in, &order->file_count);
     return !in->failed;
 }
 
@@ -167,6 +192,8 @@ void order_free(struct order *order)
         words_free(&order->programs[i].environment);
         free(order->programs[i].folder);
         free(order->programs[i].search);
+        free(order->programs[i].executables);
+        free(order->programs[i].libraries);
     }
     words_free(&order->rank_slots);
     words_free(&order->environment);

@@ -42,6 +42,13 @@ struct binding_policy {
     char user[POLICY_TEXT_SIZE]; /* each rank's CPUs as Hydra lists them, or empty */
 };
 
+/* An argument that names a program which the head has, and can send. */
+struct order_executable {
+    uint32_t argument;
+    bool always_send; /* it runs even where a node has its own */
+    struct file_label label;
+};
+
 struct order_program {
     struct words arguments;   /* never empty */
     struct words environment; /* on top of the job's */
@@ -49,8 +56,10 @@ struct order_program {
     bool folder_required;
     char *search;  /* folders to look in before PATH, between colons */
     bool built_in; /* the arguments are for mpirun itself */
-    bool has_file; /* the head has the program, and can send it */
-    struct file_label file;
+    uint32_t executable_count;
+    struct order_executable *executables; /* the command, and what it wraps, in order */
+    uint32_t library_count;
+    struct file_label *libraries; /* that those need */
 };
 
 /* Consecutive ranks of one program under one daemon. */
@@ -73,7 +82,7 @@ struct order {
     bool terminal;       /* mpirun's stdout is one */
     bool merge_streams;
     bool report_bindings;
-    bool always_send; /* the head's program runs even where a node has its own */
+    bool always_send; /* --preload-binary */
     bool mpich_abi;
     uint64_t stack_limit; /* mpirun's own soft limits */
     uint64_t core_limit;

@@ -30,7 +30,11 @@ static struct order random_order(void)
         words_take(&order.environment, random_text());
         order.programs[i].folder = random_text();
         order.programs[i].search = random_text();
-        order.programs[i].file.id = tap_random(UINT64_MAX);
+        struct order_executable executable = {.label.id = tap_random(UINT64_MAX)};
+        order.programs[i].executables = xmemdup(&executable, sizeof executable);
+        order.programs[i].executable_count = (uint32_t)tap_random(2);
+        order.programs[i].libraries = xmemdup(&executable.label, sizeof executable.label);
+        order.programs[i].library_count = (uint32_t)tap_random(2);
     }
     for (uint32_t i = 0; i < order.run_count; i++) {
         order.runs[i] = (struct order_run){.machine = (uint32_t)tap_random(5),

@@ -141,7 +141,7 @@ static void on_status(struct job *job, uint32_t number, int status, const char *
     const struct job_rank *rank = &job->ranks[number];
     if (*library) {
         fail(job, number, status, WAIT_TIME,
-             about(job, number, " cannot load %s (install it there, or link with -static)",
+             about(job, number, " cannot load %s (install it there, or use --preload-binary)",
                    library));
     } else if (rank->in_mpi) {
         fail(job, number, status ? status : EXIT_FAILURE, WAIT_TIME,

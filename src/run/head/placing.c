@@ -8,7 +8,7 @@
 #include "run/head/input.h"
 #include "run/head/output.h"
 #include "run/head/run.h"
-#include "run/tree/files.h"
+#include "run/head/sending.h"
 
 #include <string.h>
 #include <sys/resource.h>
@@ -97,58 +97,6 @@ static void await_daemons(struct job *job, bool mapped)
             await(job, pool->offer[i], &seen);
     }
     map_clear(&seen, NULL);
-}
-
-static bool leaves_this_host(const struct order *order)
-{
-    for (uint32_t i = 0; i < order->run_count; i++) {
-        if (order->runs[i].node != LOCAL_NODE)
-            return true;
-    }
-    return false;
-}
-
-/* A relative path is looked for in the ranks' folder, and then in mpirun's own. */
-static void offer_program(const struct order *order, struct order_program *program)
-{
-    const char *name = program->arguments.items[0];
-    bool is_path = strchr(name, '/') != NULL;
-    struct words folders = {0};
-    if (!is_path && order->always_send) {
-        words_split(&folders, program->search, ":");
-        words_split(&folders, getenv("PATH") ? getenv("PATH") : "", ":");
-    }
-    if (is_path || order->always_send) {
-        words_add(&folders, *name == '/' ? "" : program->folder);
-        words_add(&folders, *name == '/' ? "" : ".");
-    }
-    for (size_t i = 0; i < folders.count && !program->has_file; i++) {
-        char *path = xasprintf("%s/%s", folders.items[i], name);
-        program->has_file = files_offer(path, &program->file) == 0;
-        free(path);
-    }
-    words_free(&folders);
-}
-
-static char *offer_files(struct order *order)
-{
-    for (uint32_t i = 0; i < order->program_count; i++) {
-        struct order_program *program = &order->programs[i];
-        /* Each process has a /proc/self of its own. */
-        bool sendable =
-            !program->built_in && strncmp(program->arguments.items[0], "/proc/", 6) != 0;
-        if (sendable && (program->folder_required || leaves_this_host(order)))
-            offer_program(order, program);
-    }
-    const struct words *paths = &this_run.options->preload_files;
-    order->files = xcalloc(paths->count, sizeof *order->files);
-    for (; order->file_count < paths->count; order->file_count++) {
-        const char *path = paths->items[order->file_count];
-        int error = files_offer(path, &order->files[order->file_count]);
-        if (error)
-            return xasprintf("--preload-files: %s: %s", path, strerror(-error));
-    }
-    return NULL;
 }
 
 static void add_variable(struct order *order, const char *key, struct buffer *value)
@@ -242,7 +190,7 @@ static char *launch(struct job *job)
     if (order->input_rank != NO_RANK && order->input_rank >= order->size)
         return xasprintf("--stdin: the job has no rank %u", order->input_rank);
     job->number = ++this_run.jobs_launched;
-    char *error = offer_files(order);
+    char *error = sending_offer(order, &this_run.options->preload_files);
     if (error || (error = output_prepare(job->number, order->size)))
         return error;
 

@@ -17,10 +17,14 @@ enum {
 /* One program of a job, made ready to run on this node. */
 struct program {
     bool wanted;  /* a rank here runs it */
-    char *path;   /* NULL until it is ready */
+    char *path;   /* NULL until it is found */
     char *folder; /* absolute */
+    struct words arguments;
     struct words environment;
-    char *error; /* why it cannot run */
+    uint32_t executables_found; /* of the order's */
+    struct words copies;        /* those that were sent, until they have all their libraries */
+    struct words libraries;     /* the names of those that were sent for them */
+    char *error;                /* why it cannot run */
     uint8_t error_status;
 };
 
@@ -126,9 +130,6 @@ cpu_set_t *cpus_mask(const struct local_rank *rank, size_t *size);
 /* program.c. It returns false while files are on their way; call it again when one has come. */
 bool program_prepare(const struct order *order, uint32_t index, struct program *program);
 void program_free(struct program *program);
-
-/* linkage.c */
-bool linkage_needs_open_mpi(const char *path);
 
 /* rank.c */
 void rank_start(struct local_rank *rank);

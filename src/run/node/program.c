@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "run/kit/kit.h"
 #include "run/node/keeper.h"
+#include "run/node/linkage.h"
 #include "run/node/node.h"
 #include "run/plan/environment.h"
 #include "run/plan/pool.h"
@@ -50,6 +51,14 @@ static void put_first(struct map *variables, const char *key, const char *value)
     set_entry(variables, xasprintf("%s=%s%s%s", key, value, *old ? ":" : "", old));
 }
 
+static void take_environment(struct program *program, struct map *variables)
+{
+    words_free(&program->environment);
+    map_each(entry, variables)
+        words_take(&program->environment, entry->value);
+    map_clear(variables, NULL);
+}
+
 static void offer_libraries(const struct order *order, struct program *program,
                             struct map *variables)
 {
@@ -91,10 +100,7 @@ static void compose_environment(const struct order *order, const struct order_pr
         set_entry(&variables, xstrdup(OPEN_MPI_TRAP_KEY "=" OPEN_MPI_TRAP));
     if (!ordered->built_in)
         offer_libraries(order, program, &variables);
-
-    map_each(entry, &variables)
-        words_take(&program->environment, entry->value);
-    map_clear(&variables, NULL);
+    take_environment(program, &variables);
 }
 
 static char *in_folder(const char *folder, const char *path)
@@ -109,9 +115,9 @@ static bool is_program(const char *path)
 }
 
 /* Like Open MPI, this looks in the working folder last. Returns NULL if there is no such file. */
-static char *look_for(const struct order_program *ordered, const struct program *program)
+static char *look_for(const char *name, const struct order_program *ordered,
+                      const struct program *program)
 {
-    const char *name = ordered->arguments.items[0];
     const char *path = environment_get(program->environment.items, "PATH");
     struct words folders = {0};
     words_split(&folders, *name == '/' ? "" : ordered->search, ":");
@@ -190,43 +196,111 @@ static bool place_file(const struct file_label *label, struct program *program)
     return present || copy;
 }
 
-static void find_file(const struct order *order, const struct order_program *ordered,
-                      struct program *program)
+static void fail_to_find(const struct order *order, const char *name, struct program *program)
 {
-    const char *name = ordered->arguments.items[0];
-    bool send = ordered->has_file && order->always_send && router_self() != LOCAL_NODE;
-    program->path = ordered->built_in ? xstrdup("/proc/self/exe")
-                    : send            ? NULL
-                                      : look_for(ordered, program);
-    if (program->path && ordered->has_file) {
-        compare_with_head(program->path, &ordered->file, "--preload-binary sends that");
-    } else if (ordered->has_file) {
-        const char *copy = fetch(&ordered->file, program);
-        program->path = copy ? xstrdup(copy) : NULL;
-    } else if (!program->path) {
-        bool sendable = router_self() != LOCAL_NODE && !strchr(name, '/') && !order->always_send;
-        fail(program, STATUS_NOT_FOUND,
-             xasprintf("cannot run %s: %s%s", name,
-                       strchr(name, '/') ? strerror(ENOENT) : "not found in PATH",
-                       sendable ? " (give its path, or --preload-binary, to have it sent)" : ""));
+    bool sendable = router_self() != LOCAL_NODE && !strchr(name, '/') && !order->always_send;
+    fail(program, STATUS_NOT_FOUND,
+         xasprintf("cannot run %s: %s%s", name,
+                   strchr(name, '/') ? strerror(ENOENT) : "not found in PATH",
+                   sendable ? " (give its path, or --preload-binary, to have it sent)" : ""));
+}
+
+/* Settles on this node's file or on a copy of the head's. A wrapper is given the copy's path. */
+static bool find_executable(const struct order *order, const struct order_program *ordered,
+                            const struct order_executable *executable, struct program *program)
+{
+    char **word = &program->arguments.items[executable->argument];
+    bool send = executable->always_send && router_self() != LOCAL_NODE;
+    char *own = send ? NULL : look_for(*word, ordered, program);
+    if (own) {
+        if (!order->always_send)
+            compare_with_head(own, &executable->label, "--preload-binary sends that");
+        free(own);
+        return true;
     }
-    if (program->path && order->size > 1 && linkage_needs_open_mpi(program->path))
+    const char *copy = fetch(&executable->label, program);
+    if (!copy)
+        return false;
+    words_add(&program->copies, copy);
+    if (executable->argument == 0) {
+        program->path = xstrdup(copy);
+    } else {
+        free(*word);
+        *word = xstrdup(copy);
+    }
+    return true;
+}
+
+/* A copy is alone in its folder, so this hides no other library. */
+static void use_library(struct program *program, const char *name, const char *copy)
+{
+    struct map variables = {0};
+    set_entries(&variables, &program->environment);
+    char *folder = xstrndup(copy, (size_t)(strrchr(copy, '/') - copy));
+    put_first(&variables, "LD_LIBRARY_PATH", folder);
+    free(folder);
+    take_environment(program, &variables);
+    words_add(&program->libraries, name);
+}
+
+/* Returns whether the copies have all that the head can give them. What a library lacks in turn is
+ * seen only once it is here. */
+static bool find_libraries(const struct order_program *ordered, struct program *program)
+{
+    bool is_waiting = false;
+    while (program->copies.count && !is_waiting) {
+        size_t had = program->libraries.count;
+        struct linkage linkage = {0};
+        for (size_t i = 0; i < program->copies.count; i++)
+            linkage_trace(program->copies.items[i], program->folder, &program->environment,
+                          &linkage);
+        for (uint32_t i = 0; i < ordered->library_count; i++) {
+            const char *name = ordered->libraries[i].name;
+            if (!words_contain(&linkage.lacking, name) || words_contain(&program->libraries, name))
+                continue;
+            const char *copy = fetch(&ordered->libraries[i], program);
+            if (copy)
+                use_library(program, name, copy);
+            is_waiting = is_waiting || !copy;
+        }
+        linkage_free(&linkage);
+        if (!is_waiting && program->libraries.count == had)
+            words_free(&program->copies);
+    }
+    return !is_waiting;
+}
+
+static bool find_files(const struct order *order, const struct order_program *ordered,
+                       struct program *program)
+{
+    for (; program->executables_found < ordered->executable_count; program->executables_found++) {
+        if (!find_executable(order, ordered, &ordered->executables[program->executables_found],
+                             program))
+            return false;
+    }
+    const char *name = ordered->arguments.items[0];
+    if (!program->path)
+        program->path =
+            ordered->built_in ? xstrdup("/proc/self/exe") : look_for(name, ordered, program);
+    if (!program->path)
+        fail_to_find(order, name, program);
+    else if (order->size > 1 && linkage_needs_open_mpi(program->path))
         fail(program, EXIT_FAILURE,
              xasprintf("%s is linked with Open MPI, and every copy would take itself for rank 0 "
                        "(rebuild it with mpirun --cc, or start it with Open MPI's own mpirun)",
                        name));
+    return !program->error && find_libraries(ordered, program);
 }
 
 bool program_prepare(const struct order *order, uint32_t index, struct program *program)
 {
     const struct order_program *ordered = &order->programs[index];
     if (!program->folder) {
+        words_add_all(&program->arguments, &ordered->arguments);
         choose_folder(ordered, program);
         compose_environment(order, ordered, program);
     }
-    if (!program->path && !program->error)
-        find_file(order, ordered, program);
-    bool ready = program->path != NULL;
+    bool ready = !program->error && find_files(order, ordered, program);
     for (uint32_t i = 0; i < order->file_count && !program->error; i++)
         ready = place_file(&order->files[i], program) && ready;
     return ready || program->error;
@@ -234,7 +308,10 @@ bool program_prepare(const struct order *order, uint32_t index, struct program *
 
 void program_free(struct program *program)
 {
+    words_free(&program->arguments);
     words_free(&program->environment);
+    words_free(&program->copies);
+    words_free(&program->libraries);
     free(program->path);
     free(program->folder);
     free(program->error);

@@ -164,7 +164,7 @@ static pid_t start_process(const struct local_rank *rank, struct process_spec *s
     cpu_set_t *cpus = cpus_mask(rank, &spec->cpus_size);
 
     spec->path = program->path;
-    spec->arguments = rank->job->order.programs[rank->program].arguments.items;
+    spec->arguments = program->arguments.items;
     spec->environment = environment;
     spec->folder = program->folder;
     spec->cpus = cpus;
