@@ -92,6 +92,10 @@ build/fuzz/obj/%.o: %.c | $(API_HEADERS)
 	$(call step,CLANG) $(FUZZ_CC) -fsanitize=fuzzer-no-link $(LANGUAGE) -It -ffunction-sections \
 		-MMD -MP -c $< -o $@
 
+# backtrace.h is among GCC's own headers, where clang does not look.
+build/fuzz/obj/src/mpi/rte/stack.o build/lint/src/mpi/rte/stack.c.ok: \
+	private LANGUAGE += -idirafter $(shell gcc -print-file-name=include)
+
 -include $(shell find build/fuzz/obj -name '*.d' 2>/dev/null)
 
 # These have no parser, and are the slowest to compile.
