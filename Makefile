@@ -133,10 +133,11 @@ $(BUILD)/lib/libmpi.so.12: $(BUILD)/obj/library-mpich.o src/mpi/exports.map $(SH
 $(BUILD)/lib/libmpich.so.12: $(BUILD)/lib/libmpi.so.12
 	$(call step,LD) $(CC) -shared -nostdlib -Wl,-soname,$(@F),--no-as-needed,-rpath,'$$ORIGIN' $< -o $@
 
-# One object in which only MPI's names are global, so a program can have its own libuv.
-$(BUILD)/lib/libmpi.a: $(BUILD)/obj/library.o $(STATIC_INPUTS)
+# One object in which only MPI's names are global, so a program can have its own libuv. It has an
+# unwinder of its own, since that of a static program calls malloc, which a crash may have broken.
+$(BUILD)/lib/libmpi.a: $(BUILD)/obj/library.o $(STATIC_INPUTS) $(THIRD)/find_object.o
 	$(call step,AR) $(CC) -fno-lto -r -nostdlib -Wl,-d,--force-group-allocation,--strip-debug \
-		-Wl,--gc-sections,--gc-keep-exported $^ $(STATIC_LIBS) \
+		-Wl,--gc-sections,--gc-keep-exported $^ $(STATIC_LIBS) -lgcc_eh \
 		-o $(BUILD)/obj/mpi.o && \
 	objcopy --wildcard -G 'MPI_*' -G 'PMPI_*' --strip-unneeded $(BUILD)/obj/mpi.o && \
 	rm -f $@ && $(AR) rcsD $@ $(BUILD)/obj/mpi.o

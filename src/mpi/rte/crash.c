@@ -234,7 +234,6 @@ void crash_watch(const char *daemon_socket)
 {
     daemon_address_size = daemon_socket ? host_socket_address(daemon_socket, &daemon_address) : 0;
     provide_spare_stack();
-    stack_get_ready();
     for (size_t i = 0; i < COUNT_OF(faults) && !watched; i++) {
         struct sigaction old;
         if (sigaction(faults[i].number, NULL, &old) == 0 && old.sa_handler == SIG_DFL)

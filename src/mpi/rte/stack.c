@@ -143,12 +143,6 @@ void stack_restore(ucontext_t *context)
 
 #endif
 
-/* In a static program, the unwinder allocates an index at its first use. */
-void stack_get_ready(void)
-{
-    _Unwind_FindEnclosingFunction(__builtin_return_address(0));
-}
-
 void stack_walk(ucontext_t *context)
 {
     prepare(context);

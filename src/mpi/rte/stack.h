@@ -10,9 +10,6 @@ enum {
     STACK_LINE_MAX = 1000
 };
 
-/* It is called beforehand, while malloc still works. */
-void stack_get_ready(void);
-
 void stack_walk(ucontext_t *context);
 
 /* Undoes what walking did to the context, so that a core file has the registers as they were. */

@@ -127,8 +127,10 @@ static void add_link_flags(struct words *line, const char *prefix, bool is_stati
         words_add(line, "-Wl,--enable-new-dtags");
     }
     words_add(line, "-lmpi_abi");
-    if (is_static)
+    if (is_static) {
         words_add(line, "-lm");
+        words_add(line, "-Wl,--eh-frame-hdr"); /* the index by which a crash's stack is read */
+    }
 }
 
 static struct words compose(const struct invocation *call, unsigned parts, const char *prefix)
