@@ -56,6 +56,9 @@ END
 
 run mpirun -rf ranks --report-bindings -n 1 true : -n 2 true
 is "a rankfile binds" "$(sed -E 's/.*rank (.) .*CPUs? /\1=/' <<<"$err" | sort | xargs)" "0=1 1=2-3 2=0,3"
+printf 'node%s\n' '1:2 binding=user:3,1' 2:2 '3:1 binding=socket' >bindings
+run mpirun -f bindings -bind-to core --report-bindings true
+is "a host may have its own binding" "$(sed -E 's/.*rank (.) .*CPUs? /\1=/' <<<"$err" | sort | xargs)" "0=3 1=1 2=0 3=1 4=0-1"
 run mpirun -H node1 -rf ranks true
 expect "its hosts must be among those that are given" status 1 err-has "ranks: node2 is not among the job's hosts"
 run mpirun -n 4 -rf ranks true

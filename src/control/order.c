@@ -147,6 +147,7 @@ void put_order(struct buffer *out, const struct order *order)
     put_u8(out, order->always_send);
     put_u8(out, order->mpich_abi);
     put_binding(out, &order->binding);
+    put_words(out, &order->node_bindings);
     put_words(out, &order->rank_slots);
     put_u64(out, order->stack_limit);
     put_u64(out, order->core_limit);
@@ -172,6 +173,7 @@ bool get_order(struct reader *in, struct order *order)
     order->always_send = get_u8(in);
     order->mpich_abi = get_u8(in);
     get_binding(in, &order->binding);
+    get_words(in, &order->node_bindings);
     get_words(in, &order->rank_slots);
     order->stack_limit = get_u64(in);
     order->core_limit = get_u64(in);
@@ -195,6 +197,7 @@ void order_free(struct order *order)
         free(order->programs[i].executables);
         free(order->programs[i].libraries);
     }
+    words_free(&order->node_bindings);
     words_free(&order->rank_slots);
     words_free(&order->environment);
     free(order->parent_port);

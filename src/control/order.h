@@ -87,8 +87,9 @@ struct order {
     uint64_t stack_limit; /* mpirun's own soft limits */
     uint64_t core_limit;
     struct binding_policy binding;
-    struct words rank_slots;  /* from a rankfile: the cores of each rank, or no words */
-    struct words environment; /* KEY=VALUE, on top of the node's own; the last of a key wins */
+    struct words node_bindings; /* by node: a --bind-to of its own, or an empty word or none */
+    struct words rank_slots;    /* from a rankfile: the cores of each rank, or no words */
+    struct words environment;   /* KEY=VALUE, on top of the node's own; the last of a key wins */
     uint32_t program_count;
     struct order_program *programs;
     uint32_t run_count;

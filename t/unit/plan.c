@@ -70,6 +70,8 @@ static void bad_lines_are_named(void)
     CHECK_TEXT(HOSTFILE("a\r\n\r\n-x"), "f:3: \"-x\" is not a host name");
     CHECK_TEXT(HOSTFILE("a slots=-1"), "f:1: slots must be a number from 0 to 1048576, not \"-1\"");
     CHECK_TEXT(HOSTFILE("a slots=0"), "the hostfile f names no host");
+    CHECK(strstr(HOSTFILE("a:2 binding=moon"), "f:1: binding: \"moon\" is not none"));
+    CHECK(strstr(HOSTFILE("a binding=rr\na binding=core"), "f:2: a must have its binding"));
     CHECK_TEXT(HOSTFILE("a /* b"), "f: a /* has no */");
     CHECK_TEXT(HOSTFILE("a slots=4 max_slots=2"), "f:1: max_slots=2 is below slots=4");
     CHECK_TEXT(HOSTFILE("a\033[2J"), "f:1: \"a\\x1b[2J\" has a [ with no ]");

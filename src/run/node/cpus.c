@@ -4,6 +4,8 @@
 #include "base/log.h"
 #include "run/node/node.h"
 #include "run/plan/binding.h"
+#include "run/plan/policy.h"
+#include "run/tree/router.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -144,6 +146,9 @@ static char *unbind_if_refused(struct local_job *job)
 
 char *cpus_assign(struct local_job *job)
 {
+    const struct words *own = &job->order.node_bindings;
+    if (router_self() < own->count && *own->items[router_self()])
+        free(policy_parse_bind(&job->order.binding, own->items[router_self()]));
     if (may_use_all_cpus(job) && !job->order.report_bindings)
         return NULL;
     topology_with(binding_needs_caches(&job->order.binding));

@@ -1,6 +1,7 @@
 #include "run/plan/hosts.h"
 
 #include "base/alloc.h"
+#include "run/plan/policy.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -23,6 +24,7 @@ void hosts_free(struct host_list *list)
     for (uint32_t i = 0; i < list->count; i++) {
         free(list->items[i]->name);
         free(list->items[i]->user);
+        free(list->items[i]->binding);
         free(list->items[i]);
     }
     free(list->items);
@@ -50,6 +52,9 @@ static char *add_slots(struct host *known, const struct host *host)
     if (slots > SLOTS_MAX)
         return xasprintf("%s has more than %d slots", host->name, SLOTS_MAX);
     known->slots = (uint32_t)slots;
+    if (host->binding && strcmp(host->binding, known->binding ? known->binding : "") != 0)
+        return xasprintf("%s must have its binding where it is first named, and only one",
+                         host->name);
     if (known->max_slots || host->max_slots)
         known->max_slots = (uint32_t)max_size(
             slots, min_size((size_t)known->max_slots + host->max_slots, SLOTS_MAX));
@@ -73,6 +78,7 @@ char *hosts_add(struct host_list *list, const struct host *host)
     struct host *copy = xmemdup(host, sizeof *host);
     copy->name = xstrdup(host->name);
     copy->user = xstrdup(host->user);
+    copy->binding = host->binding ? xstrdup(host->binding) : NULL;
     copy->index = list->count;
     if ((list->count & (list->count - 1)) == 0)
         list->items = xreallocarray(list->items, 2 * list->count + 1, sizeof(struct host *));
@@ -264,12 +270,14 @@ static char *parse_attribute(char *word, struct host *host)
     if (text_is_one_of(word, "max_slots|max-slots|slots_max|slots-max|max_cpu|max-cpu|cpu_max|"
                              "cpu-max|max_count|max-count|count_max|count-max"))
         return set_count(word, value, 0, SLOTS_MAX, &host->max_slots);
-    if (strcasecmp(word, "binding") == 0)
-        return complain(word, "is not supported (use --bind-to, or a rankfile where hosts differ)");
+    if (strcasecmp(word, "binding") == 0) {
+        host->binding = value;
+        return text_locate(word, policy_parse_bind(&(struct binding_policy){0}, value));
+    }
     if (text_is_one_of(word, "user|username|user_name|user-name"))
         return set_user(host, value);
     if (strcasecmp(word, "port") != 0)
-        return complain(word, "is not one of slots, max_slots, port and user");
+        return complain(word, "is not one of slots, max_slots, port, user and binding");
     uint32_t port = 0;
     char *error = set_count(word, value, 1, UINT16_MAX, &port);
     host->port = (uint16_t)port;

@@ -2,17 +2,18 @@
 #pragma once
 
 #include "base/map.h"
+#include "run/plan/mapping.h"
 #include "run/plan/text.h"
 
 enum {
     HOSTS_MAX = 1 << 16,
-    SLOTS_MAX = 1 << 20,
     MENTIONS_MAX = 1 << 24,
 };
 
 struct host {
     char *name;
     char *user;         /* empty unless given */
+    char *binding;      /* a value of --bind-to for this host alone, or NULL */
     uint16_t port;      /* 0 unless given */
     uint32_t slots;     /* 0 for a bare name, given once */
     uint32_t max_slots; /* 0 for no limit */

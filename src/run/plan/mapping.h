@@ -3,6 +3,10 @@
 
 #include "control/order.h"
 
+enum {
+    SLOTS_MAX = 1 << 20
+};
+
 enum map_order {
     MAP_DEFAULT, /* by slot where slots were stated, otherwise evenly, in blocks */
     MAP_BY_SLOT,

@@ -144,7 +144,7 @@ static char *set_ranking(struct parser *parser, const struct option *option, con
 static char *set_binding(struct parser *parser, const struct option *option, const char *value)
 {
     (void)option;
-    return policy_parse_bind(&parser->options->map, value);
+    return policy_parse_bind(&parser->options->map.binding, value);
 }
 
 static char *set_cpus(struct parser *parser, const struct option *option, const char *value)

@@ -189,11 +189,22 @@ static const char *forced_crowding(const struct order *order)
     return environment_get(order->environment.items, key);
 }
 
+/* Like a rankfile, a host's own binding describes the first job's ranks. */
+static void add_node_bindings(struct order *order, const struct pool *pool)
+{
+    for (uint32_t node = 0; node < pool->hosts.count && !*order->parent_port; node++) {
+        while (pool->nodes[node].binding && order->node_bindings.count <= node)
+            words_add(&order->node_bindings,
+                      order->node_bindings.count == node ? pool->nodes[node].binding : "");
+    }
+}
+
 void plan_occupy(struct plan *plan, struct pool *pool)
 {
     struct order *order = &plan->order;
     const char *forced = forced_crowding(order);
     use_runs(order, pool, 1);
+    add_node_bindings(order, pool);
     for (uint32_t i = 0; i < order->run_count; i++) {
         struct order_run *run = &order->runs[i];
         const struct pool_node *node = &pool->nodes[run->node];

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "run/plan/cpu_list.h"
-#include "run/plan/hosts.h"
+#include "run/plan/text.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -259,9 +259,8 @@ static bool apply_bind_modifier(struct binding_policy *binding, const char *text
     return word != WORD_UNKNOWN;
 }
 
-char *policy_parse_bind(struct map_policy *map, const char *value)
+char *policy_parse_bind(struct binding_policy *binding, const char *value)
 {
-    struct binding_policy *binding = &map->binding;
     struct words fields = {0};
     split_fields(&fields, value);
     int word = fields.count && *value != ':' ? look_up(places, fields.items[0]) : WORD_UNKNOWN;

@@ -6,7 +6,7 @@
 
 char *policy_parse_map(struct map_policy *map, const char *value);
 char *policy_parse_rank(struct map_policy *map, const char *value);
-char *policy_parse_bind(struct map_policy *map, const char *value);
+char *policy_parse_bind(struct binding_policy *binding, const char *value);
 
 /* Keeps the job to these cores: "0,2-4". */
 char *policy_set_cpus(struct map_policy *map, const char *list);

@@ -39,8 +39,10 @@ void pool_init(struct pool *pool)
 
 void pool_free(struct pool *pool)
 {
-    for (uint32_t i = 0; i < pool->hosts.count; i++)
+    for (uint32_t i = 0; i < pool->hosts.count; i++) {
         free(pool->nodes[i].name);
+        free(pool->nodes[i].binding);
+    }
     hosts_free(&pool->hosts);
     hosts_free(&pool->for_srun);
     free(pool->nodes);
@@ -64,6 +66,7 @@ char *pool_offer(struct pool *pool, const struct host *host, bool add_up, uint32
         pool->has_unstated_slots = pool->has_unstated_slots || !host->slots;
         free(entry->name);
         entry->name = xstrdup(host->name);
+        entry->binding = host->binding ? xstrdup(host->binding) : NULL;
         pool->offer[pool->offer_count++] = *node;
     } else if (add_up && entry->slots && host->slots) {
         entry->slots = (uint32_t)min_size((size_t)entry->slots + host->slots, SLOTS_MAX);

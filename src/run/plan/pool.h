@@ -13,6 +13,7 @@ enum {
 struct pool_node {
     const struct host *host;
     char *name;     /* as the user first gave it */
+    char *binding;  /* its own value of --bind-to, or NULL */
     uint32_t slots; /* 0 for one a core */
     uint32_t max_slots;
     bool slots_implied; /* by a bare name in a list */
