@@ -35,7 +35,7 @@ enum {
 };
 
 enum rank_message {
-    RANK_HELLO = 1,  /* u32 version, name, u32 pid */
+    RANK_HELLO = 1,  /* u32 version, name, u32 pid; perhaps u8 whether it can run alone */
     RANK_ADOPT = 2,  /* as RANK_HELLO. It counts as RANK_BEGIN too */
     RANK_BEGIN = 3,  /* nothing. From here to RANK_END, an exit fails the job */
     RANK_END = 4,    /* nothing. MPI is finalized */
@@ -55,7 +55,7 @@ enum rank_message {
 
 enum daemon_message {
     DAEMON_WELCOME = 64, /* a struct welcome */
-    DAEMON_REFUSED = 65, /* string reason */
+    DAEMON_REFUSED = 65, /* string reason; perhaps u8 whether it is to run alone instead */
     DAEMON_CARD = 66,    /* name, blob card. It is empty if the rank has ended and left none */
     DAEMON_SPAWNED = 67, /* a struct spawn_result */
     DAEMON_WHERE = 68,   /* nothing. RANK_WAITING answers, if the rank is able to */

@@ -2,6 +2,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "mpi/rte/daemon.h"
 #include "mpi/rte/source.h"
 #include "mpi/rte/stray.h"
 
@@ -37,10 +38,11 @@ static int refuse_foreign_launcher(void)
 
 static int open_alone(void)
 {
-    int error = refuse_foreign_launcher();
+    int error = daemon_sent_away() ? MPI_SUCCESS : refuse_foreign_launcher();
     if (error)
         return error;
     stray_check();
+    rte_self.name.rank = 0;
     host_random(&rte_self.name.job, sizeof rte_self.name.job);
     host_random(rte_self.key, sizeof rte_self.key);
     rte_self.size = 1;

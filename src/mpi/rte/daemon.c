@@ -25,6 +25,7 @@ enum {
 static struct {
     int socket;
     bool adopted;
+    bool sent_away;
     uv_poll_t poll;
     struct inbox in;
     struct buffer out;
@@ -131,6 +132,7 @@ static void say_hello(enum rank_message type)
     put_u32(out, RANK_PROTOCOL_VERSION);
     put_name(out, rte_self.name);
     put_u32(out, (uint32_t)getpid());
+    put_u8(out, true);
     daemon_send();
 }
 
@@ -159,6 +161,18 @@ static int take_welcome(struct reader *body)
     return good ? MPI_SUCCESS : failure(MPI_ERR_OTHER, "mpirun's welcome makes no sense");
 }
 
+static int take_refusal(struct reader *body)
+{
+    const char *reason = get_string(body);
+    daemon_link.sent_away = get_u8(body);
+    return failure(MPI_ERR_OTHER, "%s", reason);
+}
+
+bool daemon_sent_away(void)
+{
+    return daemon_link.sent_away;
+}
+
 static int await_welcome(bool *hung_up)
 {
     for (;;) {
@@ -170,7 +184,7 @@ static int await_welcome(bool *hung_up)
         else if (result < 0)
             return failure(MPI_ERR_OTHER, "mpirun's daemon hung up");
         else if (message.type == DAEMON_REFUSED)
-            return failure(MPI_ERR_OTHER, "%s", get_string(&message.body));
+            return take_refusal(&message.body);
         else if (message.type == DAEMON_SEGMENT)
             source_set_segment(inbox_take_descriptor(&daemon_link.in));
         else if (message.type == DAEMON_WELCOME)

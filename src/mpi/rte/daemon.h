@@ -7,6 +7,9 @@
 int daemon_adopt(void);
 bool daemon_connected(void);
 
+/* Whether the daemon has refused this process as a rank's offspring, which is to run alone. */
+bool daemon_sent_away(void);
+
 /* Tells an adopted mpirun, if there is one, that this process is exiting, and waits until it has
  * written what the children printed. */
 void daemon_leave_adopted(void);

@@ -42,6 +42,10 @@ static int open_source(void)
                                  : getenv("PMI_FD")              ? &source_pmi
                                                                  : &source_alone;
     int error = found->open();
+    if (error && daemon_sent_away()) {
+        found = &source_alone;
+        error = found->open();
+    }
     if (error)
         return error;
     source = found;

@@ -203,6 +203,36 @@ static void welcome(const struct local_rank *rank)
     welcome_free(&welcome);
 }
 
+static bool is_taken(const struct local_rank *rank)
+{
+    return rank->connection || (rank->pmi && rank->in_mpi);
+}
+
+/* Two programs that a script starts side by side have an equal claim to the rank. Any other caller,
+ * an orphan too, has only inherited the variables of the program that is the rank. */
+static bool is_offspring(const struct local_rank *rank, pid_t pid)
+{
+    pid_t program = rank->connection ? rank->mpi_pid : rank->pid;
+    while (pid > 1 && pid != program && pid != rank->pid)
+        pid = host_parent_of(pid);
+    return pid == program || pid != rank->pid;
+}
+
+static void refuse(struct connection *connection, const struct local_rank *rank, const char *reason,
+                   bool can_run_alone)
+{
+    bool alone = can_run_alone && rank && is_taken(rank) && is_offspring(rank, connection->pid);
+    if (alone)
+        node_say("offspring",
+                 "a process that rank %" PRIu64 " has started calls MPI_Init, and so is a job of "
+                 "one (MPI_Comm_spawn starts processes that can reach their parent)",
+                 rank->name.rank);
+    struct buffer *out = channel_message(connection->channel, DAEMON_REFUSED);
+    put_string(out, reason);
+    put_u8(out, alone);
+    drop(connection);
+}
+
 /* Returns NULL if the rank may come in. */
 static const char *vet(struct local_rank *rank, uint32_t version)
 {
@@ -212,7 +242,8 @@ static const char *vet(struct local_rank *rank, uint32_t version)
         return "its job is not running here";
     /* The program before this one may have only just closed its connection. */
     service_read_now(rank);
-    if (rank->connection)
+    channel_read_now(rank->pmi);
+    if (is_taken(rank))
         return "another process is this rank already (to run an MPI program from a rank, start it "
                "with mpirun)";
     return NULL;
@@ -254,8 +285,7 @@ static void greet(struct connection *connection, uint8_t type, struct reader *bo
         struct local_rank *rank = job_find_rank(name);
         const char *refusal = vet(rank, version);
         if (refusal) {
-            put_string(channel_message(connection->channel, DAEMON_REFUSED), refusal);
-            drop(connection);
+            refuse(connection, rank, refusal, body->size && get_u8(body));
             return;
         }
         attach(connection, rank);
