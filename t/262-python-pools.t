@@ -42,7 +42,7 @@ expect "forked ones call no MPI_Init, and do the job no harm" status 0 out $'[2,
 
 run mpirun -n 2 "${python[@]}" -c 'import subprocess
 from mpi4py import MPI
-subprocess.run(["spawner", "1"], check=True)
+subprocess.run(["env", "-u", "LD_PRELOAD", "spawner", "1"], check=True)
 MPI.COMM_WORLD.Barrier()'
 expect "such a job of one may spawn" status 0 lines 4 err-lines 1
 

@@ -28,6 +28,9 @@ const struct setting_entry settings[SETTING_COUNT] = {
     [SETTING_VERBS_LIBRARY] = {"SKIFF_VERBS_LIBRARY", "PATH",
                                "a libibverbs to use in place of the built-in one"},
     [SETTING_MPIRUN] = {"SKIFF_MPIRUN", "PATH", "the mpirun with which a lone program spawns"},
+    [SETTING_ERRHANDLER] = {"SKIFF_ERRHANDLER",
+                            "mpi_errors_are_fatal|mpi_errors_abort|mpi_errors_return",
+                            "the initial error handler"},
     [SETTING_NAMES] = {"SKIFF_NAMES", "FOLDER", "where MPI_Publish_name keeps names"},
 };
 

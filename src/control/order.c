@@ -139,11 +139,13 @@ void put_order(struct buffer *out, const struct order *order)
     put_u32(out, order->size);
     put_u32(out, order->universe_size);
     buffer_append(out, order->key, sizeof order->key);
+    put_u8(out, order->spawned);
     put_string(out, order->parent_port);
     put_u32(out, order->input_rank);
     put_u8(out, order->terminal);
     put_u8(out, order->merge_streams);
     put_u8(out, order->report_bindings);
+    put_u8(out, order->report_starts);
     put_u8(out, order->always_send);
     put_u8(out, order->mpich_abi);
     put_binding(out, &order->binding);
@@ -165,11 +167,13 @@ bool get_order(struct reader *in, struct order *order)
     order->size = get_u32(in);
     order->universe_size = get_u32(in);
     get_bytes(in, sizeof order->key, order->key);
+    order->spawned = get_u8(in);
     order->parent_port = xstrdup(get_string(in));
     order->input_rank = get_u32(in);
     order->terminal = get_u8(in);
     order->merge_streams = get_u8(in);
     order->report_bindings = get_u8(in);
+    order->report_starts = get_u8(in);
     order->always_send = get_u8(in);
     order->mpich_abi = get_u8(in);
     get_binding(in, &order->binding);

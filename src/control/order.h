@@ -77,11 +77,13 @@ struct order {
     uint32_t size;
     uint32_t universe_size;
     uint8_t key[JOB_KEY_SIZE];
-    char *parent_port;
+    bool spawned;
+    char *parent_port;   /* empty unless the ranks are to meet their parents */
     uint32_t input_rank; /* or NO_RANK */
     bool terminal;       /* mpirun's stdout is one */
     bool merge_streams;
     bool report_bindings;
+    bool report_starts;
     bool always_send; /* --preload-binary */
     bool mpich_abi;
     uint64_t stack_limit; /* mpirun's own soft limits */

@@ -112,6 +112,8 @@ void put_spawn_result(struct buffer *out, const struct spawn_result *result)
     put_u32(out, result->program_count);
     for (uint32_t i = 0; i < result->program_count; i++)
         put_u32(out, result->started[i]);
+    if (result->strangers)
+        put_u8(out, true);
 }
 
 bool get_spawn_result(struct reader *in, struct spawn_result *result)
@@ -123,6 +125,7 @@ bool get_spawn_result(struct reader *in, struct spawn_result *result)
     result->started = xcalloc(result->program_count, sizeof *result->started);
     for (uint32_t i = 0; i < result->program_count; i++)
         result->started[i] = get_u32(in);
+    result->strangers = in->size && get_u8(in) == 1;
     return !in->failed;
 }
 

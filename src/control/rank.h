@@ -72,6 +72,8 @@ enum rank_state {
     RANK_STATE_BACKLOGGED, /* alive, and connections wait for it to accept them */
     RANK_STATE_UNKNOWN,    /* there is no daemon to ask */
     RANK_STATE_LOST,       /* its host is. The head says so unasked, of a rank of any job */
+    RANK_STATE_FAILED,     /* and its job goes on. The head says so unasked */
+    RANK_STATE_ABSENT,     /* likewise, but before MPI_Init, so it has sent nothing */
 };
 
 /* Consecutive ranks on one node. */
@@ -118,6 +120,7 @@ struct spawn_result {
     const char *error; /* empty on success */
     uint32_t program_count;
     uint32_t *started; /* per program; below its count only under the info key "soft" */
+    bool strangers;    /* they will not call at the port. A last u8 of 1 says so */
 };
 
 /* Each put appends a body. Each get returns false if the body is malformed; either way its strings

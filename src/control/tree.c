@@ -13,6 +13,7 @@ void put_tree_settings(struct buffer *out, const struct tree_settings *settings)
     put_u16(out, settings->first_port);
     put_u16(out, settings->last_port);
     put_u32(out, settings->dead_after);
+    put_u32(out, settings->grace);
     put_u32(out, settings->credit);
     put_u8(out, settings->count_caches);
 }
@@ -25,6 +26,7 @@ void get_tree_settings(struct reader *in, struct tree_settings *settings)
     settings->first_port = get_u16(in);
     settings->last_port = get_u16(in);
     settings->dead_after = get_u32(in);
+    settings->grace = get_u32(in);
     settings->credit = get_u32(in);
     settings->count_caches = get_u8(in);
 }

@@ -45,14 +45,19 @@ enum tree_message {
     HEAD_OUTPUT,     /* name, u8 enum stream, blob bytes */
     HEAD_TAKEN,      /* u32 bytes of input that the rank has taken; 0 if it takes no more */
     HEAD_RANK,       /* name, u32 pid, u8 enum rank_message, blob body: the rank said this */
+    HEAD_STARTED,    /* name, u32 pid. Only if the order asks for it */
     HEAD_EXIT,       /* name, u32 pid, u8 enum exit_kind, u8 status or signal, string detail,
                         string stack: if it crashed, lines that each follow a newline */
     HEAD_DRAINED,    /* name. It follows HEAD_EXIT and the last of the rank's output */
     HEAD_FENCE,      /* u64 job, then this node's PMI pairs. All its ranks are in the barrier */
     HEAD_INQUIRE,    /* a struct inquiry about a rank elsewhere. NODE_STATE answers */
     HEAD_STATE,      /* a struct inquiry, u8 enum rank_state */
+    HEAD_WARNING,    /* u8 signal, which the daemon has got and the ranks should */
     HEAD_SAY,        /* string topic, string text. A topic that is not empty is shown once */
 };
+
+/* The body of a RANK_BEGIN that stands for PMI-1's init. */
+#define RELAYED_FROM_PMI "P"
 
 enum stream {
     STREAM_OUT,
@@ -71,7 +76,7 @@ enum exit_kind {
     EXIT_SIGNAL,
     EXIT_UNSTARTED, /* the detail says why */
     EXIT_VANISHED,  /* the MPI program is gone, though whatever wraps it may live on */
-    EXIT_ORDERED,   /* it ended after the head ended its job */
+    EXIT_ORDERED,   /* it ended after the head ended its job. The status is as a shell's */
 };
 
 /* What every daemon is told as it starts. */
@@ -82,6 +87,7 @@ struct tree_settings {
     uint16_t first_port;      /* for daemons that stand by; both are 0 for any */
     uint16_t last_port;
     uint32_t dead_after; /* milliseconds; 0 for never */
+    uint32_t grace;      /* milliseconds */
     uint32_t credit;     /* bytes of output that may be on their way to the head */
     bool count_caches;   /* a survey is to count those too */
 };

@@ -3,6 +3,7 @@
 #include "run/plan/binding.h"
 #include "run/plan/option_table.h"
 #include "run/plan/plan.h"
+#include "run/plan/soft.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         free(parser.btl);
         bind_ranks(&options.map.binding, words.items[0], 1 + size % RANKS_MAX);
         options_free(&options);
-        if (plan_soft_count(words.items[0], 5, 9) > 9)
+        if (soft_count(words.items[0], 5, 9) > 9)
             abort();
     }
     free(text_split_command(text.data, &words));

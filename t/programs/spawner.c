@@ -1,7 +1,8 @@
 /* usage: spawner COUNT [KEY=VALUE]... [+ COUNT [KEY=VALUE]...]...
  *
  * Spawns copies of itself with each set of info keys in turn, and prints what came of it. Each
- * child prints its host, its folder and $GREETING. The key "program" names another program. */
+ * child prints its host, its folder and $GREETING. The key "program" names another program,
+ * and "fatal" has errors end the job. */
 #include <limits.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -17,6 +18,11 @@ static void be_child(MPI_Comm parent)
     gethostname(host, sizeof host - 1);
     printf("child on %s in %s: %s\n", host, getcwd(folder, sizeof folder) ? basename(folder) : "?",
            greeting ? greeting : "-");
+    MPI_Errhandler handler;
+    MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
+    if (handler == MPI_ERRORS_RETURN)
+        puts("errors return");
+    MPI_Errhandler_free(&handler);
     fflush(stdout);
     MPI_Barrier(parent);
     MPI_Comm_disconnect(&parent);
@@ -33,6 +39,8 @@ static char **spawn(const char *program, char **words)
         const char *value = *words ? *words : "";
         if (strcmp(key, "program") == 0)
             program = value;
+        if (strcmp(key, "fatal") == 0)
+            MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
         MPI_Info_set(info, key, value);
     }
 
@@ -40,7 +48,9 @@ static char **spawn(const char *program, char **words)
     int error = MPI_Comm_spawn(program, MPI_ARGV_NULL, count, info, 0, MPI_COMM_SELF, &children,
                                MPI_ERRCODES_IGNORE);
     MPI_Info_free(&info);
-    if (error == MPI_SUCCESS) {
+    if (error == MPI_SUCCESS && children == MPI_COMM_NULL) {
+        printf("spawned strangers\n");
+    } else if (error == MPI_SUCCESS) {
         MPI_Comm_remote_size(children, &count);
         printf("spawned %d\n", count);
         MPI_Barrier(children);

@@ -4,6 +4,7 @@
 #include "run/plan/allocation.h"
 #include "run/plan/binding.h"
 #include "run/plan/cpu_list.h"
+#include "run/plan/soft.h"
 
 enum {
     TRIALS = 2000,
@@ -265,14 +266,14 @@ static void a_policy_that_does_not_restrict_leaves_every_cpu(void)
 
 static void soft_counts_follow_the_standard(void)
 {
-    CHECK_EQUAL(plan_soft_count("2:10:2,7", 7, 100), 7);
-    CHECK_EQUAL(plan_soft_count("2:10:2,7", 9, 100), 8);
-    CHECK_EQUAL(plan_soft_count("0:100", 5, 100), 5);
-    CHECK_EQUAL(plan_soft_count("10:1:-3", 6, 100), 4);
-    CHECK_EQUAL(plan_soft_count("0:8:4", 1, 8), 4);
-    CHECK_EQUAL(plan_soft_count("4", 1, 3), 0);
-    CHECK_EQUAL(plan_soft_count("1:4:0", 4, 4), 0);
-    CHECK_EQUAL(plan_soft_count("some", 4, 4), 0);
+    CHECK_EQUAL(soft_count("2:10:2,7", 7, 100), 7);
+    CHECK_EQUAL(soft_count("2:10:2,7", 9, 100), 8);
+    CHECK_EQUAL(soft_count("0:100", 5, 100), 5);
+    CHECK_EQUAL(soft_count("10:1:-3", 6, 100), 4);
+    CHECK_EQUAL(soft_count("0:8:4", 1, 8), 4);
+    CHECK_EQUAL(soft_count("4", 1, 3), 0);
+    CHECK_EQUAL(soft_count("1:4:0", 4, 4), 0);
+    CHECK_EQUAL(soft_count("some", 4, 4), 0);
 }
 
 int main(void)

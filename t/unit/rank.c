@@ -130,7 +130,7 @@ static void a_spawn_request_keeps_its_format(void)
 static void a_spawn_result_keeps_its_format(void)
 {
     static const char bytes[] = "\6\0\0\0\1\2\3\4\5\6\7\0\3\0\0\0no\0\2\0\0\0\3\0\0\0\0\0\0\0";
-    struct spawn_result result = {6, 0x07060504030201, "no", 2, (uint32_t[]){3, 0}};
+    struct spawn_result result = {6, 0x07060504030201, "no", 2, (uint32_t[]){3, 0}, false};
     struct buffer out = {0};
     put_spawn_result(&out, &result);
     check_format(&out, copy_result, bytes, sizeof bytes - 1);

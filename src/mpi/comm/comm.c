@@ -47,7 +47,7 @@ struct comm *comm_create(uint64_t id, struct roster *group, struct roster *remot
 static void predefine(MPI_Comm handle, const char *name, uint64_t id, struct roster *group)
 {
     struct comm *comm = build(id, group, NULL);
-    object_init(&comm->object, HANDLE_COMM, handle, &errors_are_fatal);
+    object_init(&comm->object, HANDLE_COMM, handle, errhandler_initial());
     object_set_name(&comm->object, name);
     comm->follows_world = handle == MPI_COMM_WORLD;
     roster_release(group);

@@ -1,6 +1,9 @@
 #include "mpi/comm/errhandler.h"
 
 #include "base/alloc.h"
+#include "base/settings.h"
+
+#include <strings.h>
 
 /* Their first references are never released. */
 struct errhandler errors_are_fatal = {.handle = MPI_ERRORS_ARE_FATAL, .references = 1};
@@ -16,6 +19,14 @@ struct errhandler *errhandler_find(MPI_Errhandler handle)
     if (handle == MPI_ERRORS_RETURN)
         return &errors_return;
     return handle_find(HANDLE_ERRHANDLER, handle);
+}
+
+struct errhandler *errhandler_initial(void)
+{
+    const char *name = setting_get(SETTING_ERRHANDLER);
+    if (name && strcasecmp(name, "mpi_errors_return") == 0)
+        return &errors_return;
+    return name && strcasecmp(name, "mpi_errors_abort") == 0 ? &errors_abort : &errors_are_fatal;
 }
 
 struct errhandler *errhandler_create(enum handle_kind serves, void (*function)(void))

@@ -18,6 +18,9 @@ extern struct errhandler errors_return;
 /* Returns NULL if the handle names none. */
 struct errhandler *errhandler_find(MPI_Errhandler handle);
 
+/* That of the predefined communicators, and of errors before there are any. */
+struct errhandler *errhandler_initial(void);
+
 /* Gives the caller one reference. */
 struct errhandler *errhandler_create(enum handle_kind serves, void (*function)(void));
 struct errhandler *errhandler_hold(struct errhandler *handler);

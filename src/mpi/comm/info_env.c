@@ -1,5 +1,6 @@
 #include "mpi/comm/info_env.h"
 
+#include "base/settings.h"
 #include "gen/bodies.h"
 #include "mpi/call/library.h"
 #include "mpi/rte/rte.h"
@@ -56,6 +57,8 @@ static void describe_environment(struct info *info, int argc, char **argv)
     info_set(info, "arch", system.machine);
     if (getcwd(folder, sizeof folder))
         info_set(info, "wdir", folder);
+    if (setting_get(SETTING_ERRHANDLER))
+        info_set(info, "mpi_initial_errhandler", setting_get(SETTING_ERRHANDLER));
     info_set(info, INFO_MEMORY_KINDS_KEY, INFO_MEMORY_KINDS);
 }
 

@@ -57,7 +57,7 @@ static struct recipient recipient_for(enum handle_kind kind, void *handle)
         comm = handle_find(HANDLE_COMM, handle);
     if (!comm)
         comm = handle_find(HANDLE_COMM, default_owner);
-    return (struct recipient){comm ? handler_of(comm) : &errors_are_fatal, HANDLE_COMM,
+    return (struct recipient){comm ? handler_of(comm) : errhandler_initial(), HANDLE_COMM,
                               comm_handle(comm)};
 }
 

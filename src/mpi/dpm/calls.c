@@ -15,7 +15,7 @@ enum {
 
 static int give(int error, struct comm *const *made, MPI_Comm *handle)
 {
-    *handle = error ? MPI_COMM_NULL : (*made)->object.handle;
+    *handle = error ? MPI_COMM_NULL : comm_handle(*made);
     return error;
 }
 

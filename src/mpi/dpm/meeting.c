@@ -132,6 +132,7 @@ static int read_report(struct meeting *meeting, struct reader report, uint64_t *
     if (error)
         return failure(error, "%s", text);
     *id = get_u64(&report);
+    meeting->has_nobody = !report.size && !report.failed;
     *id ^= get_u64(&report);
     *remote = read_members(&report);
     return MPI_SUCCESS;
@@ -170,7 +171,7 @@ int meeting_hold(struct meeting *meeting, struct comm **intercomm)
     }
     if (!error && !remote)
         error = hold_round(meeting, true, &id, &remote);
-    if (error)
+    if (error || meeting->has_nobody)
         return error;
     if (!remote)
         return failure(MPI_ERR_OTHER, "a process of the other group cannot take connections");

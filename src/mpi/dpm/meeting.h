@@ -9,7 +9,8 @@ struct meeting {
     struct comm *comm;
     int leader;
 
-    /* Called at the leader alone, which appends the other side's party to theirs. */
+    /* Called at the leader alone, which appends the other side's party to theirs. If that is
+     * nothing, there is nobody to meet, and no intercommunicator is made. */
     int (*swap)(struct meeting *meeting, const struct buffer *ours, struct buffer *theirs);
 
     /* Set if the groups may well be of one job. They then swap names first, and cards only if those
@@ -19,6 +20,7 @@ struct meeting {
     /* What the leader puts here reaches its whole group, whether or not the swap succeeds. The
      * caller frees it. */
     struct buffer minutes;
+    bool has_nobody;
 };
 
 /* It is collective over meeting->comm. If the leader fails, all fail, with its reason. */

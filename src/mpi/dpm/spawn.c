@@ -20,6 +20,7 @@ struct launch {
     struct list link;
     uint32_t id;
     bool answered;
+    bool strangers;
     uint64_t job; /* once it is answered */
     char port[PORT_NAME_SIZE];
     char *error;
@@ -53,6 +54,7 @@ static void hear_result(const struct spawn_result *result)
         }
         launch->answered = true;
         launch->job = result->job;
+        launch->strangers = result->strangers;
         for (uint32_t i = 0; i < result->program_count && i < launch->order->program_count; i++)
             launch->started[i] = result->started[i];
     }
@@ -95,7 +97,8 @@ static int await_children(struct launch *launch, const struct buffer *ours, stru
 {
     list_append(&launches, &launch->link);
     progress_wait_for(&launch->answered);
-    bool met = !launch->error && !port_accept(launch->port, CHILDREN_PATIENCE_MS, ours, theirs);
+    bool met = !launch->error && (launch->strangers ||
+                                  !port_accept(launch->port, CHILDREN_PATIENCE_MS, ours, theirs));
     list_remove(&launch->link);
     if (met)
         return MPI_SUCCESS;
@@ -157,7 +160,7 @@ int dpm_spawn(struct comm *comm, int root, const struct spawn_order *order, int 
         .order = order,
     };
     int error = meeting_hold(&launch.meeting, intercomm);
-    if (!error)
+    if (!error && *intercomm)
         (*intercomm)->connection = &spawned_by_us;
     struct buffer *minutes = &launch.meeting.minutes;
     if (codes)

@@ -1,6 +1,8 @@
 #include "mpi/link/inquiry.h"
 
 #include "base/alloc.h"
+#include "mpi/link/connect.h"
+#include "mpi/link/roster.h"
 #include "mpi/rte/rte.h"
 
 /* A rank that is exiting closes its sockets a moment before its daemon hears of it. */
@@ -73,16 +75,40 @@ static void judge(struct peer *peer, enum rank_state state)
     }
 }
 
+/* A receive from any source looks for the dead among the peers that rosters know. */
+static void make_known(const struct peer *peer)
+{
+    if (peer_is_foreign(peer))
+        return;
+    struct roster *world = roster_world();
+    roster_peer(world, (int)peer->name.rank);
+    roster_release(world);
+}
+
+static void hear_death(struct peer *peer, enum rank_state state)
+{
+    make_known(peer);
+    peer->failed = true;
+    rte_note_loss();
+    if (state == RANK_STATE_LOST)
+        peer_depart(peer, true, "was lost with its host");
+    else if (state == RANK_STATE_ABSENT)
+        peer_depart(peer, true, "has exited before calling MPI_Init");
+    else if (peer->state == PEER_GONE)
+        peer_depart(peer, true, "has failed");
+    else
+        peer_connect(peer); /* what it sent is still to be received, so the link must end itself */
+}
+
 void inquiry_hear_state(struct name name, enum rank_state state)
 {
     struct peer *peer = peer_find(name);
     if (!peer)
         return;
-    if (state == RANK_STATE_LOST && peer->state != PEER_GONE) {
-        rte_note_loss();
-        peer_depart(peer, true, "was lost with its host");
-    } else if (peer->inquiry) {
+    bool is_news = peer->state != PEER_GONE || (state != RANK_STATE_LOST && !peer->died);
+    if (state >= RANK_STATE_LOST && state <= RANK_STATE_ABSENT && is_news)
+        hear_death(peer, state);
+    else if (peer->inquiry)
         judge(peer, state);
-    }
     peer_release(peer);
 }

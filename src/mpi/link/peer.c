@@ -117,7 +117,7 @@ void peer_enter(struct peer *peer, enum peer_state state)
     peer->state = state;
     if (old == PEER_GONE || state == PEER_GONE)
         peer_departures++;
-    if (old == PEER_GONE)
+    if (old == PEER_GONE && state != PEER_GONE)
         peer->died = peer->may_be_alive = false;
     if (state == PEER_OPEN || state == PEER_GONE) {
         free(peer->card);
@@ -145,7 +145,7 @@ void peer_depart(struct peer *peer, bool died, const char *format, ...)
     va_end(arguments);
     free(peer->fate);
     peer->fate = fate;
-    peer->died = died;
+    peer->died = died || peer->failed;
 
     peer->wanted = false;
     peer->retries = 0;

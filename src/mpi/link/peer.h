@@ -52,6 +52,8 @@ struct peer {
     enum channel_end end;
     bool bidden_goodbye; /* nothing more may be sent */
 
+    bool failed; /* the launcher has said so, and however its link ends, that is a death */
+
     /* Once it is gone: */
     bool died;         /* it did not leave in good order */
     bool may_be_alive; /* nobody could say whether it has exited or is cut off */

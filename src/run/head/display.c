@@ -5,6 +5,10 @@
 #include "run/head/output.h"
 #include "run/head/run.h"
 
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 static struct pool *const pool = &this_run.pool;
 
 void display_map(const struct job *job)
@@ -36,4 +40,40 @@ void display_allocation(const struct map_policy *policy)
         else
             say("%s has a slot for each core", node->name);
     }
+}
+
+static int wait_status(const struct job_rank *rank)
+{
+    if (rank->ending == EXIT_SIGNAL)
+        return rank->status;
+    if (rank->ending == EXIT_ORDERED && rank->status > 128)
+        return rank->status - 128;
+    return W_EXITCODE(rank->status, 0);
+}
+
+void display_exit_codes(const struct job *job)
+{
+    struct buffer line = {0};
+    buffer_printf(&line, "[mpiexec@%s] Exit codes:", pool->nodes[LOCAL_NODE].name);
+    for (const struct job_rank *rank = job->ranks; rank < job->ranks + job->size; rank++) {
+        if (rank == job->ranks || rank->node != rank[-1].node)
+            buffer_printf(&line, " [%s] ", pool->nodes[rank->node].name);
+        else
+            put_u8(&line, ',');
+        buffer_printf(&line, "%d", wait_status(rank));
+    }
+    put_u8(&line, '\n');
+    output_print(buffer_text(&line));
+    buffer_free(&line);
+}
+
+char *display_pid(const char *file)
+{
+    FILE *own = strcmp(file, "-") == 0 ? stdout : strcmp(file, "+") == 0 ? stderr : NULL;
+    FILE *out = own ? own : fopen(file, "we");
+    if (out)
+        fprintf(out, "%d\n", getpid());
+    if (!out || (own ? fflush(out) : fclose(out)) != 0)
+        return xasprintf("--report-pid: cannot write %s: %m", file);
+    return NULL;
 }

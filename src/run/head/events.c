@@ -2,6 +2,7 @@
 
 #include "run/head/adoption.h"
 #include "run/head/cluster.h"
+#include "run/head/display.h"
 #include "run/head/ending.h"
 #include "run/head/failure.h"
 #include "run/head/hang.h"
@@ -9,6 +10,7 @@
 #include "run/head/placing.h"
 #include "run/head/run.h"
 #include "run/head/spawn.h"
+#include "run/head/survival.h"
 #include "run/tree/router.h"
 
 #include <string.h>
@@ -28,6 +30,7 @@ static void set_in_mpi(struct job *job, struct job_rank *rank, bool in_mpi)
 
 static void mark_exited(struct job *job, struct job_rank *rank)
 {
+    job->exited += !rank->exited;
     rank->exited = true;
     set_in_mpi(job, rank, false);
     hold_slot(rank, false);
@@ -49,6 +52,8 @@ static void finish_if_drained(struct job *job)
         return;
     trace("job %u has ended", job->number);
     failure_conclude(job);
+    if (this_run.options->output.exit_codes)
+        display_exit_codes(job);
     router_to_job(job->id, JOB_FORGET, NULL);
     job_destroy(job);
     placing_try_all();
@@ -144,7 +149,9 @@ static void from_rank(struct job *job, struct name name, uint8_t type, struct re
     if (rank->exited)
         return;
     if (type == RANK_BEGIN || type == RANK_ADOPT) {
+        job->uses_pmi = job->uses_pmi || (type == RANK_BEGIN && body->size);
         on_begin(job, rank);
+        survival_on_begin(job, (uint32_t)name.rank);
     } else if (type == RANK_END) {
         set_in_mpi(job, rank, false);
         hold_slot(rank, false);
@@ -180,6 +187,14 @@ static void on_relay(struct name name, struct reader *body)
     from_rank(job, name, type, &said);
 }
 
+/* Children that will not meet their parents need only have started. */
+static void on_started(struct job *job, struct job_rank *rank, uint32_t pid)
+{
+    rank->pid = pid;
+    if (++job->started == job->size && !*job->plan.order.parent_port)
+        job_answer_spawn(job, "");
+}
+
 static void on_exit_of_rank(struct job *job, uint32_t number, struct reader *body)
 {
     struct job_rank *rank = &job->ranks[number];
@@ -188,8 +203,11 @@ static void on_exit_of_rank(struct job *job, uint32_t number, struct reader *bod
     int status = get_u8(body);
     const char *detail = get_string(body);
     rank->pid = rank->pid ? rank->pid : pid;
-    if (!rank->exited)
+    if (!rank->exited) {
+        rank->ending = kind;
+        rank->status = (uint8_t)status;
         failure_on_exit(job, number, kind, status, detail);
+    }
     failure_on_stack(job, number, get_string(body));
     mark_exited(job, rank);
 }
@@ -226,8 +244,11 @@ void events_on_message(uint32_t node, uint8_t type, struct reader *body)
     } else if (type == HEAD_OUTPUT) {
         enum stream stream = get_u8(body) ? STREAM_ERROR : STREAM_OUT;
         bool alone = job->size == 1 && this_run.jobs.next == this_run.jobs.previous;
-        struct origin origin = {node, name, job->number, alone};
-        output_take(&origin, stream, get_blob(body));
+        struct origin origin = {node,        name,      stream, job->ranks[name.rank].pid,
+                                job->number, job->size, alone};
+        output_take(&origin, get_blob(body));
+    } else if (type == HEAD_STARTED) {
+        on_started(job, &job->ranks[name.rank], get_u32(body));
     } else if (type == HEAD_EXIT) {
         on_exit_of_rank(job, (uint32_t)name.rank, body);
     } else if (type == HEAD_DRAINED) {
@@ -236,28 +257,22 @@ void events_on_message(uint32_t node, uint8_t type, struct reader *body)
     }
 }
 
-/* A host that falls silent closes no connection, so those who go on would wait for it. */
-static void announce_loss(uint64_t audience, struct name lost)
-{
-    struct buffer message = {0};
-    put_u8(&message, DAEMON_STATE);
-    put_name(&message, lost);
-    put_u8(&message, RANK_STATE_LOST);
-    router_to_job(audience, JOB_TELL, &message);
-    buffer_free(&message);
-}
-
-/* --check reports a lost host itself, unless that was the host of its report. */
+/* A host that falls silent closes no connection, so those who go on would wait for it. --check
+ * reports a lost host itself, unless that was the host of its report. */
 static void lose_rank(struct job *job, uint32_t rank, uint32_t lost_node)
 {
     if (this_run.options->action == ACTION_CHECK && !job->spawner.job && rank > 0) {
         say("lost %s: %s", this_run.pool.nodes[lost_node].name, cluster_reason(lost_node));
-        announce_loss(job->id, (struct name){job->id, rank});
+        survival_announce(job->id, (struct name){job->id, rank}, RANK_STATE_LOST);
         return;
     }
     failure_on_lost_host(job, rank, lost_node);
-    if (job->tolerated)
-        announce_loss(job->spawner.job, (struct name){job->id, rank});
+    list_each(other, &this_run.jobs, struct job, link) {
+        bool goes_on = this_run.options->survival.any_failure ||
+                       (other->id == job->spawner.job && job_stands_alone(job));
+        if (other != job && other->in_mpi && goes_on)
+            survival_announce(other->id, (struct name){job->id, rank}, RANK_STATE_LOST);
+    }
 }
 
 /* Returns whether the job had ranks there. */

@@ -5,6 +5,7 @@
 #include "run/head/ending.h"
 #include "run/head/output.h"
 #include "run/head/run.h"
+#include "run/head/survival.h"
 #include "run/tree/process.h"
 
 #include <string.h>
@@ -41,11 +42,6 @@ static char *about(const struct job *job, uint32_t number, const char *format, .
     return buffer_text(&text);
 }
 
-static bool stands_alone(const struct job *job)
-{
-    return job->spawner.job && (job->tolerated || job->detached == job->size);
-}
-
 /* Its children go with it, unless they have disconnected. They come after it in the list. */
 static void end_family(struct job *root)
 {
@@ -78,7 +74,7 @@ static void act_on(struct job *job)
     job->failure.acted_on = true;
     struct job *victim = job;
     bool contained = job->spawner.job && job->ranks[job->failure.rank].detached;
-    while (victim && !contained && !stands_alone(victim))
+    while (victim && !contained && !job_stands_alone(victim))
         victim = job_lookup(victim->spawner.job);
     if (!victim) {
         ending_begin(job->failure.status, SIGTERM);
@@ -117,9 +113,11 @@ static void note(struct job *job, struct failure failure, uint64_t wait)
     struct failure *first = &job->failure;
     bool overtakes = is_pending(job) && first->is_abort && !failure.is_abort &&
                      failure.rank != first->rank && job->ranks[failure.rank].in_mpi;
-    if (job->phase != JOB_RUNNING || (first->known && !overtakes)) {
+    bool is_starting = job->spawner.job && !job->answered;
+    if (job->phase != JOB_RUNNING ||
+        (first->known ? !overtakes : !is_starting && survival_absorbs(job, &failure))) {
         free(failure.text);
-    } else if (job->spawner.job && !job->answered) {
+    } else if (is_starting) {
         job_answer_spawn(job, failure.text);
         free(failure.text);
         job_end(job, SIGTERM);
@@ -146,7 +144,7 @@ static void on_status(struct job *job, uint32_t number, int status, const char *
     } else if (rank->in_mpi) {
         fail(job, number, status ? status : EXIT_FAILURE, WAIT_TIME,
              about(job, number, " exited with status %d without calling MPI_Finalize", status));
-    } else if (!rank->began && job->spawner.job) {
+    } else if (!rank->began && *job->plan.order.parent_port) {
         fail(job, number, status ? status : EXIT_FAILURE, WAIT_TIME,
              about(job, number, " exited with status %d before calling MPI_Init", status));
     } else if (status) {
@@ -175,9 +173,22 @@ void failure_on_exit(struct job *job, uint32_t rank, enum exit_kind kind, int st
         fail(job, rank, EXIT_FAILURE, 0, about(job, rank, " ended without calling MPI_Finalize"));
 }
 
-/* A job shows one stack: that of its failure, or else the first. */
+static void show_stack(const struct job *job, uint32_t rank, const char *stack)
+{
+    char *text = about(job, rank, " crashed:%s", stack);
+    say("%s", text);
+    free(text);
+}
+
+/* A job shows one stack: that of its failure, or else the first. One that goes on shows it now. */
 void failure_on_stack(struct job *job, uint32_t rank, const char *stack)
 {
+    if (*stack && job->ranks[rank].survived) {
+        if (!job->has_shown_stack)
+            show_stack(job, rank, stack);
+        job->has_shown_stack = true;
+        return;
+    }
     if (!*stack || (job->stack && !(job->failure.known && job->failure.rank == rank)))
         return;
     free(job->stack);
@@ -202,6 +213,8 @@ void failure_on_lost_host(struct job *job, uint32_t rank, uint32_t lost_node)
     /* It counts as a death within MPI, and so overtakes an abort. */
     job->in_mpi += !job->ranks[rank].in_mpi;
     job->ranks[rank].in_mpi = true;
+    job->ranks[rank].ending = EXIT_VANISHED;
+    job->ranks[rank].status = EXIT_FAILURE;
     fail(job, rank, EXIT_FAILURE, 0,
          xasprintf("lost %s, and with it rank %u: %s", this_run.pool.nodes[lost_node].name, rank,
                    cluster_reason(lost_node)));
@@ -220,7 +233,8 @@ void failure_watch_deserter(struct job *job)
 
 void failure_on_timer(struct job *job)
 {
-    if (job->awaits_deserter && job->in_mpi)
+    while (job->awaits_deserter && job->in_mpi && job->deserter != NO_RANK && !job->failure.known &&
+           job->phase == JOB_RUNNING)
         fail(job, job->deserter, EXIT_FAILURE, 0,
              about(job, job->deserter, " exited before calling MPI_Init, and others wait for it"));
     job->awaits_deserter = false;
@@ -233,13 +247,11 @@ void failure_conclude(struct job *job)
     job_answer_spawn(job, "the new job was ended before all its processes had called MPI_Init");
     if (is_pending(job))
         act(job);
+    survival_conclude(job);
     bool is_told = job->failure.acted_on && job->failure.text;
     bool has_stack = is_told && job->stack && job->stack_rank == job->failure.rank;
     if (is_told)
         say("%s%s", job->failure.text, has_stack ? job->stack : "");
-    if (job->stack && !has_stack) {
-        char *text = about(job, job->stack_rank, " crashed:%s", job->stack);
-        say("%s", text);
-        free(text);
-    }
+    if (job->stack && !has_stack)
+        show_stack(job, job->stack_rank, job->stack);
 }

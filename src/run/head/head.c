@@ -1,9 +1,11 @@
 #include "run/head/head.h"
 
 #include "base/alloc.h"
+#include "base/host.h"
 #include "base/log.h"
 #include "run/head/adoption.h"
 #include "run/head/cluster.h"
+#include "run/head/display.h"
 #include "run/head/ending.h"
 #include "run/head/events.h"
 #include "run/head/hang.h"
@@ -11,12 +13,14 @@
 #include "run/head/output.h"
 #include "run/head/placing.h"
 #include "run/head/run.h"
+#include "run/head/warnings.h"
 #include "run/node/daemon.h"
 #include "run/plan/binding.h"
 #include "run/tree/branch.h"
 #include "run/tree/process.h"
 #include "run/tree/router.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -55,18 +59,17 @@ static void on_signal(int signal, bool typed)
     } else if (signal == SIGCONT) {
         timer_stop(suspension);
         signal_all_jobs(SIGCONT);
-    } else if (signal == SIGUSR1 || signal == SIGUSR2) {
-        signal_all_jobs(signal);
-    } else {
+    } else if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP) {
         ending_interrupt(signal, typed);
+    } else {
+        warnings_pass_on(signal, false);
     }
 }
 
 static void take_signals(void)
 {
-    static const int always[] = {SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGQUIT, SIGTSTP, SIGCONT};
-    sigset_t signals;
-    sigemptyset(&signals);
+    static const int always[] = {SIGINT, SIGTERM, SIGQUIT, SIGTSTP, SIGCONT};
+    sigset_t signals = process_warnings();
     for (size_t i = 0; i < COUNT_OF(always); i++)
         sigaddset(&signals, always[i]);
     struct sigaction hangup;
@@ -124,6 +127,8 @@ static void from_node(uint32_t node, uint8_t type, struct reader *body)
         cluster_on_lost(node, body);
     } else if (type == HEAD_TAKEN) {
         input_taken(get_u32(body));
+    } else if (type == HEAD_WARNING) {
+        warnings_pass_on(get_u8(body) % NSIG, true);
     } else if (type == HEAD_SAY) {
         const char *topic = get_string(body);
         if (!*topic || run_is_first_mention(topic))
@@ -147,6 +152,7 @@ static void start_tree(const struct options *options, int link, pid_t daemon)
     struct tree_settings tree = {
         .agent = options->agent,
         .dead_after = options->dead_after,
+        .grace = options->grace,
         .count_caches = binding_needs_caches(&options->map.binding),
         .credit = (uint32_t)min_size(
             max_size(CREDIT_TOTAL / this_run.pool.hosts.count, STREAM_BLOCK), CREDIT_MAX),
@@ -161,14 +167,20 @@ static void start_tree(const struct options *options, int link, pid_t daemon)
 
 void head_main(const struct options *options)
 {
-    process_init();
     bool adopts = options->action == ACTION_ADOPT;
+    /* What stands in for a closed stdout must fail as that would, or output is lost in silence. */
+    if (!adopts && fcntl(STDOUT_FILENO, F_GETFD) < 0)
+        dup2(open("/dev/null", O_RDONLY), STDOUT_FILENO);
+    process_init();
     if (adopts && !adoption_open())
         refuse("--adopt is only for the MPI library, which starts it when a lone program spawns");
+    this_run.start_time = host_now();
     this_run.options = options;
     pool_init(&this_run.pool);
     struct plan plan;
     char *error = plan_from_options(&plan, &this_run.pool, options);
+    if (!error && options->output.pid_file)
+        error = display_pid(options->output.pid_file);
     if (error)
         refuse(error);
 

@@ -36,9 +36,16 @@ void job_destroy(struct job *job)
     timer_destroy(job->timer);
     plan_free(&job->plan);
     buffer_free(&job->awaited);
+    buffer_free(&job->casualties);
     buffer_free(&job->fence_pairs);
     map_clear(&job->notices, NULL);
     free(job);
+}
+
+bool job_stands_alone(const struct job *job)
+{
+    return job->spawner.job &&
+           (job->tolerated || job->detached == job->size || this_run.options->survival.of_children);
 }
 
 static void send_signal(const struct job *job, int signal, bool ending)
@@ -134,6 +141,7 @@ void job_answer_spawn(struct job *job, const char *error)
         .id = job->spawn_id,
         .job = *error ? 0 : job->id,
         .error = error,
+        .strangers = !*error && !*order->parent_port,
         .program_count = order->program_count,
         .started = xcalloc(order->program_count, sizeof(uint32_t)),
     };

@@ -14,6 +14,9 @@ struct job_rank {
     bool detached;
     bool exited;
     bool drained;
+    bool survived;         /* it has failed, and its job has gone on */
+    enum exit_kind ending; /* these two once it has exited */
+    uint8_t status;
     char *waiting_for; /* its answer, during a report on a hang */
 };
 
@@ -50,12 +53,21 @@ struct job {
     uint32_t began;
     uint32_t in_mpi;
     uint32_t detached;
+    uint32_t started; /* counted only if the order asks for reports */
+    uint32_t exited;
     uint32_t drained;
     uint32_t deserter; /* a rank that exited before MPI_Init, or NO_RANK */
     bool awaits_deserter;
+    bool uses_pmi;
     struct failure failure;
     char *stack; /* of one rank that crashed, or NULL */
     uint32_t stack_rank;
+    bool has_shown_stack;
+
+    /* The failures that it has gone on from. */
+    uint32_t survived;
+    int survived_status;      /* the first one's */
+    struct buffer casualties; /* the u32 ranks that others may wait for */
 
     struct name spawner; /* its job is 0 unless this one was spawned */
     uint32_t spawn_id;
@@ -77,6 +89,9 @@ void job_destroy(struct job *job);
 /* These return NULL if there is none. */
 struct job *job_lookup(uint64_t id);
 const struct job_rank *job_lookup_rank(struct name name);
+
+/* Whether it was spawned, and may fail without ending its parents. */
+bool job_stands_alone(const struct job *job);
 
 /* Sends its order. Its plan is mapped and occupied. */
 void job_begin(struct job *job);

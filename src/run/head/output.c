@@ -3,15 +3,14 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "run/head/lines.h"
-#include "run/kit/payload.h"
+#include "run/head/output_files.h"
+#include "run/head/run.h"
 #include "run/tree/router.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -27,9 +26,8 @@ struct source {
     bool favoured; /* it may send once without credit, and has not yet */
     struct writer *writers[STREAM_COUNT];
     bool in_line[STREAM_COUNT];
+    struct output_file files[STREAM_COUNT];
 };
-
-static const char *const stream_names[STREAM_COUNT] = {"stdout", "stderr"};
 
 static const struct options *options;
 static const struct output_listener *owner;
@@ -38,7 +36,6 @@ static struct lines *lines_of[STREAM_COUNT]; /* the same, if both streams go to 
 static struct map sources;                   /* by name */
 static struct map debts;                     /* by node: the u64 credit that it is owed */
 static uint32_t window;
-static uint64_t start_time;
 static bool status_is_shown;
 static bool withholding;
 
@@ -107,79 +104,65 @@ void output_init(const struct options *given, uint32_t credit,
     options = given;
     window = credit;
     owner = listener;
-    start_time = host_now();
     lines_init(&own_lines[STREAM_OUT], STDOUT_FILENO, on_wrote);
     lines_init(&own_lines[STREAM_ERROR], STDERR_FILENO, on_wrote);
 
     struct stat out;
     struct stat error;
     bool together = fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
-                    out.st_dev == error.st_dev && out.st_ino == error.st_ino;
+                    out.st_dev == error.st_dev && out.st_ino == error.st_ino &&
+                    (fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) != O_RDONLY;
     lines_of[STREAM_OUT] = &own_lines[STREAM_OUT];
     lines_of[STREAM_ERROR] = &own_lines[together ? STREAM_OUT : STREAM_ERROR];
 }
 
-/* A file is open only while it is written, so any number of ranks can have theirs. */
-static char *write_to_file(uint32_t job_number, uint64_t rank, enum stream stream, int flags,
-                           struct reader bytes)
+static char *create_files(struct origin origin)
 {
-    char *folder = xasprintf("%s/%u/rank.%" PRIu64, options->output_folder, job_number, rank);
-    char *path = xasprintf("%s/%s", folder, stream_names[stream]);
-    if (flags & O_CREAT)
-        folder_make(folder, ACCESSPERMS);
-    int file = open(path, O_WRONLY | O_CLOEXEC | flags, DEFFILEMODE);
-    int result = file < 0 ? -errno : file_write(file, bytes.data, bytes.size);
-    errno = -result;
-    char *error = result ? xasprintf("cannot write %s: %m", path) : NULL;
-    if (file >= 0)
-        close(file);
-    free(path);
-    free(folder);
-    return error;
-}
-
-char *output_prepare(uint32_t job_number, uint32_t size)
-{
-    /* The ranks may take all the processes that ulimit allows. */
-    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
-        worker_start(&lines_of[stream]->sink.worker);
     char *error = NULL;
-    for (uint32_t rank = 0; options->output_folder && rank < size && !error; rank++) {
-        for (enum stream stream = 0; stream < STREAM_COUNT && !error; stream++)
-            error = write_to_file(job_number, rank, stream, O_CREAT | O_TRUNC, reader_of("", 0));
+    for (origin.stream = 0; origin.stream < STREAM_COUNT && !error; origin.stream++) {
+        if (options->output.files[origin.stream])
+            error = output_file_create(options->output.files[origin.stream], &origin);
     }
     return error;
 }
 
-static void copy_to_file(uint32_t job_number, uint64_t rank, enum stream stream,
-                         struct reader bytes)
+char *output_prepare(uint32_t job_number, const struct order *order)
 {
-    static bool failed;
-    char *error = failed ? NULL : write_to_file(job_number, rank, stream, O_APPEND, bytes);
-    if (error) {
+    /* The ranks may take all the processes that ulimit allows. */
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        worker_start(&lines_of[stream]->sink.worker);
+    struct origin origin = {.job_number = job_number, .job_size = order->size};
+    char *error = NULL;
+    for (uint32_t i = 0; i < order->run_count; i++) {
+        origin.node = order->runs[i].node;
+        for (uint32_t j = 0; j < order->runs[i].count && !error; j++, origin.name.rank++)
+            error = create_files(origin);
+    }
+    return error;
+}
+
+/* It takes a result of output_files.h. */
+static void check_file(char *error)
+{
+    if (error && run_is_first_mention("output")) {
         int cause = errno;
-        failed = true;
         say("%s", error);
         owner->failed(cause);
     }
     free(error);
 }
 
-static void format_tag(struct buffer *tag, uint32_t job_number, uint64_t rank, enum stream stream)
+static void format_tag(struct buffer *tag, const struct origin *origin)
 {
-    if (options->timestamp_output) {
-        char text[64];
-        time_t now = time(NULL);
-        struct tm parts;
-        buffer_append(tag, text,
-                      strftime(text, sizeof text, "%a %b %e %T %Y", localtime_r(&now, &parts)));
-    }
-    if (options->tag_output)
-        buffer_printf(tag, "[%u,%" PRIu64 "]", job_number, rank);
-    if (options->tag_output || options->timestamp_output)
-        buffer_printf(tag, "<%s>:", stream_names[stream]);
-    if (options->prepend_rank)
-        buffer_printf(tag, "[%" PRIu64 "] ", rank);
+    const struct output_options *form = &options->output;
+    if (form->timestamp)
+        origin_expand(tag, "%d", origin);
+    if (form->tag)
+        origin_expand(tag, "[%j,%r]", origin);
+    if (form->tag || form->timestamp)
+        origin_expand(tag, "<%s>:", origin);
+    if (form->prefix)
+        origin_expand(tag, form->prefix, origin);
 }
 
 static void tag_lines(struct buffer *out, const struct buffer *tag, struct reader bytes,
@@ -196,7 +179,42 @@ static void tag_lines(struct buffer *out, const struct buffer *tag, struct reade
     }
 }
 
-void output_take(const struct origin *origin, enum stream stream, struct reader bytes)
+static void show(struct source *source, const struct origin *origin, bool is_tagged,
+                 struct reader text, enum showing showing)
+{
+    /* A rank's two streams may share a line, as they would without mpirun. */
+    struct lines *lines = lines_of[origin->stream];
+    bool shared = !is_tagged && lines == lines_of[STREAM_OUT];
+    struct writer **writer = &source->writers[shared ? STREAM_OUT : origin->stream];
+    if (!*writer)
+        *writer = lines_open(lines, source);
+    output_status(NULL);
+    lines_write(*writer, text.data, text.size, origin->alone && !is_tagged ? SHOW_NOW : showing);
+}
+
+/* A file that takes the place of mpirun's stream gets what that would. A copy has no tags. */
+static void deliver(struct source *source, const struct origin *origin, struct reader bytes)
+{
+    enum stream stream = origin->stream;
+    const char *file = options->output.files[stream];
+    bool diverted = options->output.diverted[stream];
+    struct buffer tag = {0};
+    struct buffer tagged = {0};
+    format_tag(&tag, origin);
+    if (tag.size)
+        tag_lines(&tagged, &tag, bytes, &source->in_line[stream]);
+    struct reader text = tag.size ? reader_of(tagged.data, tagged.size) : bytes;
+    if (file)
+        check_file(
+            output_file_write(&source->files[stream], file, origin, diverted ? text : bytes));
+    if (!diverted)
+        show(source, origin, tag.size, text,
+             bytes.size % STREAM_BLOCK ? SHOW_SOON : SHOW_WITH_REST);
+    buffer_free(&tagged);
+    buffer_free(&tag);
+}
+
+void output_take(const struct origin *origin, struct reader bytes)
 {
     struct name name = origin->name;
     struct source *source = map_get(&sources, &name, sizeof name);
@@ -205,27 +223,8 @@ void output_take(const struct origin *origin, enum stream stream, struct reader 
     source->node = origin->node;
     source->name = name;
     source->favoured = false;
-    if (options->output_folder)
-        copy_to_file(origin->job_number, name.rank, stream, bytes);
-
-    struct buffer tag = {0};
-    struct buffer tagged = {0};
-    format_tag(&tag, origin->job_number, name.rank, stream);
-    if (tag.size)
-        tag_lines(&tagged, &tag, bytes, &source->in_line[stream]);
-    /* A rank's two streams may share a line, as they would without mpirun. */
-    bool shared = !tag.size && lines_of[stream] == lines_of[STREAM_OUT];
-    struct writer **writer = &source->writers[shared ? STREAM_OUT : stream];
-    if (!*writer)
-        *writer = lines_open(lines_of[stream], source);
-    enum showing showing = origin->alone && !tag.size  ? SHOW_NOW
-                           : bytes.size % STREAM_BLOCK ? SHOW_SOON
-                                                       : SHOW_WITH_REST;
-    output_status(NULL);
-    lines_write(*writer, tag.size ? tagged.data : bytes.data, tag.size ? tagged.size : bytes.size,
-                showing);
-    buffer_free(&tagged);
-    buffer_free(&tag);
+    if (!options->output.only_rank || options->output.only_rank == name.rank + 1)
+        deliver(source, origin, bytes);
     owe(origin->node, bytes.size);
 }
 
@@ -235,9 +234,16 @@ void output_end_of_rank(struct name name)
     for (enum stream stream = 0; source && stream < STREAM_COUNT; stream++) {
         if (source->writers[stream])
             lines_close(source->writers[stream]);
+        check_file(output_file_close(&source->files[stream]));
     }
     free(source);
     regulate();
+}
+
+void output_print(const char *text)
+{
+    output_status(NULL);
+    lines_interject(lines_of[STREAM_OUT], text);
 }
 
 bool output_is_flushed(void)
@@ -270,7 +276,7 @@ void trace(const char *format, ...)
     if (!options->verbose)
         return;
     char moment[32];
-    snprintf(moment, sizeof moment, "[%.4f s] ", (double)(host_now() - start_time) / 1e9);
+    snprintf(moment, sizeof moment, "[%.4f s] ", (double)(host_now() - this_run.start_time) / 1e9);
     va_list arguments;
     va_start(arguments, format);
     say_after(moment, format, arguments);

@@ -2,7 +2,7 @@
  * words. It returns credit to a daemon only while the readers keep up. */
 #pragma once
 
-#include "control/tree.h"
+#include "run/head/origin.h"
 #include "run/plan/options.h"
 
 struct output_listener {
@@ -14,20 +14,16 @@ struct output_listener {
 void output_init(const struct options *given, uint32_t credit,
                  const struct output_listener *listener);
 
-/* Gets ready for a job's output, and makes its files of --output-filename. Returns NULL, or an
+/* Gets ready for a job's output, and makes the files that it goes to. Returns NULL, or an
  * error to free. */
-char *output_prepare(uint32_t job_number, uint32_t size);
+char *output_prepare(uint32_t job_number, const struct order *order);
 
-struct origin {
-    uint32_t node;
-    struct name name;
-    uint32_t job_number;
-    bool alone; /* the run has no other rank */
-};
-
-void output_take(const struct origin *origin, enum stream stream, struct reader bytes);
+void output_take(const struct origin *origin, struct reader bytes);
 void output_end_of_rank(struct name name);
 bool output_is_flushed(void);
+
+/* Writes whole lines of mpirun's own to stdout. */
+void output_print(const char *text);
 
 /* Each writes one line to stderr, after "mpirun: ". trace does so under --verbose, with the time.
  */

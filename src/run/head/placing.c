@@ -177,6 +177,17 @@ static void mention_oversubscription(const struct plan *plan)
     }
 }
 
+static void mention_soft_count(const struct plan *plan)
+{
+    uint64_t asked = 0;
+    for (uint32_t i = 0; i < plan->order.program_count; i++)
+        asked += plan->programs[i].count;
+    if (plan->order.spawned && plan->order.size < asked && run_is_first_mention("soft"))
+        say("a spawn asked for up to %ju processes and gets %u, for want of room (give more slots, "
+            "--oversubscribe or a larger --universe-size)",
+            (uintmax_t)asked, plan->order.size);
+}
+
 static uint64_t soft_limit(int resource)
 {
     struct rlimit limit = {0};
@@ -190,8 +201,8 @@ static char *launch(struct job *job)
     if (order->input_rank != NO_RANK && order->input_rank >= order->size)
         return xasprintf("--stdin: the job has no rank %u", order->input_rank);
     job->number = ++this_run.jobs_launched;
-    char *error = sending_offer(order, &this_run.options->preload_files);
-    if (error || (error = output_prepare(job->number, order->size)))
+    char *error = sending_offer(order, &job->plan.preload_files);
+    if (error || (error = output_prepare(job->number, order)))
         return error;
 
     host_random(order->key, sizeof order->key);
@@ -205,10 +216,11 @@ static char *launch(struct job *job)
                                                            : pool_universe(pool, &job->plan.policy);
     describe_job(order);
     mention_oversubscription(&job->plan);
+    mention_soft_count(&job->plan);
     job_begin(job);
     if (this_run.options->display_allocation && !job->spawner.job)
         display_allocation(&job->plan.policy);
-    if (this_run.options->display_map)
+    if (job->plan.display_map)
         display_map(job);
     if (order->input_rank != NO_RANK)
         input_start(job->ranks[order->input_rank].node);

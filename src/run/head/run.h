@@ -10,6 +10,7 @@ struct run {
     struct pool pool;
     struct list jobs; /* oldest first */
     uint32_t jobs_launched;
+    uint64_t start_time; /* by host_now */
     bool ending;
 };
 

@@ -50,6 +50,8 @@ static const struct fact {
     {TOPIC_COMPONENTS, "MCA btl", "mca:btl", "verbs"},
     {TOPIC_COMPONENTS, "MCA ras", "mca:ras", "slurm"},
     {TOPIC_COMPONENTS, "MCA ras", "mca:ras", "pbs"},
+    {TOPIC_COMPONENTS, "MCA ras", "mca:ras", "gridengine"},
+    {TOPIC_COMPONENTS, "MCA ras", "mca:ras", "lsf"},
     {TOPIC_PARAMETERS, "mpi_built_with_cuda_support",
      "mca:mpi:base:param:mpi_built_with_cuda_support:value", "false"},
     {TOPIC_PARAMETERS, "opal_built_with_cuda_support",

@@ -60,7 +60,7 @@ static void report_binding(const struct local_rank *rank)
 {
     char *place = rank->cpus ? binding_describe(topology(), rank->cpus) : NULL;
     node_say("", "%s: %srank %" PRIu64 " is %s%s", this_node.host,
-             *rank->job->order.parent_port ? "spawned " : "", rank->name.rank,
+             rank->job->order.spawned ? "spawned " : "", rank->name.rank,
              place ? "bound to " : "not bound", place ? place : "");
     free(place);
 }

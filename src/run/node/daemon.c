@@ -18,6 +18,7 @@ struct node this_node = {.jobs = LIST_INIT(this_node.jobs)};
 
 static int adopted_socket = -1;
 static int exit_status;
+static uint32_t grace;
 
 void node_say(const char *topic, const char *format, ...)
 {
@@ -44,11 +45,28 @@ static void quit(void)
     router_close(leave);
 }
 
+static void on_grace_over(void *context)
+{
+    (void)context;
+    quit();
+}
+
+/* At its time limit, a batch system sends SIGTERM to all of a job's processes at once. The ranks
+ * have then got it too, or are about to get it from the head, and may have work to save. */
 static void on_signal(int signal, bool typed)
 {
     (void)typed;
+    if (signal != SIGTERM && signal != SIGHUP && signal != SIGINT) {
+        if (this_node.host)
+            put_u8(router_to_head(HEAD_WARNING), (uint8_t)signal);
+        return;
+    }
+    bool is_first = !exit_status;
     exit_status = 128 + signal;
-    quit();
+    if (signal != SIGTERM || list_empty(&this_node.jobs) || !keeper_is_alive())
+        quit();
+    else if (is_first)
+        timer_start(timer_make(on_grace_over, NULL), grace);
 }
 
 static uint64_t kernel_identity(void)
@@ -65,6 +83,7 @@ static void on_ready(const char *host, bool survey, const struct tree_settings *
     this_node.host = xstrdup(host);
     log_set_prefix("mpirun: %s", host);
     streams_add_credit(settings->credit);
+    grace = settings->grace;
 
     struct node_facts facts = {.identity = host_identity(), .kernel = kernel_identity()};
     cpus_count(survey, settings->count_caches, &facts);
@@ -135,8 +154,7 @@ static _Noreturn void serve(struct channel_ends parent)
                                                          .begun = keeper_remove_draft,
                                                          .finished = keeper_remove_file,
                                                          .changed = job_advance_all};
-    sigset_t signals;
-    sigemptyset(&signals);
+    sigset_t signals = process_warnings();
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGHUP);
     sigaddset(&signals, SIGINT);

@@ -150,7 +150,7 @@ void job_accept(uint64_t id, struct reader *order)
     char *error = cpus_assign(job);
     enlist(job);
     /* Children take what is left, and run unbound if that is too little. */
-    if (error && !*job->order.parent_port)
+    if (error && !job->order.spawned)
         end_unstarted(job, EXIT_UNSTARTED, error);
     free(error);
     advance(job);

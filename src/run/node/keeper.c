@@ -6,6 +6,7 @@
 #include "control/rank.h"
 #include "run/kit/kit.h"
 #include "run/node/ledger.h"
+#include "run/tree/process.h"
 
 #include <dirent.h>
 #include <limits.h>
@@ -29,6 +30,7 @@ enum {
 
 /* In memory that both processes share. It is empty until the folder is made. */
 static char *folder;
+static pid_t keeper;
 
 /* A descendant that is itself a daemon, as under a rank that ran mpirun, has files to remove. */
 static void end_if_child(pid_t pid, bool polite)
@@ -78,8 +80,7 @@ void keeper_clear_up(void)
 
 static _Noreturn void keep(pid_t daemon)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
+    sigset_t signals = process_warnings();
     sigaddset(&signals, SIGCHLD);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGHUP);
@@ -89,6 +90,8 @@ static _Noreturn void keep(pid_t daemon)
         if (received == SIGTERM || received == SIGHUP) {
             kill(daemon, SIGTERM);
             kill(daemon, SIGCONT);
+        } else if (received > 0 && received != SIGCHLD) {
+            kill(daemon, received);
         }
     }
     keeper_clear_up();
@@ -103,6 +106,7 @@ void keeper_start(int daemons_own)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, KEEPER_NAME);
     folder = mmap(NULL, PATH_MAX, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    keeper = getpid();
     pid_t daemon = folder == MAP_FAILED ? -1 : fork();
     if (daemon < 0) {
         log_say("cannot start a daemon: %m (raise ulimit -u or -v)");
@@ -116,6 +120,11 @@ void keeper_start(int daemons_own)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, DAEMON_NAME);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+}
+
+bool keeper_is_alive(void)
+{
+    return getppid() == keeper;
 }
 
 const char *keeper_folder(char **why)

@@ -3,9 +3,12 @@
  * may be killed outright. */
 #pragma once
 
+#include <stdbool.h>
+
 /* Forks. It returns only in the daemon, which gets SIGTERM if the keeper dies. The keeper holds the
  * link to the parent open until all is cleared, and closes the given descriptor unless it is -1. */
 void keeper_start(int daemons_own);
+bool keeper_is_alive(void);
 
 /* Returns a private folder that goes, if it is empty, when the daemon does; or NULL and a reason to
  * free. */

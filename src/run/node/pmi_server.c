@@ -36,7 +36,7 @@ static void on_init(struct local_rank *rank, const struct pmi_line *line)
     bool known = pmi_number(line, "pmi_version", 1) == 1;
     REPLY(rank, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d\n", known ? 0 : -1);
     if (known)
-        rank_relay(rank, RANK_BEGIN, reader_of("", 0));
+        rank_relay(rank, RANK_BEGIN, reader_of(RELAYED_FROM_PMI, strlen(RELAYED_FROM_PMI)));
     if (rank->job->pmi_values.count == 0)
         store_mapping(rank->job);
 }

@@ -93,7 +93,7 @@ void rank_end(struct local_rank *rank, enum exit_kind kind, int status, const ch
     put_name(out, rank->name);
     put_u32(out, (uint32_t)(kind == EXIT_VANISHED ? rank->mpi_pid : rank->pid));
     put_u8(out, (uint8_t)(rank->doomed ? EXIT_ORDERED : kind));
-    put_u8(out, (uint8_t)status);
+    put_u8(out, (uint8_t)(rank->doomed && kind == EXIT_SIGNAL ? 128 + status : status));
     put_string(out, detail);
     put_string(out, buffer_text(&rank->stack));
 
@@ -217,6 +217,11 @@ void rank_start(struct local_rank *rank)
     rank->pid = result;
     rank->phase = PHASE_RUNNING;
     process_watch(rank->pid, on_exit_of_rank, rank);
+    if (rank->job->order.report_starts) {
+        struct buffer *out = router_to_head(HEAD_STARTED);
+        put_name(out, rank->name);
+        put_u32(out, (uint32_t)rank->pid);
+    }
 }
 
 void rank_free(struct local_rank *rank)

@@ -287,6 +287,23 @@ static const struct option keys[] = {
     IGNORED("mpi_yield_when_idle", "VALUE", "ranks yield when they share CPUs"),
 
     {.help = "MCA keys for output, signals and failures"},
+    IF_TRUE("orte_tag_output prte_tag_output", "--tag-output"),
+    IF_TRUE("orte_timestamp_output prte_timestamp_output", "--timestamp-output"),
+    IF_TRUE("iof_base_redirect_app_stderr_to_stdout", "--merge-stderr-to-stdout"),
+    MEANS("orte_output_filename", "FOLDER", "--output-filename $"),
+    ONLY("orte_xml_output prte_xml_output", "0|false", "use --tag-output"),
+    REFUSED("orte_xml_file", "FILE", "use --output-filename"),
+    REFUSED("orte_xterm prte_xterm", "RANKS", "put xterm -e before the program"),
+    MEANS("ess_base_forward_signals", "LIST", "--forward-signals $"),
+    {"orte_abort_on_non_zero_status prte_abort_on_non_zero_status state_base_error_non_zero_exit",
+     "0", apply_opposite, FIELD(survival.bad_status), "go on when a rank exits with a status"},
+    {"orte_allowed_exit_without_sync prte_allowed_exit_without_sync", "1", apply_truth,
+     FIELD(survival.no_finalize), "let a rank exit without MPI_Finalize"},
+    IF_TRUE("orte_enable_recovery prte_enable_recovery state_base_recoverable", "--keep-going"),
+    IF_TRUE("orte_report_child_jobs_separately prte_report_child_jobs_separately",
+            "--report-child-jobs-separately"),
+    ONLY("orte_max_restarts prte_max_restarts", "0", "use --keep-going: no rank is restarted"),
+    MEANS("mpi_initial_errhandler", "HANDLER", "--initial-errhandler $"),
 };
 
 /* Where two rows disagree, the later wins. */
@@ -313,6 +330,7 @@ static const struct option variables[] = {
           "MPIR_CVAR_CH3_PORT_RANGE",
           "FIRST:LAST", "--tcp-ports $"),
     {"I_MPI_FABRICS I_MPI_OFI_PROVIDER", "NAME", set_fabrics, 0, "with tcp, --btl shm,tcp"},
+    IF_TRUE("I_MPI_FAULT_CONTINUE", "--keep-going"),
     REFUSED("I_MPI_JOB_TIMEOUT_SIGNAL I_MPI_JOB_ABORT_SIGNAL", "SIGNAL",
             "ranks get SIGTERM, and SIGKILL after --grace"),
     REFUSED("I_MPI_GTOOL", "TOOL", "put the tool before the program"),

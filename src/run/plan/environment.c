@@ -136,6 +136,8 @@ static bool is_valid(enum setting setting, const char *value)
         return text_to_number(value, 0, 7, &number);
     case SETTING_VERBS_PKEY:
         return strtoul(value, &end, 0) <= UINT16_MAX && end != value && !*end;
+    case SETTING_ERRHANDLER:
+        return text_is_one_of(value, settings[setting].form);
     case SETTING_PROGRESS:
     case SETTING_CROWDED:
     case SETTING_TCP_RENO:

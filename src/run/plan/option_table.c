@@ -204,6 +204,8 @@ static char *set_input(struct parser *parser, const struct option *option, const
     *rank = NO_RANK;
     if (strcmp(value, "none") == 0 || text_to_number(value, 0, JOB_RANKS_MAX - 1, rank))
         return NULL;
+    if (strcmp(value, "all") == 0 || strchr(value, ','))
+        return xstrdup("only one rank can read stdin (give the others a file)");
     return xasprintf("\"%s\" is neither a rank nor none", value);
 }
 
@@ -261,14 +263,14 @@ static const struct option rows[] = {
 
     {.help = "Input and output"},
     {"--stdin", "RANK", set_input, FIELD(input_rank), "who reads stdin (default: 0), or none"},
-    {"--tag-output", NULL, option_set_flag, FIELD(tag_output),
+    {"--tag-output", NULL, option_set_flag, FIELD(output.tag),
      "start lines with [job,rank]<stream>:"},
-    {"-l -prepend-rank", NULL, option_set_flag, FIELD(prepend_rank), "start lines with [rank]"},
-    {"--timestamp-output", NULL, option_set_flag, FIELD(timestamp_output),
+    {"-l -prepend-rank", NULL, apply_output_prefix, 0, "start lines with [rank]"},
+    {"--timestamp-output", NULL, option_set_flag, FIELD(output.timestamp),
      "start lines with the time"},
     {"--merge-stderr-to-stdout", NULL, option_set_flag, FIELD(merge_streams),
      "make the two one stream"},
-    {"--output-filename", "FOLDER", option_set_text, FIELD(output_folder),
+    {"--output-filename", "FOLDER", apply_output_folder, 0,
      "copy output to FOLDER/1/rank.N/stdout and stderr"},
 
     {.help = "Launch"},
@@ -282,6 +284,8 @@ static const struct option rows[] = {
     {"--no-tree", NULL, option_set_flag, FIELD(no_tree), "start every daemon from this host"},
     {"--skip-dead-hosts", NULL, option_set_flag, FIELD(skip_dead_hosts),
      "run on the hosts that answer"},
+    {"--keep-going", NULL, option_set_flag, FIELD(survival.any_failure),
+     "let the other ranks go on when one fails"},
     {"-v --verbose", NULL, option_set_flag, FIELD(verbose), "give a timed account of the launch"},
 
     {.help = "Time limits, in seconds (0 for none)"},

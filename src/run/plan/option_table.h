@@ -101,6 +101,12 @@ char *variables_export(struct parser *parser, struct words *variables, const cha
 char *variables_export_all(struct parser *parser, struct words *variables, const char *list,
                            const char *separator);
 
+/* run_rows.c. The detail of apply_output_file is a stream, and that of the last
+ * two is a FIELD, which becomes the value's truth or its opposite. */
+option_handler apply_output, apply_output_folder, apply_output_file, apply_output_prefix,
+    apply_output_from, apply_forward_signals, apply_no_recovery, apply_errhandler,
+    apply_runtime_options, apply_truth, apply_opposite;
+
 /* mca.c */
 option_handler apply_mca, apply_mca_files, apply_btl, apply_pml;
 char *apply_mca_key(struct parser *parser, const char *key, const char *value);

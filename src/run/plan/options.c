@@ -236,7 +236,7 @@ void options_free(struct options *options)
     }
     free(options->programs);
     free(options->default_hostfile);
-    free(options->output_folder);
+    output_options_free(&options->output);
     words_free(&options->action_arguments);
     words_free(&options->agent);
     words_free(&options->agent_arguments);

@@ -3,6 +3,7 @@
 
 #include "run/plan/hosts.h"
 #include "run/plan/mapping.h"
+#include "run/plan/output_options.h"
 
 #include <stdio.h>
 
@@ -35,6 +36,14 @@ struct program_options {
     char *search;
     char *hostfile;
     struct host_list hosts;
+};
+
+/* The failures that a run goes on from. */
+struct survival_options {
+    bool any_failure;
+    bool bad_status;
+    bool no_finalize;
+    bool of_children;
 };
 
 struct options {
@@ -73,11 +82,11 @@ struct options {
     bool mpich_abi;
 
     uint32_t input_rank;
-    bool tag_output;
-    bool prepend_rank;
-    bool timestamp_output;
     bool merge_streams;
-    char *output_folder;
+    struct output_options output;
+
+    bool withholds_warnings;
+    struct survival_options survival;
 
     struct words notices;      /* of files and variables that were meant for other launchers */
     struct words ignored_keys; /* of --mca */

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "run/plan/environment.h"
 #include "run/plan/policy.h"
+#include "run/plan/soft.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -13,12 +14,15 @@ void plan_init(struct plan *plan, const struct options *options, uint32_t progra
         .order = {.input_rank = NO_RANK,
                   .merge_streams = options->merge_streams,
                   .report_bindings = options->report_bindings,
+                  .report_starts = options->output.prefix && strstr(options->output.prefix, "%i"),
                   .always_send = options->preload_binary,
                   .mpich_abi = options->mpich_abi,
                   .program_count = program_count,
                   .programs = xcalloc(program_count, sizeof(struct order_program))},
         .programs = xcalloc(program_count, sizeof(struct plan_program)),
         .policy = policy_for_children(&options->map),
+        .universe_size = options->universe_size,
+        .display_map = options->display_map,
     };
     for (char **entry = environ; *entry; entry++) {
         if (!environment_is_of_host(*entry) && !environment_is_of_rank(*entry) &&
@@ -26,6 +30,7 @@ void plan_init(struct plan *plan, const struct options *options, uint32_t progra
             words_add(&plan->order.environment, *entry);
     }
     words_add_all(&plan->order.environment, &options->environment);
+    words_add_all(&plan->preload_files, &options->preload_files);
 }
 
 void plan_free(struct plan *plan)
@@ -36,6 +41,7 @@ void plan_free(struct plan *plan)
         free(plan->programs[i].soft);
     }
     free(plan->programs);
+    words_free(&plan->preload_files);
     order_free(&plan->order);
 }
 
@@ -73,7 +79,7 @@ static char *choose_count(const struct plan *plan, const struct plan_program *pr
         return xasprintf("a job can have at most %d ranks", JOB_RANKS_MAX);
     *count = (uint32_t)wanted;
     if (program->soft)
-        *count = plan_soft_count(program->soft, (uint32_t)min_size(capacity, wanted), *count);
+        *count = soft_count(program->soft, (uint32_t)min_size(capacity, wanted), *count);
     return *count ? NULL : xstrdup("no slots are left for a program (give it -n)");
 }
 
@@ -98,10 +104,13 @@ static char *map_program(struct plan *plan, struct pool *pool, uint32_t index, s
         room_count = keep_distinct(pool, rooms, room_count);
 
     uint32_t count = 0;
+    uint64_t capacity =
+        program->soft ? soft_capacity(pool, &plan->policy, plan->universe_size, rooms, room_count)
+                      : map_capacity(rooms, room_count);
     char *error = room_count == 0
                       ? xasprintf("no host is left to run on%s",
                                   plan->policy.no_local ? " (--nolocal rules out this one)" : "")
-                      : choose_count(plan, program, map_capacity(rooms, room_count), &count);
+                      : choose_count(plan, program, capacity, &count);
     uint32_t *places = xcalloc(count, sizeof *places);
     if (!error && !map_ranks(&plan->policy, rooms, room_count, count, places))
         error = explain_shortage(plan, rooms, room_count, count);

@@ -17,6 +17,9 @@ struct plan {
     struct order order;
     struct plan_program *programs; /* as many as the order's */
     struct map_policy policy;
+    uint32_t universe_size; /* the user's, or 0 */
+    struct words preload_files;
+    bool display_map;
 };
 
 /* These add the hosts that they name to the pool. Whatever the result, the plan must be freed. */
@@ -35,7 +38,3 @@ void plan_occupy(struct plan *plan, struct pool *pool);
 /* For the two kinds of plan: starts one with what all jobs of a run have in common, and with
  * the policy of a spawned one. */
 void plan_init(struct plan *plan, const struct options *options, uint32_t program_count);
-
-/* Returns the largest count up to most that an MPI "soft" value allows, or failing that the least
- * above it and up to limit. Returns 0 if there is none, or if the value is malformed. */
-uint32_t plan_soft_count(const char *soft, uint32_t most, uint32_t limit);

@@ -196,6 +196,7 @@ static int run(struct agent *agent, const struct starter *starter)
             .streams = {link[1], link[1], errors[1]},
             .extra = -1,
             .own_session = true,
+            .ignores_warnings = true,
             .death_signal = starter->death_signal});
         close(errors[1]);
     }

@@ -28,13 +28,35 @@ void process_init(void)
         continue;
     fcntl(nothing, F_SETFD, FD_CLOEXEC);
 
-    for (int number = 1; number < SIGRTMIN && number <= SIGSYS; number++) {
+    for (int number = 1; number < NSIG; number++) {
         struct sigaction old;
         if (number != SIGHUP && sigaction(number, NULL, &old) == 0 && old.sa_handler == SIG_IGN)
             signal(number, SIG_DFL);
     }
     getrlimit(RLIMIT_NOFILE, &inherited_limit);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){inherited_limit.rlim_max, inherited_limit.rlim_max});
+}
+
+sigset_t process_warnings(void)
+{
+    static const int named[] = {SIGUSR1, SIGUSR2, SIGALRM,   SIGURG, SIGXCPU,
+                                SIGABRT, SIGPWR,  SIGVTALRM, SIGPROF};
+    sigset_t warnings;
+    sigemptyset(&warnings);
+    for (size_t i = 0; i < COUNT_OF(named); i++)
+        sigaddset(&warnings, named[i]);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        sigaddset(&warnings, number);
+    return warnings;
+}
+
+static void ignore_warnings(int exception)
+{
+    sigset_t warnings = process_warnings();
+    for (int number = 1; number < NSIG; number++) {
+        if (number != exception && sigismember(&warnings, number) == 1)
+            signal(number, SIG_IGN);
+    }
 }
 
 static int give_descriptor(int descriptor, int number)
@@ -58,6 +80,8 @@ static void become(const struct process_spec *spec, pid_t parent)
         (spec->folder && chdir(spec->folder) < 0))
         return;
     setrlimit(RLIMIT_NOFILE, &inherited_limit);
+    if (spec->ignores_warnings)
+        ignore_warnings(spec->death_signal);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

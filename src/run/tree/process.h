@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sched.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -19,13 +20,17 @@ struct process_spec {
     int extra;          /* becomes PROCESS_EXTRA_DESCRIPTOR, unless it is -1 */
     const cpu_set_t *cpus;
     size_t cpus_size;
-    bool own_session; /* otherwise only its own process group */
-    int death_signal; /* what it gets if we die */
+    bool own_session;      /* otherwise only its own process group */
+    bool ignores_warnings; /* those of process_warnings, unless it handles them */
+    int death_signal;      /* what it gets if we die */
 };
 
 /* Makes this process fit to have many children: it fills descriptors 0 to 2, stops ignoring
  * signals other than SIGHUP, and raises its limit of descriptors. Children get the old limit. */
 void process_init(void);
+
+/* The signals with which batch systems warn a job. They are meant for its ranks. */
+sigset_t process_warnings(void);
 
 /* Returns the pid, or a negative errno if the program could not be started. */
 pid_t process_start(const struct process_spec *spec);
