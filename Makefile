@@ -148,7 +148,7 @@ KIT_LIBRARIES := libmpi_abi.so.1 libmpi.a libmpi.so.12 libmpich.so.12
 manual_path = share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 KIT := $(addprefix $(BUILD)/kit/,include/mpi.h $(KIT_LIBRARIES:%=lib/%) \
 	$(foreach page,$(MANUALS),$(call manual_path,$(page))) share/doc/skiff/licenses \
-	share/bash-completion/completions/mpirun)
+	share/bash-completion/completions/mpirun libexec/tools)
 
 $(KIT_LIBRARIES:%=$(BUILD)/kit/lib/%): $(BUILD)/kit/lib/%: $(BUILD)/lib/%
 	$(call step,KIT) $(if $(filter %.a,$@),cp,$(STRIP)) $< $@
@@ -183,6 +183,10 @@ $(BUILD)/obj/src/tools/check/%.o: private OBJECT_FLAGS = $(BUILT_IN_FLAGS) -Dmai
 # The check's other names stay its own, as they would in a program apart.
 $(BUILD)/obj/src/tools/check.o: $(call objects_of,$(wildcard src/tools/check/*.c))
 	$(call step,LD) $(CC) -r -nostdlib $^ -o $@ && objcopy -G check_main -G check_vet $@
+
+$(BUILD)/kit/libexec/tools: $(call objects_of,src/tools/dynamic.c) $(BUILT_IN) $(OLD_GLIBC_INPUTS) \
+		$(BUILD)/lib/libmpi_abi.so.1
+	$(call step,LD) $(LINK) -s -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../standard' $^ -lm -o $@
 
 # mpirun. A sanitizer's runtime cannot be linked statically.
 

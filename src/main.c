@@ -1,6 +1,8 @@
 /* One file has many roles. The command line, or the name that it is called by, picks one. */
 #include "base/log.h"
+#include "base/settings.h"
 #include "base/version.h"
+#include "mpi/btl/btl.h"
 #include "run/head/head.h"
 #include "run/kit/builtin.h"
 #include "run/kit/kit.h"
@@ -37,6 +39,14 @@ static int launch_built_in(const struct options *options, int (*vet)(int argc, c
     if (status < 0)
         head_main(options);
     return status;
+}
+
+/* Over verbs the tools must have the same choice of library as any program. */
+static int run_built_in(int (*tool)(int argc, char **argv), int argc, char **argv)
+{
+    if (btl_verbs_present() || setting_get(SETTING_VERBS_LIBRARY))
+        builtin_become_dynamic(argv);
+    return tool(argc - 1, argv + 1);
 }
 
 static int install(const char *folder, const char *excess)
@@ -84,9 +94,9 @@ int main(int argc, char **argv)
     if (strcmp(role, "--daemon") == 0)
         daemon_main(argv + 2);
     if (strcmp(role, "--pingpong-rank") == 0)
-        return pingpong_main(argc - 1, argv + 1);
+        return run_built_in(pingpong_main, argc, argv);
     if (strcmp(role, "--check-rank") == 0)
-        return check_main(argc - 1, argv + 1);
+        return run_built_in(check_main, argc, argv);
 
     kit_command *command = kit_command_named(argv[0]);
     if (command)

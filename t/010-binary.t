@@ -30,6 +30,10 @@ for library in libmpi_abi.so.1 libmpi.so.12; do
 		test $(($(readelf -lW "$BUILD/lib/$library" | awk '$1 == "TLS" { print $6 }') + 0)) -le 256
 done
 
+run objdump -T "$BUILD/kit/libexec/tools"
+is "the tools, as a dynamic program, need nothing of a glibc after 2.17" \
+	"$status$(grep -E 'GLIBC_(2\.(1[89]|[2-9][0-9])|PRIVATE|ABI)' <<<"$out")" 0
+
 run nm --extern-only --defined-only --just-symbols "$BUILD/lib/libmpi.a"
 is "libmpi.a has no global name but MPI's" "$(grep -vE '^P?MPI_' <<<"$out")" ""
 

@@ -20,4 +20,9 @@ done
 LD_TRACE_LOADED_OBJECTS=1 LD_LIBRARY_PATH=$old/lib64 ./pingpong >loaded
 ok "with the old libc loaded" grep -q "$old/lib64/libc.so.6" loaded
 
+# shellcheck disable=SC2016 # the rank expands it
+run mpirun -n 2 sh -c 'exec "$0/ld-2.17.so" --library-path "$LD_LIBRARY_PATH:$0" "$@"' "$old/lib64" \
+	"$BUILD/kit/libexec/tools" --pingpong-rank --time 1ms --max-size 1K
+expect "the dynamic form of the tools runs there too" status 0 out-has "1 KiB"
+
 done_testing

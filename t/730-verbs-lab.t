@@ -3,6 +3,7 @@
 . "$(dirname "$0")/lib/tap.sh"
 . "$ROOT/t/lib/dynamic.sh"
 plain_build_only
+need "$RDMA_CORE"
 in_lab verbs-lab -n 4 -a 2 -t 390
 
 LIMIT=150
@@ -26,6 +27,21 @@ before=$(packets rxe1)
 verbs --pingpong --max-size 65536
 expect "the ping-pong names device, port, rate and MTU" status 0 out-like "rxe1.*10.*4096" err ""
 ok "and the adapter carried it" test $(($(packets rxe1) - before)) -gt 100
+expect "the built-in library serves where the host's is no newer" out-has "library=built-in"
+LD_LIBRARY_PATH=$RDMA_CORE/lib verbs --pingpong --max-size 65536 --time 10ms
+expect "a newer one is preferred, by the ping-pong" status 0 out-has "library=host rdma_core=65" err ""
+LD_LIBRARY_PATH=$RDMA_CORE/lib verbs verbs_trial bounce $MIB 2
+expect "as by programs" status 0 out-has "library=host rdma_core=65" err ""
+
+# host2's adapter passes for a Broadcom that is too new for the built-in provider.
+mv /run/class2/rxe2 /run/rxe2
+mkdir -p /run/class2/rxe2/device
+for entry in /sys/class/infiniband/rxe2/*; do ln -s "$(realpath "$entry")" /run/class2/rxe2; done
+echo 0x14e4 >/run/class2/rxe2/device/vendor
+echo 0x1760 >/run/class2/rxe2/device/device
+HOSTS=host2,host1 verbs verbs_trial bounce 8 1
+expect "an adapter that the built-in one cannot drive is left to the host's" status 0 out-has library=host
+rm -r /run/class2/rxe2 && mv /run/rxe2 /run/class2
 
 HOSTS=host1:2,host2:2 verbs traffic 1 2 200000
 expect "all pairs' traffic arrives" status 0 err ""

@@ -21,6 +21,7 @@ SANITIZE=${SANITIZE:-} # the flags of a sanitized build, which its programs need
 # conda-forge's MPICH 5 with mpi4py, and its glibc 2.17, where .ci/run puts them.
 MPICH5=${MPICH5:-/opt/mpich5}
 OLD_GLIBC=${OLD_GLIBC:-/opt/sysroot}
+RDMA_CORE=${RDMA_CORE:-/opt/rdma-core}
 tap_count=0
 tap_failures=0
 

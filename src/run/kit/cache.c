@@ -1,4 +1,4 @@
-/* The libraries that a daemon gives its ranks. */
+/* The libraries that a daemon gives its ranks, and the tools that are linked with them. */
 #include "base/alloc.h"
 #include "run/kit/kit.h"
 #include "run/kit/payload.h"
@@ -43,6 +43,13 @@ static int fill_mpich(const char *folder)
     return error ? error : unpack(folder, "mpich", "lib/libmpich.so.12");
 }
 
+/* The program looks for its library in ../standard. */
+static int fill_tools(const char *folder)
+{
+    int error = fill_standard(folder);
+    return error ? error : unpack(folder, "libexec", "libexec/tools");
+}
+
 static int check_writable(const char *folder)
 {
     return access(folder, W_OK) < 0 ? -errno : 0;
@@ -73,4 +80,14 @@ const char *kit_libraries(enum kit_abi abi, char **why)
         free(cache);
     }
     return sets[abi].folder;
+}
+
+char *kit_tools(void)
+{
+    char *why = NULL;
+    char *cache = place_choose(PLACE_CACHE, fill_tools, &why);
+    char *path = cache ? xasprintf("%s/libexec/tools", cache) : NULL;
+    free(cache);
+    free(why);
+    return path;
 }

@@ -140,7 +140,7 @@ static void put_all(struct layout *layout)
 {
     put_self(layout);
     for (const struct payload_file *file = payload; file->path; file++)
-        if (!strstr(file->path, ".so.12"))
+        if (!strstr(file->path, ".so.12") && !strstr(file->path, "libexec/"))
             put_payload(layout, file);
     put_package_file(layout);
     for (size_t i = 0; i < COUNT_OF(links); i++)

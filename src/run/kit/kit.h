@@ -52,3 +52,6 @@ enum kit_abi {
 
 /* Returns a folder in the cache that holds the libraries of that ABI, and no others. */
 const char *kit_libraries(enum kit_abi abi, char **why);
+
+/* Returns the path in the cache of builtin.h's dynamic program, for free(); or NULL. */
+char *kit_tools(void);
