@@ -125,14 +125,15 @@ int verbs_receives_provide(struct verbs_receives *receives, struct ibv_qp *qp)
     return receives->free_count >= BATCH ? share_free(receives) : 0;
 }
 
-static void disown(struct verbs_receives *receives, struct verbs_receive *receive)
+static void disown(struct verbs_receives *receives, struct ibv_qp *qp,
+                   struct verbs_receive *receive)
 {
-    struct verbs_receive *first = receive->owner->qp_context;
+    struct verbs_receive *first = qp->qp_context;
     struct verbs_receive **place = &first;
     while (*place != receive)
         place = &(*place)->sibling;
     *place = receive->sibling;
-    receive->owner->qp_context = first;
+    qp->qp_context = first;
     receive->owner = NULL;
     set_free(receives, receive);
 }
@@ -142,7 +143,7 @@ static OUT_OF_LINE void recycle_own(struct verbs_receives *receives, struct verb
 {
     /* A provider refuses only for a pair that has just failed, as a later completion will say. */
     if (pair_has_ended || post_to_owner(receive) < 0)
-        disown(receives, receive);
+        disown(receives, receive->owner, receive);
 }
 
 int verbs_receives_recycle(struct verbs_receives *receives, struct verbs_receive *receive,
@@ -159,5 +160,5 @@ int verbs_receives_recycle(struct verbs_receives *receives, struct verbs_receive
 void verbs_receives_take_back(struct verbs_receives *receives, struct ibv_qp *qp)
 {
     while (verbs_receives_are_held(qp))
-        disown(receives, qp->qp_context);
+        disown(receives, qp, qp->qp_context);
 }
