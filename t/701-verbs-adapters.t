@@ -49,6 +49,10 @@ is "its traffic class and service level are honoured" "$(fabric)" "0 106 3 17 6"
 UCX_IB_TRAFFIC_CLASS=106 UCX_IB_SL=3 SKIFF_VERBS_TRAFFIC_CLASS=162 SKIFF_VERBS_LEVEL=0 \
 	SKIFF_VERBS_TIMEOUT=20 SKIFF_VERBS_RETRIES=7 meet "${roce[@]}"
 is "unless ours are set" "$(fabric)" "0 162 0 20 7"
+rm "$FAKE_VERBS_FABRIC" "$FAKE_VERBS_REPORT"
+FAKE_VERBS_PORTS=${roce[0]} run mpirun --btl verbs --verbs-traffic-class 26 --verbs-timeout 14 \
+	--verbs-retries 3 -n 2 verbs_trial bounce 8 1
+is "which have options too" "$(fabric)" "0 26 0 14 3"
 
 UCX_IB_GID_INDEX=1 meet "${roce[0]},fabric=1" "${roce[1]}"
 expect "its GID index is honoured" status failure err-has "eth port 1, fd00::1" err-lacks 10.0.0.1

@@ -309,6 +309,11 @@ static const struct option rows[] = {
      "use only these adapters"},
     {"--verbs-level", "N", set_setting, SETTING_VERBS_LEVEL, "use this service level"},
     {"--verbs-pkey", "KEY", set_setting, SETTING_VERBS_PKEY, "use this InfiniBand partition"},
+    {"--verbs-traffic-class", "N", set_setting, SETTING_VERBS_TRAFFIC_CLASS,
+     "give RoCE packets this traffic class"},
+    {"--verbs-timeout", "N", set_setting, SETTING_VERBS_TIMEOUT,
+     "send a packet again after 4.096 us << N"},
+    {"--verbs-retries", "N", set_setting, SETTING_VERBS_RETRIES, "and at most so many times"},
     {"--mca", "KEY VALUE", apply_mca, 0, "set one of Open MPI's parameters"},
 
     {.help = "Instead of a program; what follows each is its own"},
