@@ -99,6 +99,8 @@ static bool parse_simple_option(const char *name, const char *value, struct port
         {"forgiving", .flag = &port->forgiving},
         {"grh", .flag = &port->needs_grh},
         {"ordered", .flag = &port->ordered},
+        {"odp", .flag = &port->on_demand},
+        {"dontfork", .flag = &port->dontfork},
         {"slow", .flag = &port->slow},
     };
     for (size_t i = 0; i < sizeof options / sizeof *options; i++) {
@@ -188,7 +190,7 @@ void ibv_free_device_list(struct ibv_device **list)
 
 enum ibv_fork_status ibv_is_fork_initialized(void)
 {
-    return IBV_FORK_UNNEEDED;
+    return devices[0].ports[0].dontfork ? IBV_FORK_ENABLED : IBV_FORK_UNNEEDED;
 }
 
 int ibv_fork_init(void)
@@ -203,7 +205,13 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
     REQUIRE(pipe2(events, O_CLOEXEC) == 0 && fcntl(events[1], F_SETFL, O_NONBLOCK) == 0);
     struct context *context = calloc(1, sizeof *context);
     context->event_writer = events[1];
-    context->base = (struct ibv_context){
+    context->extended = (struct verbs_context){
+        .query_device_ex = fake_query_device_ex,
+        .advise_mr = fake_advise,
+        .sz = sizeof context->extended,
+    };
+    context->extended.context = (struct ibv_context){
+        .abi_compat = __VERBS_ABI_IS_EXTENDED,
         .device = device,
         .async_fd = events[0],
         .num_comp_vectors = 1,
@@ -213,12 +221,12 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
                 .poll_cq = fake_poll,
                 .req_notify_cq = fake_notify},
     };
-    return &context->base;
+    return &context->extended.context;
 }
 
 int ibv_close_device(struct ibv_context *base)
 {
-    struct context *context = (struct context *)base;
+    struct context *context = context_of(base);
     REQUIRE(context->objects == 0);
     close(base->async_fd);
     close(context->event_writer);
@@ -235,6 +243,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attrib
         .max_qp_wr = SENDS_MAX,
         .max_sge = PARTS_MAX,
         .max_cqe = COMPLETIONS_MAX - 1,
+        .max_mr = REGIONS_MAX,
         .max_qp_rd_atom = (int)port->reads,
         .max_qp_init_rd_atom = (int)port->reads,
         .atomic_cap = port->atomics,
@@ -296,7 +305,7 @@ struct raised {
 void raise_event(struct ibv_context *context, enum ibv_event_type type, uint32_t pair_number)
 {
     struct raised raised = {type, pair_number};
-    ssize_t written = write(((struct context *)context)->event_writer, &raised, sizeof raised);
+    ssize_t written = write(context_of(context)->event_writer, &raised, sizeof raised);
     REQUIRE(written > 0 || errno == EAGAIN);
 }
 
@@ -345,6 +354,10 @@ __attribute__((destructor)) static void report(void)
     const struct counts *counts = &fake_verbs_counts;
     fprintf(file, "traffic_class=%zu timeout=%zu retries=%zu receives_peak=%zu ",
             counts->traffic_class, counts->timeout, counts->retries, counts->receives_peak);
+    fprintf(file,
+            "bulk_reads=%zu immediates=%zu relaxed_bytes=%zu strict_bytes=%zu page_faults=%zu ",
+            counts->bulk_reads, counts->immediates, counts->relaxed_bytes, counts->strict_bytes,
+            counts->page_faults);
     fprintf(file,
             "registrations=%zu locked_peak=%zu pairs_peak=%zu sends=%zu ring_writes=%zu "
             "bulk_writes=%zu signalled=%zu not_ready=%zu receives=%zu receive_calls=%zu "

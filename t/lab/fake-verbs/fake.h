@@ -23,6 +23,8 @@
  *     forgiving           it takes what mlx5 takes, as the first release needs
  *     invalid=N           so many first requests are answered with "remote invalid request"
  *     ordered             writes are said to land in order
+ *     odp                 regions may be paged on demand
+ *     dontfork            as before Linux 5.12, fork does not copy pinned pages
  *     slow                requests wait a while before they are carried out
  *     cut-after=N         the link goes down after so many requests
  *     fatal-after=N       the device fails after so many requests */
@@ -47,11 +49,13 @@ enum {
     QUEUES_MAX = 256,
     REGIONS_MAX = 8192,
     FIRST_PAIR_NUMBER = 2,
+    LAGGING_MAX = 32,
+    LAGGING_SIZE = 32,
 };
 
 struct port {
     enum ibv_port_state state;
-    bool ethernet, needs_grh, ordered, slow;
+    bool ethernet, needs_grh, ordered, on_demand, dontfork, slow;
     unsigned lid, fabric, mtu, switch_mtu, inline_max, reads, atomics, cut_after, fatal_after;
     bool no_srq, forgiving;
     unsigned vendor, true_inline, transport, invalid;
@@ -66,9 +70,9 @@ struct device {
 };
 
 struct context {
-    struct ibv_context base;
     int event_writer;
     int objects;
+    struct verbs_context extended;
 };
 
 /* What other processes reach lies in the fabric's file. Each begins with its owner, 0 if free. */
@@ -79,6 +83,8 @@ struct shared_region {
     const struct ibv_pd *pd;
     uint64_t start, end;
     int access;
+    bool fetched;     /* its pages have been, if they come on demand */
+    uint32_t lags_in; /* one more than the place of a completion queue, or 0 */
 };
 
 struct shared_completions {
@@ -89,6 +95,12 @@ struct shared_completions {
         struct ibv_wc wc;
         uint64_t retires; /* for a send, how many requests have then left the queue */
     } entries[COMPLETIONS_MAX];
+    unsigned lagging_count;
+    struct lagging {
+        uint64_t address;
+        size_t size;
+        char bytes[LAGGING_SIZE];
+    } lagging[LAGGING_MAX];
     struct ibv_cq *cq;
     struct sockaddr_un doorbell;
     socklen_t doorbell_size;
@@ -143,6 +155,7 @@ struct pair {
 struct counts {
     size_t registrations, locked, locked_peak, pairs, pairs_peak;
     size_t sends, ring_writes, bulk_writes, signalled, not_ready;
+    size_t bulk_reads, immediates, relaxed_bytes, strict_bytes, page_faults;
     size_t receives, receive_calls, lost_receives;
     size_t service_level, pkey;
     size_t traffic_class, timeout, retries, pairs_made, receives_peak;
@@ -160,6 +173,17 @@ _Noreturn void fake_abort(const char *function, const char *rule);
 void fabric_lock(void);
 void fabric_unlock(void);
 
+#define TAKE_PLACE(table) take_place(table, sizeof(table) / sizeof *(table), sizeof *(table))
+uint32_t take_place(void *table, size_t count, size_t size);
+
+/* Whether the part lies in a region of the pair's domain that gives the access. */
+bool allows(const struct shared_pair *pair, struct ibv_sge part, int access);
+
+/* Writes to the memory of the pair's owner, the last byte last. Returns false if it is gone. With
+ * relaxed ordering the first bytes lag, until it polls the completion of a receive or a read. */
+bool store(const struct shared_pair *pair, struct ibv_sge target, const char *bytes);
+void land_lagging(struct shared_completions *queue);
+
 void raise_event(struct ibv_context *context, enum ibv_event_type type, uint32_t pair_number);
 void enter_error_state(struct pair *pair);
 
@@ -168,6 +192,20 @@ int fake_post_receive(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_re
 int fake_post_own_receive(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **refused);
 int fake_poll(struct ibv_cq *cq, int count, struct ibv_wc *wc);
 int fake_notify(struct ibv_cq *cq, int solicited_only);
+int fake_query_device_ex(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
+                         struct ibv_device_attr_ex *attributes, size_t size);
+int fake_advise(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+                struct ibv_sge *parts, uint32_t count);
+
+static inline void *pointer_to(uint64_t address)
+{
+    return (void *)(uintptr_t)address;
+}
+
+static inline struct context *context_of(struct ibv_context *base)
+{
+    return (struct context *)((char *)base - offsetof(struct context, extended.context));
+}
 
 static inline const struct port *port_of(struct ibv_context *context, unsigned number)
 {

@@ -1,29 +1,21 @@
-/* The fake's domains, regions, queues and queue pairs. An object's handle is its place in the
+/* The fake's domains, queues and queue pairs. An object's handle is its place in the
  * fabric's table, except for a domain and a completion channel, which count their users. */
 #include "fake.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    PAGE = 4096,
     PACKET_NUMBER_MAX = 0xffffff,
 };
 
 struct pair *pairs[PAIRS_MAX];
-bool fake_verbs_refuses_memory;
-
-#define TAKE_PLACE(table) take_place(table, sizeof(table) / sizeof *(table), sizeof *(table))
 
 /* The lowest number is used again at once, as on mlx5. */
-static uint32_t take_place(void *table, size_t count, size_t size)
+uint32_t take_place(void *table, size_t count, size_t size)
 {
     fabric_lock();
     for (size_t i = 0; i < 2 * count; i++) {
@@ -39,13 +31,13 @@ static uint32_t take_place(void *table, size_t count, size_t size)
 
 static void *make(struct ibv_context *context, size_t size)
 {
-    ((struct context *)context)->objects++;
+    context_of(context)->objects++;
     return calloc(1, size);
 }
 
 static int unmake(struct ibv_context *context, void *object)
 {
-    ((struct context *)context)->objects--;
+    context_of(context)->objects--;
     free(object);
     return 0;
 }
@@ -67,64 +59,6 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
 {
     REQUIRE(pd->handle == 0);
     return unmake(pd->context, pd);
-}
-
-static size_t pinned_size(const void *address, size_t length)
-{
-    return ((uintptr_t)address % PAGE + length + PAGE - 1) / PAGE * PAGE;
-}
-
-/* Brings the pages in, as pinning would. Returns false if they do not allow the access. */
-static bool populate(char *address, size_t length, int access)
-{
-    return madvise(address - (uintptr_t)address % PAGE, pinned_size(address, length),
-                   access & IBV_ACCESS_LOCAL_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0;
-}
-
-static size_t locked_limit(void)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    struct rlimit limit;
-    REQUIRE(syscall(SYS_capget, &header, sets) == 0 && getrlimit(RLIMIT_MEMLOCK, &limit) == 0);
-    return sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK) ? SIZE_MAX : limit.rlim_cur;
-}
-
-struct ibv_mr *(ibv_reg_mr)(struct ibv_pd *pd, void *address, size_t length, int access)
-{
-    REQUIRE(length > 0 && !(access & IBV_ACCESS_RELAXED_ORDERING));
-    REQUIRE(!(access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) ||
-            (access & IBV_ACCESS_LOCAL_WRITE));
-    REQUIRE(!(access & IBV_ACCESS_REMOTE_ATOMIC) || port_of(pd->context, 1)->atomics);
-    struct counts *counts = &fake_verbs_counts;
-    if (fake_verbs_refuses_memory || counts->locked + pinned_size(address, length) > locked_limit())
-        return refuse(ENOMEM);
-    if (!populate(address, length, access))
-        return refuse(EFAULT);
-
-    counts->registrations++;
-    counts->locked += pinned_size(address, length);
-    if (counts->locked > counts->locked_peak)
-        counts->locked_peak = counts->locked;
-    uint32_t place = TAKE_PLACE(fabric->regions);
-    uint32_t key =
-        __atomic_add_fetch(&fabric->keys_made, 1, __ATOMIC_RELAXED) * REGIONS_MAX + place;
-    fabric->regions[place] = (struct shared_region){
-        getpid(), key, pd, (uintptr_t)address, (uintptr_t)address + length, access};
-    struct ibv_mr *mr = make(pd->context, sizeof *mr);
-    *mr = (struct ibv_mr){pd->context, pd, address, length, place, key, ~key};
-    pd->handle++;
-    return mr;
-}
-
-int ibv_dereg_mr(struct ibv_mr *mr)
-{
-    fabric_lock();
-    fabric->regions[mr->handle].owner = 0;
-    fabric_unlock();
-    fake_verbs_counts.locked -= pinned_size(mr->addr, mr->length);
-    mr->pd->handle--;
-    return unmake(mr->context, mr);
 }
 
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
@@ -158,7 +92,7 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int size, void *cq_con
     struct shared_completions *shared = &fabric->completions[cq->handle];
     shared->armed = false;
     shared->capacity = (unsigned)size;
-    shared->added = shared->removed = 0;
+    shared->added = shared->removed = shared->lagging_count = 0;
     shared->cq = cq;
     shared->doorbell_size = sizeof shared->doorbell;
     getsockname(channel->fd, (struct sockaddr *)&shared->doorbell, &shared->doorbell_size);

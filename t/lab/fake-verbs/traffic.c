@@ -10,6 +10,7 @@
 enum {
     RETRY_TICKS = 200,
     FULL_MEMBER = 0x8000,
+    PROBE_MAX = 4096, /* the longest write that proves a path */
 };
 
 enum outcome {
@@ -81,14 +82,6 @@ void enter_error_state(struct pair *pair)
     }
 }
 
-static bool allows(const struct shared_pair *pair, struct ibv_sge part, int access)
-{
-    const struct shared_region *region = &fabric->regions[part.lkey % REGIONS_MAX];
-    return region->owner == pair->owner && region->key == part.lkey && region->pd == pair->pd &&
-           region->start <= part.addr && part.addr + part.length <= region->end &&
-           (region->access & access) == access;
-}
-
 static bool is_addressed_to(const struct shared_pair *from, const struct shared_pair *to)
 {
     const struct ibv_ah_attr *path = &from->attributes.ah_attr;
@@ -116,25 +109,15 @@ static bool can_hear(const struct shared_pair *from, const struct shared_pair *t
            (from->port.cut_after == 0 || carried < from->port.cut_after);
 }
 
-static void *pointer_to(uint64_t address)
+/* Returns false if the process is gone. */
+static bool copy_out(const struct pair *pair, const struct request *request,
+                     const struct shared_pair *peer, struct ibv_sge target)
 {
-    return (void *)(uintptr_t)address;
-}
-
-/* Returns false if the process is gone. The last byte is copied last. */
-static bool copy_out(const struct pair *pair, struct request *request, pid_t to, uint64_t address)
-{
-    struct iovec here[PARTS_MAX] = {{request->data, request->size}};
-    bool is_inline = request->wr.send_flags & IBV_SEND_INLINE;
-    for (int i = 0; i < request->wr.num_sge && !is_inline; i++) {
-        REQUIRE(allows(pair->shared, request->parts[i], 0));
-        here[i] = (struct iovec){pointer_to(request->parts[i].addr), request->parts[i].length};
-    }
-    struct iovec there[] = {{pointer_to(address), request->size - 1},
-                            {pointer_to(address + request->size - 1), 1}};
-    ssize_t copied = process_vm_writev(to, here, PARTS_MAX, there, 2, 0);
-    REQUIRE(copied == request->size || errno == ESRCH);
-    return copied == request->size;
+    target.length = request->size;
+    if (request->wr.send_flags & IBV_SEND_INLINE)
+        return store(peer, target, request->data);
+    REQUIRE(request->wr.num_sge == 1 && allows(pair->shared, request->parts[0], 0));
+    return store(peer, target, pointer_to(request->parts[0].addr));
 }
 
 /* A read or an atomic. The fabric's lock keeps out other atomics, but not the peer's processor. */
@@ -154,7 +137,8 @@ static enum outcome fetch(const struct shared_pair *pair, const struct shared_pa
     REQUIRE((peer->attributes.qp_access_flags & access) && allows(peer, source, access));
     REQUIRE(allows(pair, request->parts[0], IBV_ACCESS_LOCAL_WRITE));
 
-    struct iovec here = {pointer_to(request->parts[0].addr), request->size};
+    static char fetched[MESSAGE_MAX];
+    struct iovec here = {fetched, request->size};
     struct iovec there = {pointer_to(source.addr), request->size};
     ssize_t copied = process_vm_readv(peer->owner, &here, 1, &there, 1, 0);
     if (copied > 0 && is_atomic(wr)) {
@@ -168,7 +152,8 @@ static enum outcome fetch(const struct shared_pair *pair, const struct shared_pa
         copied = process_vm_writev(peer->owner, &here, 1, &there, 1, 0);
     }
     REQUIRE(copied == request->size || errno == ESRCH);
-    return copied == request->size ? DELIVERED : NO_ANSWER;
+    return copied == request->size && store(pair, request->parts[0], fetched) ? DELIVERED
+                                                                              : NO_ANSWER;
 }
 
 static enum outcome carry(const struct pair *pair, struct request *request)
@@ -194,7 +179,7 @@ static enum outcome carry(const struct pair *pair, struct request *request)
         REQUIRE(peer->attributes.qp_access_flags & IBV_ACCESS_REMOTE_WRITE);
         REQUIRE(allows(peer, target, IBV_ACCESS_REMOTE_WRITE));
     }
-    if (!copy_out(pair, request, peer->owner, target.addr))
+    if (!copy_out(pair, request, peer, target))
         return NO_ANSWER;
     if (wr->opcode != IBV_WR_RDMA_WRITE) {
         struct ibv_wc wc = {.wr_id = receive->id, .byte_len = request->size};
@@ -284,7 +269,10 @@ static void enqueue(struct pair *pair, const struct ibv_send_wr *wr)
     struct counts *counts = &fake_verbs_counts;
     counts->sends += wr->opcode == IBV_WR_SEND;
     counts->ring_writes += wr->opcode == IBV_WR_RDMA_WRITE && is_inline;
-    counts->bulk_writes += wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+    bool is_bulk = wr->opcode != IBV_WR_SEND && request->size > PROBE_MAX;
+    counts->bulk_writes += is_bulk && !fetches(wr);
+    counts->bulk_reads += is_bulk && fetches(wr);
+    counts->immediates += wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
     counts->signalled += (wr->send_flags & IBV_SEND_SIGNALED) != 0;
 }
 
@@ -353,6 +341,8 @@ int fake_poll(struct ibv_cq *cq, int count, struct ibv_wc *wc)
         const struct completion *entry = &queue->entries[queue->removed++ % COMPLETIONS_MAX];
         struct pair *pair = pairs[entry->wc.qp_num - FIRST_PAIR_NUMBER];
         wc[polled] = entry->wc;
+        if (entry->wc.opcode != IBV_WC_SEND && entry->wc.opcode != IBV_WC_RDMA_WRITE)
+            land_lagging(queue);
         if (entry->retires)
             pair->retired = entry->retires;
         else
