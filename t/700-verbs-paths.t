@@ -10,11 +10,11 @@ sysfs ib0/ports/1/rate "100 Gb/sec (4X EDR)"
 sysfs old/ports/1/rate "2.5 Gb/sec (1X SDR)"
 meet ib0,lid=3 ib0,lid=4
 expect "InfiniBand ports meet by LID" status 0 err "" \
-	out-has "verbs device=ib0 port=1 gbps=100 mtu=4096"
+	out-has "verbs device=ib0 port=1 gbps=100 mtu=4096 cache=on"
 meet ib0,lid=3,grh ib0,lid=4
 expect "and with a global route, if either needs one" status 0 err ""
 meet ib0,lid=3 old,lid=4,mtu=1024
-expect "a link has the lower rate and the smaller MTU" out-has "verbs device=ib0 port=1 gbps=2.5 mtu=1024"
+expect "a link has the lower rate and the smaller MTU" out-has "verbs device=ib0 port=1 gbps=2.5 mtu=1024 cache=on"
 meet ib0,switch-mtu=1024 ib0,lid=2
 expect "a switch with a smaller MTU is found out" status 0 out-has "mtu=1024" err ""
 meet "ib0,down ib0,lid=5" ib0

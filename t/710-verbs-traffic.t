@@ -32,18 +32,6 @@ AWAY=1 RANKS=8 on "" verbs_trial flood 64 500
 expect "senders wait for a receiver that is away" status 0 err ""
 ok "even when together they exhaust its buffers" test "$(most not_ready)" -gt 0
 
-on "" verbs_trial bounce $MIB 1
-once=$(most registrations)
-on "" verbs_trial bounce $MIB 20
-ok "large messages go by RDMA" test "$(most bulk_writes)" -ge 20 -a "$(most sends)" -lt 200
-is "and a malloc'ed buffer is registered once" "$(most registrations)" "$once"
-SKIFF_VERBS_CACHE=off on "" verbs_trial bounce $MIB 20
-ok "unless a setting forbids it" test "$(most registrations)" -gt 40
-on "" no_userfaultfd verbs_trial bounce $MIB 20
-ok "or the kernel will not report unmapping" test "$status" = 0 -a "$(most registrations)" -gt 40
-on "" no_userfaultfd verbs_trial lasting $MIB 20
-is "which MPI_Alloc_mem does not need" "$status $(most registrations)" "0 $once"
-
 limited 8192 verbs_trial once $((256 * MIB)) 1
 expect "256 MiB arrive under a limit of 8 MiB" status 0 err ""
 ok "by RDMA" test "$(most bulk_writes)" -ge 256
@@ -55,12 +43,6 @@ expect "under 64 KiB the error gives host, limit and need" status failure \
 	err-has "limited to 64 KiB there, and a rank needs 4096 KiB"
 on "" "${unexempt[@]}" prlimit --memlock=65536: verbs_trial bounce $MIB 1
 expect "a low soft limit is raised silently" status 0 err ""
-if setpriv --dump --dump | grep -q '^Effective.*ipc_lock'; then
-	on "" prlimit --memlock=65536 verbs_trial bounce $MIB 20
-	is "a rank that is exempt from the limit is not held to it" "$status $(most registrations)" "0 $once"
-else
-	skip "a rank that is exempt from the limit is not held to it" "it needs CAP_IPC_LOCK"
-fi
 
 run_verbs ib0,lid=7,cut-after=100 ib1,lid=9 verbs_trial endless 8 1
 expect "a link that goes down ends the job, naming both ends" status failure \

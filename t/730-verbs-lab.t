@@ -8,7 +8,7 @@ in_lab verbs-lab -n 4 -a 2 -t 390
 
 LIMIT=150
 MIB=$((1 << 20))
-LINK="verbs device=rxe1 port=1 gbps=10 mtu=4096"
+LINK="verbs device=rxe1 port=1 gbps=10 mtu=4096 cache=on"
 MPIRUN=(mpirun --agent lab-ssh)
 
 verbs() { run "${MPIRUN[@]}" --btl verbs -H "${HOSTS:-host1,host2}" "$@"; }
@@ -104,7 +104,7 @@ echo 1 >/proc/sys/net/ipv4/conf/rdma13/promote_secondaries
 ip address delete 10.1.0.13/24 dev rdma13
 HOSTS=host3,host1 verbs verbs_trial bounce 65536 1
 expect "a dead port, an untidy GID table and unequal MTUs do no harm" status 0 \
-	out-has "verbs device=rxe13 port=1 gbps=10 mtu=1024"
+	out-has "verbs device=rxe13 port=1 gbps=10 mtu=1024 cache=on"
 
 ip link set port2 mtu 1500
 verbs verbs_trial bounce 65536 1

@@ -25,6 +25,7 @@ const struct setting_entry settings[SETTING_COUNT] = {
     [SETTING_VERBS_RETRIES] = {"SKIFF_VERBS_RETRIES", "0-7", "how often it is sent again"},
     [SETTING_VERBS_RING] = {"SKIFF_VERBS_RING", "on|off", "force the RDMA-write ring on or off"},
     [SETTING_VERBS_CACHE] = {"SKIFF_VERBS_CACHE", "on|off", "keep memory registered for reuse"},
+    [SETTING_VERBS_RELAXED] = {"SKIFF_VERBS_RELAXED", "on|off", "ask for PCIe relaxed ordering"},
     [SETTING_VERBS_LIBRARY] = {"SKIFF_VERBS_LIBRARY", "PATH",
                                "a libibverbs to use in place of the built-in one"},
     [SETTING_MPIRUN] = {"SKIFF_MPIRUN", "PATH", "the mpirun with which a lone program spawns"},

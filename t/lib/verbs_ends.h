@@ -50,6 +50,12 @@ static int bulks_done;
 static int operations_under_way;
 static int wire; /* for notes between this process and another */
 
+void rte_notice(const char *topic, const char *format, ...)
+{
+    (void)format;
+    printf("# a notice of %s\n", topic);
+}
+
 static inline void tell(struct channel *channel, const struct buffer *bytes, int descriptor)
 {
     CHECK(bytes->size <= 4096 && descriptor == -1);

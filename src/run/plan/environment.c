@@ -143,6 +143,7 @@ static bool is_valid(enum setting setting, const char *value)
     case SETTING_TCP_RENO:
     case SETTING_VERBS_RING:
     case SETTING_VERBS_CACHE:
+    case SETTING_VERBS_RELAXED:
         return strcmp(value, "on") == 0 || strcmp(value, "off") == 0;
     default:
         return true;

@@ -127,10 +127,14 @@ static bool make_pool(struct verbs_adapter *adapter)
         return false;
     adapter->pool = pool;
     madvise(pool, size, MADV_DONTFORK); /* or every fork would copy it */
-    /* Never with relaxed ordering, which would let a ring's stamp overtake its frame. */
-    adapter->mr =
-        ibv.reg_mr(adapter->pd, pool, size, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
-    return adapter->mr != NULL;
+    /* Relaxed ordering would let a ring's stamp overtake its frame. */
+    size_t strict = offsetof(struct verbs_pool, receives);
+    adapter->strict_mr =
+        ibv.reg_mr(adapter->pd, pool, strict, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
+    if (adapter->strict_mr)
+        adapter->frames_mr = ibv.reg_mr(adapter->pd, (char *)pool + strict, size - strict,
+                                        IBV_ACCESS_LOCAL_WRITE | adapter->relaxed);
+    return adapter->frames_mr != NULL;
 }
 
 static bool shares_receives(const struct ibv_device_attr *device)
@@ -200,8 +204,10 @@ static void free_queues(struct verbs_adapter *adapter)
         ibv.destroy_cq(adapter->cq);
     if (adapter->doorbell)
         ibv.destroy_comp_channel(adapter->doorbell);
-    if (adapter->mr)
-        ibv.dereg_mr(adapter->mr);
+    if (adapter->frames_mr)
+        ibv.dereg_mr(adapter->frames_mr);
+    if (adapter->strict_mr)
+        ibv.dereg_mr(adapter->strict_mr);
     if (adapter->pool)
         munmap(adapter->pool, sizeof *adapter->pool);
     if (adapter->pd)

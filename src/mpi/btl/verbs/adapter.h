@@ -30,16 +30,19 @@ struct verbs_adapter {
     struct ibv_context *context;
     struct ibv_device_attr device;
     uint32_t inline_max; /* the most that the device has not refused */
+    int relaxed;         /* the access flag for memory that is read only after a completion, or 0 */
     struct poller poller;
-    struct list chores;  /* pairs that have something to do */
-    struct list retired; /* queue pairs that wait to be destroyed */
-    struct list rings;   /* those that are lent */
+    struct list chores;        /* pairs that have something to do */
+    struct list retired;       /* queue pairs that wait to be destroyed */
+    struct list rings;         /* those that are lent */
+    struct verbs_cache *cache; /* region.c's own */
 
     /* The rest is valid once verbs_adapter_start has succeeded. */
     struct ibv_cq *cq;
     struct ibv_srq *srq; /* or NULL */
     struct ibv_pd *pd;
-    struct ibv_mr *mr;
+    struct ibv_mr *strict_mr; /* the pool's scratch and rings */
+    struct ibv_mr *frames_mr; /* the rest of it */
     struct verbs_pool *pool;
     struct verbs_buffers *buffers; /* these two are made with the first queue pair */
     struct verbs_receives *receives;

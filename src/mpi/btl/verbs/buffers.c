@@ -50,7 +50,8 @@ struct verbs_buffers *verbs_buffers_create(struct verbs_adapter *adapter)
     buffers->adapter = adapter;
     list_init(&buffers->free);
     list_init(&buffers->slabs);
-    add(buffers, buffers->pooled, adapter->pool->sends, VERBS_SEND_BUFFERS, adapter->mr->lkey);
+    add(buffers, buffers->pooled, adapter->pool->sends, VERBS_SEND_BUFFERS,
+        adapter->frames_mr->lkey);
     return buffers;
 }
 

@@ -177,7 +177,8 @@ bool verbs_pair_create(struct verbs_pair *pair, struct buffer *reason)
     pair->adapter = adapter;
     pair->ours = (struct verbs_endpoint){
         .number = pair->qp->qp_num,
-        .scratch = {(uintptr_t)adapter->pool->scratch, adapter->mr->rkey, VERBS_SCRATCH_SIZE},
+        .scratch = {(uintptr_t)adapter->pool->scratch, adapter->strict_mr->rkey,
+                    VERBS_SCRATCH_SIZE},
         .serves = abilities_served_by(adapter),
         .read_depth = read_depth((size_t)adapter->device.max_qp_rd_atom),
     };

@@ -54,7 +54,8 @@ struct verbs_receives *verbs_receives_create(struct verbs_adapter *adapter)
 {
     struct verbs_receives *receives = xcalloc(1, sizeof *receives);
     receives->adapter = adapter;
-    add(receives, receives->pooled, adapter->pool->receives, VERBS_RECEIVES, adapter->mr->lkey);
+    add(receives, receives->pooled, adapter->pool->receives, VERBS_RECEIVES,
+        adapter->frames_mr->lkey);
     return receives;
 }
 

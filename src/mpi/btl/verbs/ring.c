@@ -91,7 +91,8 @@ void verbs_ring_attend(struct verbs_ring *ring)
     if (ring->owes_stopped)
         ring->owes_stopped = !verbs_send_control(ring->sender, VERBS_RING_STOPPED, nowhere);
 
-    struct verbs_target slots = {(uintptr_t)ring->slots, ring->sender->pair->adapter->mr->rkey, 0};
+    struct verbs_target slots = {(uintptr_t)ring->slots,
+                                 ring->sender->pair->adapter->strict_mr->rkey, 0};
     if (ring->state == VERBS_RING_TO_OPEN &&
         verbs_send_control(ring->sender, VERBS_RING_OPEN, slots))
         ring->state = VERBS_RING_IN_USE;

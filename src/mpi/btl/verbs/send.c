@@ -239,7 +239,7 @@ void verbs_write(struct verbs_sender *sender, const void *data, uint32_t key,
 void verbs_write_scratch(struct verbs_sender *sender, uint32_t size)
 {
     const struct verbs_adapter *adapter = sender->pair->adapter;
-    struct ibv_sge part = {(uintptr_t)adapter->pool->scratch, size, adapter->mr->lkey};
+    struct ibv_sge part = {(uintptr_t)adapter->pool->scratch, size, adapter->strict_mr->lkey};
     struct ibv_send_wr request = write_request(&part, sender->pair->theirs.scratch);
     verbs_post_signalled(sender, &request);
 }

@@ -201,6 +201,8 @@ static void add_device(const struct verbs_wishes *wishes, struct ibv_device *dev
         verbs_adapter_destroy(adapter);
         return;
     }
+    /* libibverbs drops the flag for a kernel that lacks it, and the kernel for an adapter. */
+    adapter->relaxed = verbs_survey.relaxed == VERBS_OFF ? 0 : IBV_ACCESS_RELAXED_ORDERING;
     adapter->next = verbs_survey.adapters;
     verbs_survey.adapters = adapter;
 }
@@ -223,10 +225,7 @@ static void survey(void)
     struct ibv_device **devices = verbs_library_open(&why_not);
     if (!devices)
         return;
-    /* Where fork does not copy registered pages, a child lacks them for as long as they are cached.
-     */
-    if (verbs_survey.cache == VERBS_AUTOMATIC)
-        verbs_survey.cache = ibv.is_fork_initialized() == IBV_FORK_UNNEEDED ? VERBS_ON : VERBS_OFF;
+    verbs_survey.fork_copies_pinned = ibv.is_fork_initialized() == IBV_FORK_UNNEEDED;
     for (struct ibv_device **device = devices; *device; device++) {
         if (verbs_wishes_allow(&wishes, (*device)->name, VERBS_ANY))
             add_device(&wishes, *device);

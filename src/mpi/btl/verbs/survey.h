@@ -15,7 +15,9 @@ struct verbs_survey {
     uint8_t timeout; /* a packet is sent again after 4.096 us << this */
     uint8_t retries;
     enum verbs_switch ring;
-    enum verbs_switch cache; /* never automatic, once the survey is open */
+    enum verbs_switch cache;
+    enum verbs_switch relaxed;
+    bool fork_copies_pinned; /* as Linux does from 5.12 */
     size_t locked_max;       /* the limit on locked memory, in bytes */
 
     struct verbs_adapter *adapters; /* a chain of those that have an address */

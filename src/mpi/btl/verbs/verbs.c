@@ -1,5 +1,6 @@
 /* The verbs BTL, as the link layer sees it. */
 #include "mpi/btl/verbs/channel.h"
+#include "mpi/btl/verbs/region.h"
 #include "mpi/btl/verbs/survey.h"
 
 #include <unistd.h>
@@ -59,6 +60,7 @@ static void describe(struct channel *base, struct buffer *text)
     if (megabits % 1000) /* %g would follow the program's locale */
         buffer_printf(text, ".%zu", megabits % 1000 / 100);
     buffer_printf(text, " mtu=%u", verbs_mtu_bytes(pair->mtu));
+    verbs_region_describe(pair->adapter, text);
     verbs_library_describe(text);
     buffer_printf(text, " ring=%s", pair->may_have_ring ? "on" : "off");
     if (verbs_survey.locked_max != SIZE_MAX)

@@ -1,6 +1,7 @@
 #include "mpi/btl/verbs/watch.h"
 
 #include "base/compiler.h"
+#include "mpi/rte/rte.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +19,9 @@
 
 enum {
     LOSSES_MAX = 64,
+    /* Pages that are still pinned are not free, so this much does not wait for the next transfer.
+     */
+    LOSS_WORTH_WAKING = 16 << 20,
 };
 
 struct range {
@@ -25,19 +29,24 @@ struct range {
     uintptr_t end;
 };
 
-static bool tried;
+static verbs_loss_handler *lost;
 static int events = -1;
+static uv_async_t collector;
 
 /* An unmapping call waits until its event has been read, so whoever holds this must not free. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct range losses[LOSSES_MAX];
 static size_t loss_count;
+static size_t lost_bytes;
 
 static void record(const struct uffd_msg *event)
 {
     struct range loss = {event->arg.remove.start, event->arg.remove.end};
     if (event->event == UFFD_EVENT_REMAP)
         loss = (struct range){event->arg.remap.from, event->arg.remap.from + event->arg.remap.len};
+    lost_bytes += loss.end - loss.start;
+    if (lost_bytes >= LOSS_WORTH_WAKING)
+        uv_async_send(&collector); /* the one call of libuv that needs no lock */
     if (loss_count < LOSSES_MAX) {
         losses[loss_count++] = loss;
         return;
@@ -93,11 +102,32 @@ static int probe(uintptr_t start, size_t size)
     return ioctl(events, UFFDIO_CONTINUE, &request) < 0 ? errno : 0;
 }
 
+/* With that flag an ordinary user needs no privilege. A container that refuses the call can be
+ * given the device instead. */
+static int open_events(void)
+{
+    const int flags = O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY;
+    int descriptor = (int)syscall(SYS_userfaultfd, flags);
+    int device = descriptor < 0 ? open("/dev/userfaultfd", O_RDWR | O_CLOEXEC) : -1;
+    if (device >= 0) {
+        descriptor = ioctl(device, USERFAULTFD_IOC_NEW, flags);
+        close(device);
+    }
+    return descriptor;
+}
+
+static void on_much_lost(uv_async_t *handle)
+{
+    (void)handle;
+    verbs_watch_collect();
+}
+
 static void start_watching(void)
 {
-    events = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
+    events = open_events();
     if (events < 0)
         return;
+    uv_async_init(rte_loop, &collector, on_much_lost);
     struct uffdio_api api = {
         .api = UFFD_API,
         .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE |
@@ -142,7 +172,7 @@ static bool parse_mapping(char *line, struct range *mapping)
 
 /* Watches the whole of each mapping that the range touches. Watching less would split one, and the
  * program could then not mremap it. */
-static bool subscribe_mappings(struct range range, verbs_loss_handler *lost)
+static bool subscribe_mappings(struct range range)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
     if (!maps)
@@ -167,30 +197,33 @@ static bool subscribe_mappings(struct range range, verbs_loss_handler *lost)
     return range.start >= range.end;
 }
 
-bool verbs_watch(uintptr_t start, size_t size, verbs_loss_handler *lost)
+bool verbs_watch_open(verbs_loss_handler *handler)
 {
-    if (!tried)
+    if (!lost)
         start_watching();
-    tried = true;
-    if (events < 0)
-        return false;
+    lost = handler;
+    return events >= 0;
+}
+
+bool verbs_watch(uintptr_t start, size_t size)
+{
     /* Subscribing again changes nothing, and fails if the watcher is the program itself. */
     struct range range = {start, start + size};
-    return is_watched(start, size) ? subscribe(range) : subscribe_mappings(range, lost);
+    return is_watched(start, size) ? subscribe(range) : subscribe_mappings(range);
 }
 
 bool verbs_watch_holds(uintptr_t start, size_t size)
 {
-    return events >= 0 && is_watched(start, size);
+    return is_watched(start, size);
 }
 
-void verbs_watch_collect(verbs_loss_handler *lost)
+void verbs_watch_collect(void)
 {
     struct range taken[LOSSES_MAX];
     pthread_mutex_lock(&mutex);
     size_t count = loss_count;
     memcpy(taken, losses, count * sizeof *taken);
-    loss_count = 0;
+    loss_count = lost_bytes = 0;
     pthread_mutex_unlock(&mutex);
     for (size_t i = 0; i < count; i++)
         lost(taken[i].start, taken[i].end);

@@ -129,6 +129,7 @@ bool verbs_wishes_read(struct verbs_wishes *wishes, struct buffer *reason)
            read_byte(source_of(SETTING_VERBS_RETRIES, NULL), 0, RETRIES_MAX, &survey->retries,
                      reason) &&
            read_switch(SETTING_VERBS_RING, &survey->ring, reason) &&
+           read_switch(SETTING_VERBS_RELAXED, &survey->relaxed, reason) &&
            read_switch(SETTING_VERBS_CACHE, &survey->cache, reason);
 }
 
