@@ -49,6 +49,12 @@ SKIFF_VERBS_RING=on verbs traffic 2 10 100000
 expect "with the ring too" status 0 err ""
 verbs verbs_remap
 expect "a buffer with new pages never sends or receives stale bytes" status 0 out ok
+for case in cancels misfits; do
+	SKIFF_PROGRESS=off verbs verbs_pulls $case
+	expect "a receiver reads from a sender that is outside MPI, after $case" status 0 out ok err ""
+done
+verbs no_userfaultfd verbs_trial bounce $MIB 1
+expect "without userfaultfd, messages still arrive" status 0 out-like "cache=(odp|off)"
 verbs verbs_trial fork $((2 * MIB)) 4
 expect "data survives fork and system" status 0 out-has "$LINK"
 AWAY=6 HOSTS=host1,host2:5 verbs verbs_trial flood 64 100

@@ -6,7 +6,8 @@
  * arrives, and for room after a send has said "full".
  *
  * No function blocks. All are called with the library's lock held, and none from inside one of the
- * channel's own functions, except that deliver may call send, send_bulk and receive_bulk. */
+ * channel's own functions, except that deliver may call those that send and receive, from send to
+ * pull, and that the done of a pull may call send. */
 #pragma once
 
 #include "base/buffer.h"
@@ -41,18 +42,28 @@ enum {
     FRAME_BTL_FIRST = 128,
 };
 
+/* How a receiver can read a sender's data. Only the BTL looks inside; it travels as it is. */
+struct offer {
+    uint64_t address; /* never 0 */
+    uint64_t key;
+};
+
 /* One end of a bulk transfer. The nth send_bulk on a channel fills the nth receive_bulk at the
  * other end, and has the same size, which is never 0. The receiver always comes first: it follows
- * receive_bulk with a frame, and only that frame makes the sender call send_bulk. */
+ * receive_bulk with a frame, and only that frame makes the sender call send_bulk.
+ *
+ * Or else the sender comes first, with an offer, and the receiver pulls. Those keep no order. */
 struct bulk {
     char *data;
     size_t size;
     /* Called once the memory is free again. That may be before send_bulk returns. */
     void (*done)(struct bulk *bulk);
+    struct offer offer;
 
     /* The BTL's own. */
     struct list link;
     size_t moved;
+    uint64_t number;
     void *state;
 };
 
@@ -117,6 +128,16 @@ struct btl {
     bool (*send)(struct channel *channel, const struct frame *frame, const void *payload);
     void (*send_bulk)(struct channel *channel, struct bulk *bulk);
     void (*receive_bulk)(struct channel *channel, struct bulk *bulk);
+
+    /* These three may all be NULL. Offer lets the peer read the data, and fills in bulk->offer for
+     * a frame to take there; or returns false if that would not be the fastest way. The BTL hears
+     * no more of it: the offer stands until it is withdrawn, which must be after the peer's pull is
+     * done if there is one, or until the channel is destroyed. */
+    bool (*offer)(struct channel *channel, struct bulk *bulk);
+    void (*withdraw)(struct bulk *bulk);
+    /* Starts to read the first size bytes of bulk->offer, and calls done from a later poll; or does
+     * nothing and returns false, and the data must then come in some other way. */
+    bool (*pull)(struct channel *channel, struct bulk *bulk);
 
     /* A short cut past poll and deliver, or NULL. If the next frame is of kind FRAME_EAGER, has
      * that context and label and no more than room bytes, it copies the payload out and returns its

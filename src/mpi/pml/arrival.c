@@ -86,11 +86,12 @@ struct arrival *arrival_create(struct context *context, struct flow *flow,
 }
 
 void rts_create(struct context *context, struct flow *flow, const struct frame *frame,
-                const struct terms *terms)
+                const struct announcement *announcement)
 {
+    const struct terms *terms = &announcement->terms;
     struct rendezvous *rendezvous = flow_rendezvous(flow);
     struct rts *rts = xmalloc(sizeof *rts);
-    *rts = (struct rts){.arrival.by_rts = true, .bulk = terms->bulk};
+    *rts = (struct rts){.arrival.by_rts = true, .bulk = terms->bulk, .offer = announcement->offer};
     enqueue(&rts->arrival, context, flow, frame, terms->length);
     count_bytes(flow, sizeof *rts);
     queue_append(&rendezvous->announced, &rts->announced, (int32_t)terms->ticket);

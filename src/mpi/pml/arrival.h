@@ -21,6 +21,7 @@ struct rts {
     struct queue_item announced; /* in no list if its sender has gone, or all of it is here */
     struct list fetchable;
     bool bulk;
+    struct offer offer;
 };
 
 static inline int arrival_tag(const struct arrival *arrival)
@@ -60,7 +61,7 @@ static ALWAYS_INLINE struct arrival *find_arrival(struct context *context, int s
 struct arrival *arrival_create(struct context *context, struct flow *flow,
                                const struct frame *frame, size_t length);
 void rts_create(struct context *context, struct flow *flow, const struct frame *frame,
-                const struct terms *terms);
+                const struct announcement *announcement);
 
 /* Queues a probe until a message arrives that may match it. It then leaves the queue, and is
  * announced by its address. */

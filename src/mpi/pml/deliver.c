@@ -62,16 +62,16 @@ static void hear_push(struct peer *peer, const struct frame *frame, const void *
 static void hear_rts(struct peer *peer, const struct frame *frame, const void *payload)
 {
     struct flow *flow = peer->flow;
-    struct terms terms = terms_of(frame, payload);
+    struct announcement rts = announcement_of(frame, payload);
     struct context *context = context_find(frame->context);
     struct request *request = match_receive(context, frame);
     if (request) {
-        note_match(request, frame->source, frame->tag, terms.length);
-        fill_from_rts(flow, request, &terms);
+        note_match(request, frame->source, frame->tag, rts.terms.length);
+        fill_from_rts(flow, request, &rts);
     } else if (context_refuses(context, flow)) {
-        flow_send_terms(flow, FRAME_REFUSE, (struct terms){.ticket = terms.ticket});
+        flow_send_terms(flow, FRAME_REFUSE, (struct terms){.ticket = rts.terms.ticket});
     } else {
-        rts_create(context, flow, frame, &terms);
+        rts_create(context, flow, frame, &rts);
     }
 }
 

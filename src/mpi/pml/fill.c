@@ -25,17 +25,20 @@ void fill_begin(struct request *request, size_t length, size_t moved)
     transfer_begin(request);
 }
 
-void fill_from_rts(struct flow *flow, struct request *request, const struct terms *terms)
+void fill_from_rts(struct flow *flow, struct request *request, const struct announcement *rts)
 {
     struct rendezvous *rendezvous = flow_rendezvous(flow);
-    struct terms answer = {.length = min_size(terms->length, request->size),
-                           .ticket = terms->ticket};
-    answer.bulk = terms->bulk && !request->layout && answer.length && flow->channel;
+    struct terms answer = {.length = min_size(rts->terms.length, request->size),
+                           .ticket = rts->terms.ticket};
+    bool is_direct = !request->layout && answer.length && flow->channel;
     fill_begin(request, answer.length, 0);
+    if (is_direct && rts->offer.address && flow_start_pull(flow, request, rts))
+        return;
+    answer.bulk = is_direct && rts->terms.bulk;
     if (answer.bulk)
         flow_start_bulk(flow, request);
     else if (answer.length)
-        queue_append(&rendezvous->incoming, &request->item, (int32_t)terms->ticket);
+        queue_append(&rendezvous->incoming, &request->item, (int32_t)answer.ticket);
     struct frame cts = {.size = sizeof answer, .kind = FRAME_CTS};
     flow_send_frame(flow, &cts, &answer, answer.length ? NULL : request);
 }
@@ -64,7 +67,7 @@ void fill_from_arrival(struct arrival *arrival, struct request *request)
     } else if (is_announced) {
         struct terms terms = {
             .length = arrival->length, .ticket = (uint32_t)rts->announced.key, .bulk = rts->bulk};
-        fill_from_rts(flow, request, &terms);
+        fill_from_rts(flow, request, &(struct announcement){terms, rts->offer});
     } else {
         request_complete(request, flow_failure(flow));
     }

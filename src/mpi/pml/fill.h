@@ -16,7 +16,7 @@ void fill_at(const struct request *request, size_t offset, const void *bytes, si
 void fill_begin(struct request *request, size_t length, size_t moved);
 
 OUT_OF_LINE void fill_from_rts(struct flow *flow, struct request *request,
-                               const struct terms *terms);
+                               const struct announcement *rts);
 
 /* Frees the arrival. */
 OUT_OF_LINE void fill_from_arrival(struct arrival *arrival, struct request *request);

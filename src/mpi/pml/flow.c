@@ -154,6 +154,29 @@ void flow_start_bulk(struct flow *flow, struct request *request)
         channel->btl->receive_bulk(channel, &request->bulk);
 }
 
+static void on_pulled(struct bulk *bulk)
+{
+    struct request *receive = container_of(bulk, struct request, bulk);
+    struct terms fin = {.ticket = receive->ticket};
+    queue_remove(&receive->item);
+    flow_send_frame(receive->flow, &(struct frame){.size = sizeof fin, .kind = FRAME_FIN}, &fin,
+                    receive);
+}
+
+bool flow_start_pull(struct flow *flow, struct request *receive, const struct announcement *rts)
+{
+    struct channel *channel = flow->channel;
+    receive->flow = flow;
+    receive->ticket = rts->terms.ticket;
+    receive->bulk = (struct bulk){
+        .data = receive->data, .size = receive->length, .done = on_pulled, .offer = rts->offer};
+    if (!channel->btl->pull || !channel->btl->pull(channel, &receive->bulk))
+        return false;
+    list_append(&flow->rendezvous->transfers, &receive->item.link);
+    peer_touch(flow->peer);
+    return true;
+}
+
 static void fail_all(struct flow *flow, struct list *requests)
 {
     while (!list_empty(requests))

@@ -23,6 +23,10 @@ struct rendezvous {
      * credit so many times. The spell doubles each time, since a stall costs milliseconds. */
     uint8_t eager_left;
     uint8_t eager_spell;
+    /* An offer that is not taken up costs a short message a round trip, so after one, so many make
+     * none. The pause doubles until one is. */
+    uint8_t unoffered_left;
+    uint8_t offer_pause;
 
     /* As the receiver. */
     struct list incoming;  /* receives that wait for streams, by ticket */
@@ -105,6 +109,10 @@ static inline void flow_repay(struct flow *flow, size_t length)
 
 /* Hands a request's data to the BTL. */
 void flow_start_bulk(struct flow *flow, struct request *request);
+
+/* Has the BTL read a receive's data from the sender, and then answers the RTS. Returns false if it
+ * will not. */
+bool flow_start_pull(struct flow *flow, struct request *receive, const struct announcement *rts);
 
 /* Describes the peer's fate, and returns MPI_ERR_PROC_ABORTED. */
 int flow_failure(const struct flow *flow);

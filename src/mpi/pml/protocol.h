@@ -1,10 +1,11 @@
 /* The frames that the PML sends. Private to pml/.
  *
- * A message travels in one of three ways:
+ * A message travels in one of four ways:
  *
  *     EAGER                   it fits one frame
  *     PUSH, MORE...           it fits a few
  *     RTS -> CTS -> the data  by rendezvous: as a stream of DATA frames, or as a bulk transfer
+ *     RTS -> FIN              the RTS has an offer, and the receiver pulls the data
  *
  * The first two spend credit, which the receiver returns once it has let go of the bytes. A sender
  * with too little sends an RTS instead, so a receiver never has to stop reading.
@@ -26,11 +27,12 @@ enum {
     FRAME_CREDIT,    /* the length is credit, and the ticket is room for that many more RTSs */
     FRAME_DATA,      /* the next bytes of the stream whose ticket is in the tag */
     FRAME_ACK,       /* that length of DATA has been read */
-    FRAME_CANCEL,    /* asks that the RTS be dropped. If it is too late, the CTS is the answer */
+    FRAME_CANCEL,    /* asks that the RTS be dropped. If it is too late, a CTS or FIN answers */
     FRAME_CANCELLED, /* it has been */
     FRAME_STALLED,   /* the flags say what the sender lacks. The next CREDIT is the answer */
     FRAME_QUERY,     /* these two look for a deadlock, and the length names the search */
     FRAME_REPLY,
+    FRAME_FIN, /* the data of the RTS has been pulled */
 };
 
 struct terms {
@@ -38,6 +40,12 @@ struct terms {
     uint32_t ticket; /* names an RTS */
     uint32_t bulk;   /* whether this side can, or in a CTS both will, use a bulk transfer */
     uint64_t flags;
+};
+
+/* The payload of an RTS, which ends after its terms if there is no offer. */
+struct announcement {
+    struct terms terms;
+    struct offer offer;
 };
 
 enum {
@@ -85,4 +93,11 @@ static inline struct terms terms_of(const struct frame *frame, const void *paylo
     struct terms terms = {0};
     copy_bytes(&terms, payload, min_size(frame->size, sizeof terms));
     return terms;
+}
+
+static inline struct announcement announcement_of(const struct frame *frame, const void *payload)
+{
+    struct announcement announcement = {0};
+    copy_bytes(&announcement, payload, min_size(frame->size, sizeof announcement));
+    return announcement;
 }

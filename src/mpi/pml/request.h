@@ -34,6 +34,7 @@ struct request {
     bool sending;
     bool synchronous;
     bool bufferable;
+    uint8_t offering;
     int rank;
     int tag;
     uint32_t ticket; /* of its RTS, or, once it has failed, of the failure's text */
@@ -46,6 +47,7 @@ struct request {
     size_t moved;
     uint64_t order;
     struct bulk bulk;
+    struct flow *flow; /* of a receive that pulls */
 };
 
 /* For operations that are not the PML's, such as collectives: start makes a request pending with

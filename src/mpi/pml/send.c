@@ -13,7 +13,7 @@ enum {
     STREAM_BURST = 64 << 10,
 
     STAGING_SIZE = 64 << 10,
-    EAGER_SPELL_MAX = 127,
+    SPELL_MAX = 127,
 };
 
 /* Data that is not one run is packed here on its way into a frame. A piece that found the channel
@@ -94,11 +94,11 @@ static bool send_piece(struct flow *flow, struct request *request, const struct 
 }
 
 static bool send_envelope(struct flow *flow, const struct request *request, uint8_t kind,
-                          const struct terms *terms)
+                          const void *payload, size_t size)
 {
-    struct frame frame = envelope(request->context, kind, request->tag, sizeof *terms);
+    struct frame frame = envelope(request->context, kind, request->tag, size);
     frame.continued = kind == FRAME_PUSH;
-    return flow->channel->btl->send(flow->channel, &frame, terms);
+    return flow->channel->btl->send(flow->channel, &frame, payload);
 }
 
 static bool is_small(const struct request *request)
@@ -139,9 +139,13 @@ static bool send_rts(struct flow *flow, struct request *request)
     bool is_long = request->size > flow->channel->eager_max;
     request->bufferable = is_current && (is_small(request) || (!is_long && !request->synchronous));
     request->ticket = ++rendezvous->last_ticket;
-    struct terms terms = {request->size, request->ticket, is_long && !request->layout,
-                          request->bufferable ? RTS_BUFFERABLE : 0};
-    if (!send_envelope(flow, request, FRAME_RTS, &terms))
+    struct announcement rts = {.terms = {request->size, request->ticket,
+                                         is_long && !request->layout,
+                                         request->bufferable ? RTS_BUFFERABLE : 0}};
+    if (request->offering == OFFER_STANDS)
+        rts.offer = request->bulk.offer;
+    if (!send_envelope(flow, request, FRAME_RTS, &rts,
+                       rts.offer.address ? sizeof rts : sizeof rts.terms))
         return false;
     queue_remove(&request->item);
     add_unanswered(rendezvous, request);
@@ -150,12 +154,43 @@ static bool send_rts(struct flow *flow, struct request *request)
     return true;
 }
 
+static bool may_go_eagerly(const struct flow *flow, const struct request *request)
+{
+    return !request->synchronous && credit_cost(request->size) <= flow->credit;
+}
+
+static bool is_under_eager_spell(const struct flow *flow, const struct request *request)
+{
+    return flow->rendezvous && flow->rendezvous->eager_left && is_small(request) &&
+           may_go_eagerly(flow, request);
+}
+
 static bool goes_eagerly(const struct flow *flow, const struct request *request)
 {
-    if (request->synchronous || credit_cost(request->size) > flow->credit)
+    return request->size <= flow->channel->eager_max ? may_go_eagerly(flow, request)
+                                                     : is_under_eager_spell(flow, request);
+}
+
+static bool make_offer(struct flow *flow, struct request *request)
+{
+    struct channel *channel = flow->channel;
+    if (!channel->btl->offer || request->layout || request->size <= channel->frame_max ||
+        is_under_eager_spell(flow, request))
         return false;
-    return request->size <= flow->channel->eager_max ||
-           (is_small(request) && flow->rendezvous && flow->rendezvous->eager_left);
+    if (flow->rendezvous && flow->rendezvous->unoffered_left && goes_eagerly(flow, request)) {
+        flow->rendezvous->unoffered_left--;
+        return false;
+    }
+    request->bulk = (struct bulk){.data = request->data, .size = request->size};
+    return channel->btl->offer(channel, &request->bulk);
+}
+
+/* A channel that is destroyed takes its offers with it. */
+static void withdraw_offer(const struct flow *flow, struct request *request)
+{
+    if (request->offering == OFFER_STANDS && flow->peer->channel)
+        flow->peer->channel->btl->withdraw(&request->bulk);
+    request->offering = OFFER_NONE;
 }
 
 /* The protocol is chosen afresh until a frame has left, since the credit and the channel's limits
@@ -169,7 +204,9 @@ static bool send_message(struct flow *flow, struct request *request)
         frame.continued = request->moved + size < request->length;
         return send_piece(flow, request, &frame);
     }
-    if (!goes_eagerly(flow, request))
+    if (request->offering == OFFER_UNDECIDED)
+        request->offering = make_offer(flow, request) ? OFFER_STANDS : OFFER_NONE;
+    if (request->offering == OFFER_STANDS || !goes_eagerly(flow, request))
         return send_rts(flow, request);
 
     int64_t cost = credit_cost(request->size);
@@ -177,7 +214,8 @@ static bool send_message(struct flow *flow, struct request *request)
         if (!send_piece(flow, request, &frame))
             return false;
     } else {
-        if (!send_envelope(flow, request, FRAME_PUSH, &(struct terms){.length = request->size}))
+        struct terms terms = {.length = request->size};
+        if (!send_envelope(flow, request, FRAME_PUSH, &terms, sizeof terms))
             return false;
         request->stage = STAGE_MOVING;
     }
@@ -241,6 +279,7 @@ static void end_unmatched(struct flow *flow, struct request *request)
 {
     const struct peer *peer = flow->peer;
     int error = MPI_SUCCESS;
+    withdraw_offer(flow, request);
     if (request->stage == STAGE_CANCELLING)
         request->status.cancelled = true;
     else if (peer->state == PEER_GONE && (peer->died || peer->may_be_alive || !is_small(request)))
@@ -300,6 +339,7 @@ void send_cancel(struct request *request)
     }
     struct flow *flow = lane_find(request->context, request->rank)->flow;
     if (request->stage == STAGE_UNSENT) {
+        withdraw_offer(flow, request);
         request->status.cancelled = true;
         transfer_finish(request, MPI_SUCCESS);
         if (flow->rendezvous)
@@ -315,16 +355,29 @@ void send_cancel(struct request *request)
 
 /* What a sender hears */
 
+static uint8_t doubled(uint8_t spell)
+{
+    return (uint8_t)min_size(2U * spell + 1, SPELL_MAX);
+}
+
+static void act_on_fin(struct flow *flow, struct request *request)
+{
+    request->stage = STAGE_MOVING;
+    flow->rendezvous->offer_pause = 0;
+    withdraw_offer(flow, request);
+    transfer_finish(request, MPI_SUCCESS);
+}
+
 static void act_on_cts(struct flow *flow, struct request *request, const struct terms *terms)
 {
     struct rendezvous *rendezvous = flow->rendezvous;
     request->stage = STAGE_MOVING;
     request->length = min_size(terms->length, request->size);
-    if ((terms->flags & CTS_BUFFERED) && !rendezvous->eager_left) {
-        rendezvous->eager_spell =
-            (uint8_t)min_size(2U * rendezvous->eager_spell + 1, EAGER_SPELL_MAX);
-        rendezvous->eager_left = rendezvous->eager_spell;
-    }
+    if ((terms->flags & CTS_BUFFERED) && !rendezvous->eager_left)
+        rendezvous->eager_left = rendezvous->eager_spell = doubled(rendezvous->eager_spell);
+    if (request->offering == OFFER_STANDS && !rendezvous->unoffered_left)
+        rendezvous->unoffered_left = rendezvous->offer_pause = doubled(rendezvous->offer_pause);
+    withdraw_offer(flow, request);
     if (request->length == 0)
         transfer_finish(request, MPI_SUCCESS);
     else if (terms->bulk)
@@ -345,6 +398,8 @@ static void hear_answer(struct peer *peer, const struct frame *frame, const void
     remove_unanswered(rendezvous, request);
     if (frame->kind == FRAME_CTS)
         act_on_cts(flow, request, &terms);
+    else if (frame->kind == FRAME_FIN)
+        act_on_fin(flow, request);
     else
         end_unmatched(flow, request);
     send_resume(peer);
@@ -375,6 +430,7 @@ static void hear_ack(struct peer *peer, const struct frame *frame, const void *p
 void send_open(void)
 {
     frames_register(FRAME_CTS, hear_answer);
+    frames_register(FRAME_FIN, hear_answer);
     frames_register(FRAME_REFUSE, hear_answer);
     frames_register(FRAME_CANCELLED, hear_answer);
     frames_register(FRAME_CREDIT, hear_credit);
@@ -392,6 +448,7 @@ static OUT_OF_LINE void start_send(struct context *context, const struct span *s
     request_start(request);
     request_prepare(request, context, span, destination, tag, true);
     request->stage = STAGE_UNSENT;
+    request->offering = OFFER_UNDECIDED;
     request->synchronous = mode == SEND_SYNCHRONOUS;
     request->length = request->size;
     request->moved = 0;

@@ -12,6 +12,13 @@ enum stage {
     STAGE_MOVING,     /* its data is on the way */
 };
 
+/* Whether a send has offered its data to be pulled. */
+enum offering {
+    OFFER_UNDECIDED,
+    OFFER_STANDS,
+    OFFER_NONE,
+};
+
 static inline size_t packed_size(const struct span *span)
 {
     return (size_t)(span->count * span->layout->size);

@@ -6,6 +6,8 @@
 
 enum {
     FIRST_PIECE = 256 << 10,
+    /* Copying so much takes about as long as registering it at both ends for one use. */
+    COPIED_MAX = 128 << 10,
 };
 
 void verbs_bulk_init(struct verbs_transfers *transfers, struct verbs_sender *sender)
@@ -13,6 +15,7 @@ void verbs_bulk_init(struct verbs_transfers *transfers, struct verbs_sender *sen
     *transfers = (struct verbs_transfers){.pair = sender->pair, .sender = sender};
     list_init(&transfers->incoming);
     list_init(&transfers->outgoing);
+    verbs_pull_init(&transfers->pulls, sender);
 }
 
 static unsigned count_of(const struct verbs_pieces *pieces)
@@ -64,6 +67,20 @@ static uint32_t next_piece_size(const struct bulk *bulk)
     return (uint32_t)min_size(size, bulk->size - bulk->moved);
 }
 
+/* Returns NULL if the piece cannot be registered now, or is not worth it. */
+static struct verbs_region *region_for(const struct verbs_transfers *transfers, char *data,
+                                       size_t size, bool incoming)
+{
+    verbs_region_source *source = size > COPIED_MAX ? verbs_region_acquire : verbs_region_keep;
+    return source(transfers->pair->adapter, data, size, incoming);
+}
+
+/* Whether a piece that has no region should wait for an earlier one to give its memory back. */
+static bool is_worth_waiting(size_t size, const struct verbs_pieces *earlier)
+{
+    return size > COPIED_MAX && count_of(earlier) > 0;
+}
+
 /* Names one more sink. Returns whether another may follow at once. */
 static bool ask_for_piece(struct verbs_transfers *transfers)
 {
@@ -77,13 +94,12 @@ static bool ask_for_piece(struct verbs_transfers *transfers)
     struct bulk *bulk = list_first(&transfers->incoming, struct bulk, link);
     char *data = bulk->data + bulk->moved;
     struct verbs_target sink = {.size = next_piece_size(bulk)};
-    struct verbs_region *region =
-        verbs_region_acquire(transfers->pair->adapter, data, sink.size, true);
+    struct verbs_region *region = region_for(transfers, data, sink.size, true);
     if (region) {
         sink.address = (uintptr_t)data;
         sink.key = region->mr->rkey;
-    } else if (count_of(&transfers->asked) > 0) {
-        return false; /* an earlier piece will soon give its memory back */
+    } else if (is_worth_waiting(sink.size, &transfers->asked)) {
+        return false;
     }
     if (!verbs_send_control(transfers->sender, VERBS_SINK, sink)) {
         verbs_region_release(region);
@@ -137,7 +153,9 @@ static uint32_t copy_part(struct verbs_transfers *transfers, struct bulk *bulk,
     return verbs_send_data(transfers->sender, bulk->data + bulk->moved, size) ? size : 0;
 }
 
-/* The sink counts as posted with the last of its writes, which announces them all. */
+/* Switches may spread the packets of a plain write over many routes, but must keep in order those
+ * of one with immediate data. So a frame says that the sink is full, to any peer that can hear it.
+ * The sink counts as posted with that. */
 static uint32_t write_piece(struct verbs_transfers *transfers, struct bulk *bulk,
                             struct verbs_target *sink)
 {
@@ -145,26 +163,26 @@ static uint32_t write_piece(struct verbs_transfers *transfers, struct bulk *bulk
         return 0;
     char *data = bulk->data + bulk->moved;
     if (!transfers->source)
-        transfers->source = verbs_region_acquire(transfers->pair->adapter, data, sink->size, false);
-    if (!transfers->source) /* an earlier write gives its memory back when it completes */
-        return count_of(&transfers->writing) > 0 ? 0 : copy_part(transfers, bulk, sink);
+        transfers->source = region_for(transfers, data, sink->size, false);
+    if (!transfers->source)
+        return is_worth_waiting(sink->size, &transfers->writing) ? 0
+                                                                 : copy_part(transfers, bulk, sink);
 
-    size_t most = verbs_pair_message_max(transfers->pair);
-    while (transfers->written < sink->size) {
-        if (!verbs_has_room(transfers->sender)) {
-            verbs_attend_later(transfers->pair);
+    struct verbs_sender *sender = transfers->sender;
+    bool hears_written = transfers->pair->theirs.revision >= VERBS_REVISION_PULLS;
+    if (transfers->written < sink->size) {
+        if (!verbs_post_rdma(sender, hears_written ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_WRITE_WITH_IMM,
+                             data, transfers->source->mr->lkey, *sink, &transfers->written))
             return 0;
-        }
-        uint32_t offset = transfers->written;
-        struct verbs_target part = {sink->address + offset, sink->key,
-                                    (uint32_t)min_size(most, sink->size - offset)};
-        transfers->written += part.size;
-        verbs_write(transfers->sender, data + offset, transfers->source->mr->lkey, part,
-                    transfers->written == sink->size ? sink->size : 0);
+        transfers->last_write = sender->posted;
     }
+    if (hears_written && !verbs_send_control(sender, VERBS_WRITTEN, *sink))
+        return 0;
+    if (transfers->last_write <= sender->completed) /* while the frame waited for room */
+        verbs_attend_later(transfers->pair);
     add_piece(&transfers->writing, (struct verbs_piece){.bulk = bulk,
                                                         .region = transfers->source,
-                                                        .request = transfers->sender->posted});
+                                                        .request = transfers->last_write});
     transfers->source = NULL;
     transfers->written = 0;
     return sink->size;
@@ -212,9 +230,9 @@ void verbs_bulk_hear_sink(struct verbs_transfers *transfers, struct verbs_target
         verbs_attend_later(transfers->pair);
 }
 
-bool verbs_bulk_is_writing(const struct verbs_transfers *transfers)
+bool verbs_bulk_is_waiting(const struct verbs_transfers *transfers)
 {
-    return count_of(&transfers->writing) > 0;
+    return count_of(&transfers->writing) > 0 || !list_empty(&transfers->pulls.reading);
 }
 
 bool verbs_bulk_attend(struct verbs_transfers *transfers)
@@ -227,7 +245,7 @@ bool verbs_bulk_attend(struct verbs_transfers *transfers)
         continue;
     while (transfers->pair->stage == VERBS_OPEN && ask_for_piece(transfers))
         continue;
-    return writing->removed != removed;
+    return verbs_pull_attend(&transfers->pulls) || writing->removed != removed;
 }
 
 void verbs_bulk_drop(struct verbs_transfers *transfers)
@@ -237,5 +255,6 @@ void verbs_bulk_drop(struct verbs_transfers *transfers)
     while (count_of(&transfers->writing) > 0)
         remove_oldest(&transfers->writing);
     verbs_region_release(transfers->source);
+    verbs_pull_drop(&transfers->pulls);
     verbs_bulk_init(transfers, transfers->sender);
 }

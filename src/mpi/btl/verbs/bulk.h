@@ -1,10 +1,11 @@
 /* Transfers between users' buffers. The receiver registers a piece and names it as a sink; the
- * sender registers its own side, the source, and writes. Pieces start small and grow, so that the
- * first is on the wire while the next is being registered. A piece that either side cannot register
- * is copied through frames, so a transfer never waits for memory that another channel holds. */
+ * sender registers its own side, the source, writes, and says so. Pieces start small and grow, so
+ * that the first is on the wire while the next is being registered. A piece that either side cannot
+ * register is copied through frames, so a transfer never waits for memory that another channel
+ * holds. */
 #pragma once
 
-#include "mpi/btl/verbs/send.h"
+#include "mpi/btl/verbs/pull.h"
 
 /* A piece of a bulk transfer, in this process's memory. */
 struct verbs_piece {
@@ -34,8 +35,11 @@ struct verbs_transfers {
     unsigned sinks_heard;
     unsigned sinks_used;
     struct verbs_region *source; /* of the sink that is being written, or NULL */
-    uint32_t written;            /* of that sink */
+    size_t written;              /* of that sink */
+    uint64_t last_write;
     struct verbs_pieces writing;
+
+    struct verbs_pulls pulls;
 };
 
 void verbs_bulk_init(struct verbs_transfers *transfers, struct verbs_sender *sender);
@@ -47,10 +51,10 @@ void verbs_bulk_hear_sink(struct verbs_transfers *transfers, struct verbs_target
 /* Takes the next bytes: already in place if data is NULL. */
 void verbs_bulk_arrived(struct verbs_transfers *transfers, const void *data, size_t size);
 
-/* Whether a piece waits for its write to complete. */
-bool verbs_bulk_is_writing(const struct verbs_transfers *transfers);
+/* Whether a write or a read is yet to complete. */
+bool verbs_bulk_is_waiting(const struct verbs_transfers *transfers);
 
-/* Returns whether a write was found to have completed. */
+/* Returns whether one was found to have completed. */
 bool verbs_bulk_attend(struct verbs_transfers *transfers);
 
 /* Drops unfinished transfers. The queue pair must have been stopped. */

@@ -10,7 +10,6 @@
 #include <string.h>
 
 enum {
-    EAGER_MAX = 4 * VERBS_FRAME_MAX,
     POLL_BATCH = 16,
     /* Every so many frames, credit is returned unless recent frames of ours have carried it. */
     REVIEW_PERIOD = VERBS_SLOTS / 4,
@@ -57,6 +56,8 @@ static void hear_own_frame(struct verbs_channel *channel, const struct verbs_pac
     const struct frame *frame = &packet->frame;
     if (frame->kind == VERBS_SINK)
         verbs_bulk_hear_sink(&channel->transfers, verbs_target_of(frame));
+    else if (frame->kind == VERBS_WRITTEN)
+        verbs_bulk_arrived(&channel->transfers, NULL, verbs_target_of(frame).size);
     else if (frame->kind == VERBS_DATA)
         verbs_bulk_arrived(&channel->transfers, packet->payload, frame->size);
     else
@@ -105,7 +106,7 @@ static void recycle(struct verbs_adapter *adapter, struct verbs_receive *receive
 static void complete_send(struct verbs_channel *channel, const struct ibv_wc *completion)
 {
     verbs_send_completed(&channel->sender, completion->wr_id / 2);
-    if (verbs_bulk_is_writing(&channel->transfers) || !list_empty(&channel->accesses.started))
+    if (verbs_bulk_is_waiting(&channel->transfers) || !list_empty(&channel->accesses.started))
         verbs_attend_later(&channel->pair);
 }
 
@@ -266,8 +267,8 @@ struct verbs_channel *verbs_channel_create(void)
             poller_init(&adapter->poller, &poller_operations);
     }
     struct verbs_channel *channel = xcalloc(1, sizeof *channel);
-    channel->base =
-        (struct channel){.btl = &btl_verbs, .frame_max = VERBS_FRAME_MAX, .eager_max = EAGER_MAX};
+    channel->base = (struct channel){
+        .btl = &btl_verbs, .frame_max = VERBS_FRAME_MAX, .eager_max = VERBS_EAGER_MAX};
     verbs_pair_init(&channel->pair, &channel->base);
     verbs_send_init(&channel->sender, &channel->pair);
     verbs_bulk_init(&channel->transfers, &channel->sender);

@@ -8,6 +8,7 @@
 
 enum {
     VERBS_FRAME_MAX = 8192,
+    VERBS_EAGER_MAX = 4 * VERBS_FRAME_MAX,
     VERBS_SLOTS = 128,               /* in a ring */
     VERBS_CREDITS = VERBS_SLOTS - 1, /* a frame counts as received while its slot is being read */
     VERBS_SLOT_SIZE = 192,
@@ -30,6 +31,13 @@ enum {
     VERBS_RING_OPEN,    /* write small frames here */
     VERBS_RING_CLOSE,   /* please stop */
     VERBS_RING_STOPPED, /* no write follows */
+    VERBS_WRITTEN,      /* the oldest sink is full. With relaxed ordering, only a SEND can say so */
+};
+
+/* What an end of a channel understands. Each includes those before. */
+enum {
+    VERBS_REVISION_FIRST, /* it hears of a full sink by immediate data, which is the size */
+    VERBS_REVISION_PULLS, /* it hears WRITTEN, and takes up offers */
 };
 
 /* Memory at the other end. */

@@ -22,9 +22,10 @@ struct verbs_endpoint {
     uint32_t number;
     uint32_t first_packet;
     struct verbs_target scratch;
-    /* Both are 0 for a peer of the first release. */
+    /* These are 0 for a peer of the first release. */
     uint8_t serves;     /* the abilities of rma.h that may be used on it */
     uint8_t read_depth; /* how many gets and atomics it takes at once */
+    uint8_t revision;   /* of format.h */
 };
 
 struct verbs_pair {

@@ -214,33 +214,44 @@ bool verbs_send_control(struct verbs_sender *sender, uint8_t kind, struct verbs_
     return false;
 }
 
-static struct ibv_send_wr write_request(struct ibv_sge *part, struct verbs_target target)
+static struct ibv_send_wr rdma_request(enum ibv_wr_opcode opcode, struct ibv_sge *part,
+                                       struct verbs_target target)
 {
-    return (struct ibv_send_wr){.sg_list = part,
-                                .num_sge = 1,
-                                .opcode = IBV_WR_RDMA_WRITE,
-                                .wr.rdma = {target.address, target.key}};
+    return (struct ibv_send_wr){
+        .sg_list = part, .num_sge = 1, .opcode = opcode, .wr.rdma = {target.address, target.key}};
 }
 
-void verbs_write(struct verbs_sender *sender, const void *data, uint32_t key,
-                 struct verbs_target target, uint32_t announced)
+bool verbs_post_rdma(struct verbs_sender *sender, enum ibv_wr_opcode opcode, const char *data,
+                     uint32_t key, struct verbs_target target, size_t *posted)
 {
-    struct ibv_sge part = {(uintptr_t)data, target.size, key};
-    struct ibv_send_wr request = write_request(&part, target);
-    if (announced == 0) {
+    while (*posted < target.size) {
+        if (!verbs_has_room(sender)) {
+            verbs_attend_later(sender->pair);
+            return false;
+        }
+        size_t size = min_size(verbs_pair_message_max(sender->pair), target.size - *posted);
+        struct ibv_sge part = {(uintptr_t)data + *posted, (uint32_t)size, key};
+        struct ibv_send_wr request = rdma_request(opcode, &part, target);
+        request.wr.rdma.remote_addr += *posted;
+        request.imm_data = htonl(target.size);
+        *posted += size;
+        if (*posted == target.size) {
+            verbs_post_signalled(sender, &request);
+            break;
+        }
+        if (opcode == IBV_WR_RDMA_WRITE_WITH_IMM)
+            request.opcode = IBV_WR_RDMA_WRITE;
         post_quietly(sender, &request);
-        return;
     }
-    request.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
-    request.imm_data = htonl(announced);
-    verbs_post_signalled(sender, &request);
+    return true;
 }
 
 void verbs_write_scratch(struct verbs_sender *sender, uint32_t size)
 {
     const struct verbs_adapter *adapter = sender->pair->adapter;
     struct ibv_sge part = {(uintptr_t)adapter->pool->scratch, size, adapter->strict_mr->lkey};
-    struct ibv_send_wr request = write_request(&part, sender->pair->theirs.scratch);
+    struct ibv_send_wr request =
+        rdma_request(IBV_WR_RDMA_WRITE, &part, sender->pair->theirs.scratch);
     verbs_post_signalled(sender, &request);
 }
 

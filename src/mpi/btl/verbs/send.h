@@ -50,10 +50,11 @@ void verbs_post_signalled(struct verbs_sender *sender, struct ibv_send_wr *reque
 struct verbs_buffer *verbs_send_borrow(struct verbs_sender *sender);
 void verbs_send_return(struct verbs_sender *sender, struct verbs_buffer *buffer);
 
-/* Posts an RDMA write, for which there must be room. If announced is not 0, the write is signalled,
- * and the peer gets a completion that carries that number. */
-void verbs_write(struct verbs_sender *sender, const void *data, uint32_t key,
-                 struct verbs_target target, uint32_t announced);
+/* Posts an RDMA read or write of the whole target, in as many requests as that takes, going on from
+ * the count of bytes in posted. The last request is signalled, and alone has any immediate data,
+ * which is the size. If there is no room for all, it calls verbs_attend_later and returns false. */
+bool verbs_post_rdma(struct verbs_sender *sender, enum ibv_wr_opcode opcode, const char *data,
+                     uint32_t key, struct verbs_target target, size_t *posted);
 
 /* Posts a signalled write of bytes that nobody reads. There must be room. */
 void verbs_write_scratch(struct verbs_sender *sender, uint32_t size);

@@ -47,6 +47,7 @@ static void put_endpoint(struct buffer *note, const struct verbs_endpoint *endpo
     put_u32(note, endpoint->scratch.key);
     put_u8(note, endpoint->serves);
     put_u8(note, endpoint->read_depth);
+    put_u8(note, endpoint->revision);
 }
 
 static struct verbs_endpoint get_endpoint(struct reader *note)
@@ -59,6 +60,7 @@ static struct verbs_endpoint get_endpoint(struct reader *note)
     struct reader added = *note; /* since the first release */
     endpoint.serves = get_u8(&added);
     endpoint.read_depth = get_u8(&added);
+    endpoint.revision = get_u8(&added);
     return endpoint;
 }
 

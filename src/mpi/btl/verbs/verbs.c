@@ -40,6 +40,16 @@ static void receive_bulk(struct channel *base, struct bulk *bulk)
     verbs_bulk_receive(&verbs_channel_of(base)->transfers, bulk);
 }
 
+static bool offer(struct channel *base, struct bulk *bulk)
+{
+    return verbs_pull_offer(&verbs_channel_of(base)->transfers.pulls, bulk);
+}
+
+static bool pull(struct channel *base, struct bulk *bulk)
+{
+    return verbs_pull_start(&verbs_channel_of(base)->transfers.pulls, bulk);
+}
+
 static void drain(struct channel *base)
 {
     while (base->poller->operations->poll(base->poller))
@@ -98,6 +108,9 @@ const struct btl btl_verbs = {
     .send = send_frame,
     .send_bulk = send_bulk,
     .receive_bulk = receive_bulk,
+    .offer = offer,
+    .withdraw = verbs_pull_withdraw,
+    .pull = pull,
     .take = verbs_channel_take,
     .stirred = btl_answer_socket,
     .drain = drain,
