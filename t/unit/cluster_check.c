@@ -173,6 +173,27 @@ static void a_rising_counter_and_a_narrow_slot_are_faults(void)
     free(report.faults);
 }
 
+static void a_list_of_devices_is_tested_port_by_port(void)
+{
+    static const char *const cases[][2] = {
+        {"", "mlx5_1:2"},
+        {"mlx5_10,mlx5_1:1,mlx5_", NULL},
+        {"mlx5_0:2:1,mlx5_1", "mlx5_1:2"},
+        {"mlx5_1:2:3,mlx5_2", "mlx5_1:2:3"},
+        {"mlx5_?:*:5", "mlx5_1:2:5"},
+        {"^mlx5_0,mlx5_1:2", NULL},
+        {"^mlx5_1:1", "mlx5_1:2"},
+    };
+    struct port port = {.device = "mlx5_1", .number = 2, .active = true};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        char setting[DESCRIPTION_MAX];
+        setenv("SKIFF_VERBS_DEVICE", cases[i][0], true);
+        if (CHECK_EQUAL(survey_select_port(&port, setting), cases[i][1] != NULL) && cases[i][1])
+            CHECK_TEXT(strchr(setting, '=') + 1, cases[i][1]);
+    }
+    unsetenv("SKIFF_VERBS_DEVICE");
+}
+
 int main(void)
 {
     unsetenv("SKIFF_BTL");
@@ -181,5 +202,6 @@ int main(void)
     TEST(pairs_that_share_CPUs_take_turns);
     TEST(each_fault_is_named_once);
     TEST(a_rising_counter_and_a_narrow_slot_are_faults);
+    TEST(a_list_of_devices_is_tested_port_by_port);
     return tap_done();
 }

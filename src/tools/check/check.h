@@ -70,6 +70,11 @@ extern const char *const survey_port_counters[];
 void survey_host(struct host *host);
 int survey_active_ports(const struct host *host);
 
+/* Writes the setting that keeps a process to one port, with any GID that the user chose for it.
+ * Returns false if the port is not active, or the user's list leaves it out. */
+bool survey_select_port(const struct port *port, char setting[DESCRIPTION_MAX]);
+int survey_selected_ports(const struct host *host);
+
 struct tcp_counts {
     double sent;
     double resent;
@@ -143,7 +148,7 @@ struct pass {
 
 void pass_conduct(struct pass *pass, struct host *hosts, const struct check_options *options);
 
-/* Makes the pass for the nth active port of each host, with a job spawned on those ports. */
+/* Makes the pass for the nth selected port of each host, with a job spawned on those ports. */
 void pass_delegate(struct pass *pass, int nth, const struct host *hosts, int host_count,
                    char **argv);
 void pass_hand_back(const struct pass *pass, MPI_Comm parent);

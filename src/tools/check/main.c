@@ -77,15 +77,15 @@ static void list_hosts(struct report *report)
     }
 }
 
-/* A process keeps to the port that it first chose, so each pass needs processes of its own. */
+/* A process stripes over all the ports that it may use, which would hide a bad one. So each pass
+ * has processes of its own, with one port each. */
 static int count_passes(const struct report *report)
 {
-    const char *chosen = getenv("SKIFF_VERBS_DEVICE");
     int most = 1;
     for (int i = 0; i < report->host_count; i++)
-        if (survey_active_ports(&report->hosts[i]) > most)
-            most = survey_active_ports(&report->hosts[i]);
-    return (chosen && *chosen) || !judge_allows_verbs() || world_size() == 1 ? 1 : most;
+        if (survey_selected_ports(&report->hosts[i]) > most)
+            most = survey_selected_ports(&report->hosts[i]);
+    return !judge_allows_verbs() || world_size() == 1 ? 1 : most;
 }
 
 static void make_passes(struct report *report, char **argv)

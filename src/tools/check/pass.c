@@ -127,11 +127,9 @@ static MPI_Info place_on_port(const struct host *host, int nth)
     MPI_Info_set(info, "host", host->name);
     int seen = 0;
     for (const struct port *port = host->ports; port < host->ports + host->port_count; port++) {
-        if (!port->active || seen++ != nth % survey_active_ports(host))
-            continue;
         char setting[DESCRIPTION_MAX];
-        SET_TEXT(setting, "SKIFF_VERBS_DEVICE=%s:%d", port->device, port->number);
-        MPI_Info_set(info, "env", setting);
+        if (survey_select_port(port, setting) && seen++ == nth % survey_selected_ports(host))
+            MPI_Info_set(info, "env", setting);
     }
     return info;
 }
@@ -166,7 +164,7 @@ void pass_delegate(struct pass *pass, int nth, const struct host *hosts, int hos
     int *members = allocate((size_t)host_count * sizeof *members);
     int count = 0;
     for (int i = 0; i < host_count; i++)
-        if (!*hosts[i].trouble && (nth == 0 || survey_active_ports(&hosts[i])))
+        if (!*hosts[i].trouble && (nth == 0 || survey_selected_ports(&hosts[i])))
             members[count++] = i;
 
     MPI_Comm child = MPI_COMM_NULL;

@@ -2,6 +2,7 @@
 #include "check.h"
 
 #include <arpa/inet.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -200,6 +201,45 @@ int survey_active_ports(const struct host *host)
     int count = 0;
     for (int i = 0; i < host->port_count; i++)
         count += host->ports[i].active;
+    return count;
+}
+
+/* Returns what follows the port in the first DEVICE[:PORT[:GID]] of a list that names it, or NULL.
+ */
+static const char *find_in_list(const char *list, const struct port *port)
+{
+    for (const char *at = list; *at; at += strcspn(at, ","), at += *at == ',') {
+        char pattern[DESCRIPTION_MAX];
+        SET_TEXT(pattern, "%.*s", (int)strcspn(at, ":,"), at);
+        at += strcspn(at, ":,");
+        bool has_number = *at == ':' && at[1] != '*';
+        if (fnmatch(pattern, port->device, 0) == 0 &&
+            (!has_number || strtol(at + 1, NULL, 10) == port->number))
+            return *at == ':' ? at + 1 + strcspn(at + 1, ":,") : at;
+    }
+    return NULL;
+}
+
+bool survey_select_port(const struct port *port, char setting[DESCRIPTION_MAX])
+{
+    const char *list = getenv("SKIFF_VERBS_DEVICE");
+    list = list && *list ? list : "*";
+    const char *gid = find_in_list(list + (*list == '^'), port);
+    if (*list == '^')
+        gid = gid ? NULL : "";
+    if (!gid || !port->active)
+        return false;
+    set_text(setting, DESCRIPTION_MAX, "SKIFF_VERBS_DEVICE=%s:%d%.*s", port->device, port->number,
+             (int)strcspn(gid, ","), gid);
+    return true;
+}
+
+int survey_selected_ports(const struct host *host)
+{
+    char setting[DESCRIPTION_MAX];
+    int count = 0;
+    for (int i = 0; i < host->port_count; i++)
+        count += survey_select_port(&host->ports[i], setting);
     return count;
 }
 
