@@ -52,7 +52,8 @@ for btl in shm tcp; do
 done
 
 # A static program cannot load the fake, so here the old ranks are given their old shared library.
-export FAKE_VERBS_PORTS=ib0,ordered,forgiving
+# They know nothing of rails, which the new ranks have between them.
+export FAKE_VERBS_PORTS="ib0,ordered,forgiving ib1,lid=2,forgiving"
 old_library=(env "LD_LIBRARY_PATH=$first/lib")
 run mpirun -n 1 "${old_library[@]}" LD_TRACE_LOADED_OBJECTS=1 "$first/dynamic/mixed"
 expect "a rank can keep the first release's library" out-has "$first/lib/libmpi_abi.so.1"

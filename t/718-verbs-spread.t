@@ -2,6 +2,7 @@
 # Several adapters on a host, on the strict fake: ranks spread over the nearest.
 . "$(dirname "$0")/lib/tap.sh"
 . "$ROOT/t/lib/fake-verbs.sh"
+affords_rails || skip_all "locked memory is limited"
 
 FOUR="a,lid=1 b,lid=2 c,lid=3 d,lid=4"
 
@@ -36,5 +37,7 @@ for device in a b; do sysfs $device/device/numa_node 5; done
 for device in c d; do sysfs $device/device/numa_node 2; done
 sysfs slow/device/numa_node 0
 spread "the nearest of the fastest are taken" "$FOUR slow,lid=5" "c c d d"
+run_verbs "$FOUR" "$FOUR" verbs_rails rails=2 300000 10
+expect "and those alone are rails" status 0 err "" out-like "device=c .* rails=2 others=d:1$"
 
 done_testing

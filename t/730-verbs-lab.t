@@ -19,7 +19,7 @@ limited() { verbs setpriv --bounding-set -ipc_lock prlimit --memlock=$(($1 << 10
 packets() { rdma stat show link "$1/1" | grep -oP 'sent_pkts \K\d+'; }
 
 for unit in channel bulk access crowd; do
-	run "$BUILD/t/unit/verbs_$unit" real
+	SKIFF_VERBS_DEVICE=rxe1 run "$BUILD/t/unit/verbs_$unit" real
 	expect "the unit test verbs_$unit passes" status 0 out-lacks "not ok"
 done
 
@@ -121,6 +121,20 @@ ip link set port13 nomaster
 run "${MPIRUN[@]}" -H host1,host3 verbs_trial bounce 8 1
 expect "fabrics that do not meet give way to TCP, with the reason" status 0 out-like ^tcp \
 	err-lines 1 err-has "host1 (rxe1 port 1, 10.1.0.1)" err-has "host3 (rxe13 port 1, 10.1.0.113)"
+
+lab-adapter 11 1
+lab-adapter 12 2
+declare -A sent
+for n in 1 2 11 12; do sent[$n]=$(packets rxe$n); done
+verbs verbs_rails rails=2 $MIB 10
+expect "a second adapter on each host makes a second rail" status 0 err "" out-has "rails=2 others=rxe11:1"
+for n in 1 2 11 12; do sent[$n]=$(($(packets rxe$n) - sent[$n])); done
+for n in 1 2; do
+	share=$((100 * sent[1$n] / (sent[$n] + sent[1$n])))
+	echo "# rxe$n sent ${sent[$n]} packets, and rxe1$n ${sent[1$n]}"
+	ok "which carries about half of what host$n sends" test $share -ge 40 -a $share -le 55
+	ip link set "rdma1$n" down
+done
 
 { eventually test -e running && ip link set port2 down; } &
 verbs verbs_trial endless 8 1

@@ -21,6 +21,9 @@ unexempt=()
 # limited KIB COMMAND...: the same under a hard limit on locked memory, which holds for root too.
 limited() { on "" "${unexempt[@]}" prlimit --memlock=$(($1 << 10)) "${@:2}"; }
 
+# An ordinary user's usual 8 MiB keep a rank to one adapter.
+affords_rails() { ((EUID == 0)) || [ "$(ulimit -Hl)" = unlimited ]; }
+
 # most NAME: the largest value that a rank of the last job reported for one of the fake's counts.
 most() { grep -oE "\b$1=[0-9]+" "$FAKE_VERBS_REPORT" | cut -d= -f2 | sort -n | tail -n 1; }
 

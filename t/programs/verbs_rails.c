@@ -1,13 +1,14 @@
 /* usage: verbs_rails AWAITED SIZE ROUNDS
  *
- * Each even rank and the next swap checked messages, several at a time in both directions. They do
- * so until their link's description has the awaited text, or the file "enough" exists, and then for
- * so many rounds more. Each even rank prints the description. */
+ * Each even rank and the next swap checked messages, several at a time in both directions. After
+ * the first round they wait until their link's description has the awaited text, or the file
+ * "enough" exists, and then go on for so many more. Each even rank prints the description. */
 #include "witness.h"
 
 enum {
     WINDOW = 3,
     DESCRIPTION_MAX = 256,
+    PAUSE_US = 2000,
 };
 
 static int rank;
@@ -64,8 +65,9 @@ int main(int argc, char **argv)
     data = allocate(size * 2 * WINDOW);
     char link[DESCRIPTION_MAX];
     uint64_t round = 0;
+    swap(round++);
     do {
-        swap(round++);
+        usleep(PAUSE_US);
         describe(link);
     } while (!both_agree(strstr(link, argv[1]) || access("enough", F_OK) == 0));
     for (long left = number_or(argc, argv, 3, 0); left > 0; left--)

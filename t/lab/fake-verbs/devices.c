@@ -351,6 +351,8 @@ __attribute__((destructor)) static void report(void)
     FILE *file = path && fabric ? fopen(path, "ae") : NULL;
     if (!file)
         return;
+    for (const struct device *device = devices; device < devices + device_count; device++)
+        fprintf(file, "bytes_%s=%zu ", device->base.name, device->bytes);
     const struct counts *counts = &fake_verbs_counts;
     fprintf(file, "traffic_class=%zu timeout=%zu retries=%zu receives_peak=%zu ",
             counts->traffic_class, counts->timeout, counts->retries, counts->receives_peak);

@@ -67,6 +67,7 @@ struct device {
     struct ibv_device base;
     struct port ports[PORTS_MAX];
     uint8_t port_count;
+    size_t bytes; /* in the requests that were posted to it */
 };
 
 struct context {

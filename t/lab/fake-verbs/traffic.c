@@ -267,6 +267,7 @@ static void enqueue(struct pair *pair, const struct ibv_send_wr *wr)
     }
 
     struct counts *counts = &fake_verbs_counts;
+    ((struct device *)pair->base.context->device)->bytes += request->size;
     counts->sends += wr->opcode == IBV_WR_SEND;
     counts->ring_writes += wr->opcode == IBV_WR_RDMA_WRITE && is_inline;
     bool is_bulk = wr->opcode != IBV_WR_SEND && request->size > PROBE_MAX;

@@ -60,6 +60,9 @@ static void hear_own_frame(struct verbs_channel *channel, const struct verbs_pac
         verbs_bulk_arrived(&channel->transfers, NULL, verbs_target_of(frame).size);
     else if (frame->kind == VERBS_DATA)
         verbs_bulk_arrived(&channel->transfers, packet->payload, frame->size);
+    else if ((frame->kind == VERBS_RAIL_NOTE || frame->kind == VERBS_RAIL_JOIN) &&
+             channel->rail_events)
+        channel->rail_events->frame(channel, packet);
     else
         verbs_ring_hear(&channel->ring, frame);
 }
@@ -190,6 +193,8 @@ static bool attend(struct verbs_channel *channel, bool idle)
     if (channel->pair.stage != VERBS_OPEN)
         return finished;
     verbs_ring_attend(&channel->ring);
+    if (channel->rails)
+        channel->rail_events->attend(channel);
     if (channel->owes_credit)
         channel->owes_credit =
             channel->sender.reported != (uint8_t)channel->sender.received &&
@@ -260,7 +265,7 @@ static void tend_adapter(struct poller *poller, uint64_t now)
 static const struct poller_operations poller_operations = {
     .poll = poll_adapter, .arm = arm_adapter, .tend = tend_adapter};
 
-struct verbs_channel *verbs_channel_create(void)
+struct verbs_channel *verbs_channel_create(const struct verbs_rail_events *rail_events)
 {
     for (struct verbs_adapter *adapter = verbs_survey.adapters; adapter; adapter = adapter->next) {
         if (!adapter->poller.operations)
@@ -274,6 +279,7 @@ struct verbs_channel *verbs_channel_create(void)
     verbs_bulk_init(&channel->transfers, &channel->sender);
     verbs_access_init(&channel->accesses, &channel->sender);
     channel->ring.sender = &channel->sender;
+    channel->rail_events = rail_events;
     return channel;
 }
 

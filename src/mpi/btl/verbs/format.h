@@ -22,8 +22,8 @@ enum {
     VERBS_SPARE_RECEIVED,
 };
 
-/* These frames always go by SEND. Only DATA has a payload or waits for credit. Where memory is
- * named, context is its address, source its key and tag its size. */
+/* These frames always go by SEND. Only DATA and those of rails have a payload or wait for credit.
+ * Where memory is named, context is its address, source its key and tag its size. */
 enum {
     VERBS_CREDIT = FRAME_BTL_FIRST,
     VERBS_SINK,         /* write the next piece of bulk here; or, to address 0, send it as DATA */
@@ -32,12 +32,24 @@ enum {
     VERBS_RING_CLOSE,   /* please stop */
     VERBS_RING_STOPPED, /* no write follows */
     VERBS_WRITTEN,      /* the oldest sink is full. With relaxed ordering, only a SEND can say so */
+    VERBS_RAIL_NOTE,    /* a note of setup.h, for the next rail; or, if empty, there is no more */
+    VERBS_RAIL_JOIN,    /* the next rail shares large transfers from the context-th on */
 };
 
 /* What an end of a channel understands. Each includes those before. */
 enum {
     VERBS_REVISION_FIRST, /* it hears of a full sink by immediate data, which is the size */
     VERBS_REVISION_PULLS, /* it hears WRITTEN, and takes up offers */
+    VERBS_REVISION_RAILS, /* it makes further rails */
+};
+
+/* A large transfer is cut into a part for each rail that shares it, or as many as have the least
+ * size. All but the last are the same number of units. */
+enum {
+    VERBS_RAILS_MAX = 8,
+    VERBS_PART_UNIT = 4096,
+    VERBS_PART_MIN = 128 << 10,
+    VERBS_STRIPED_MIN = 2 * VERBS_PART_MIN, /* what makes a transfer large */
 };
 
 /* Memory at the other end. */

@@ -181,7 +181,7 @@ bool verbs_pair_create(struct verbs_pair *pair, struct buffer *reason)
                     VERBS_SCRATCH_SIZE},
         .serves = abilities_served_by(adapter),
         .read_depth = read_depth((size_t)adapter->device.max_qp_rd_atom),
-        .revision = VERBS_REVISION_PULLS,
+        .revision = VERBS_REVISION_RAILS,
     };
     /* A random start keeps out packets meant for an earlier pair of this number. */
     host_random(&pair->ours.first_packet, sizeof pair->ours.first_packet);

@@ -185,7 +185,7 @@ bool verbs_send(struct verbs_sender *sender, const struct frame *frame, const vo
         return send_goodbye(sender, frame);
     if (credit_of(sender) <= 0 || !verbs_has_room(sender))
         return false;
-    if (frame->size > sender->small_max || sender->small_max == 0 || frame->kind == VERBS_DATA)
+    if (frame->size > sender->small_max || sender->small_max == 0 || frame->kind >= FRAME_BTL_FIRST)
         return send_copy(sender, frame, payload);
     if (sender->peer_ring)
         write_to_ring(sender, frame, payload);

@@ -123,7 +123,7 @@ static void give_up(struct verbs_setup *setup)
     struct buffer reason = setup->failure;
     setup->failure = (struct buffer){0};
     start_over(setup);
-    if (reason.size == 0) {
+    if (reason.size == 0 && setup->search.rail_count == 0) {
         setup->pair->local = &verbs_survey.addresses[0];
         setup->pair->remote = setup->search.remotes[0];
         buffer_printf(&reason, "no fabric, partition or kind of address is shared ");
@@ -281,13 +281,16 @@ void verbs_setup_hear(struct verbs_setup **place, struct reader note)
         verbs_setup_free(place);
 }
 
-struct verbs_setup *verbs_setup_begin(struct verbs_sender *sender)
+struct verbs_setup *verbs_setup_begin(struct verbs_sender *sender, const struct verbs_path *rails,
+                                      size_t rail_count)
 {
     struct verbs_setup *setup = xcalloc(1, sizeof *setup);
     setup->pair = sender->pair;
     setup->sender = sender;
     setup->search.locals = verbs_survey.addresses;
     setup->search.local_count = verbs_survey.address_count;
+    setup->search.rails = rails;
+    setup->search.rail_count = rail_count;
     if (verbs_survey.affords_all_adapters)
         setup->search.local_rank = (unsigned)rte_self.local_rank;
     if (setup->pair->channel->leads)

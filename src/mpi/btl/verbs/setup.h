@@ -13,8 +13,11 @@
 
 struct verbs_setup;
 
-/* It makes and connects the sender's queue pair, and ends with the channel's ready or decline. */
-struct verbs_setup *verbs_setup_begin(struct verbs_sender *sender);
+/* It makes and connects the sender's queue pair, and ends with the channel's ready or decline.
+ * The rails are those that the two ranks have already, and must last as long. If no path is fit to
+ * be another, the reason for declining is empty. */
+struct verbs_setup *verbs_setup_begin(struct verbs_sender *sender, const struct verbs_path *rails,
+                                      size_t rail_count);
 
 /* Leaves NULL in its place, which may hold NULL already. The two below call it after ready. */
 void verbs_setup_free(struct verbs_setup **place);

@@ -1,5 +1,5 @@
 /* The verbs BTL, as the link layer sees it. */
-#include "mpi/btl/verbs/channel.h"
+#include "mpi/btl/verbs/rails.h"
 #include "mpi/btl/verbs/region.h"
 #include "mpi/btl/verbs/survey.h"
 
@@ -7,13 +7,13 @@
 
 static struct channel *create(struct buffer *reason)
 {
-    return verbs_survey_open(reason) ? &verbs_channel_create()->base : NULL;
+    return verbs_survey_open(reason) ? &verbs_channel_create(&verbs_rail_events)->base : NULL;
 }
 
 static void begin(struct channel *base)
 {
     struct verbs_channel *channel = verbs_channel_of(base);
-    channel->setup = verbs_setup_begin(&channel->sender);
+    channel->setup = verbs_setup_begin(&channel->sender, NULL, 0);
 }
 
 static void hear(struct channel *base, struct reader note, int descriptor)
@@ -25,40 +25,50 @@ static void hear(struct channel *base, struct reader note, int descriptor)
         verbs_setup_hear(&channel->setup, note);
 }
 
+/* Goodbye must not overtake the parts of a message on other rails. */
 static bool send_frame(struct channel *base, const struct frame *frame, const void *payload)
 {
-    return verbs_send(&verbs_channel_of(base)->sender, frame, payload);
+    struct verbs_channel *channel = verbs_channel_of(base);
+    if (unlikely(frame->kind == FRAME_GOODBYE) && !verbs_rails_flushed(channel))
+        return false;
+    return verbs_send(&channel->sender, frame, payload);
 }
 
 static void send_bulk(struct channel *base, struct bulk *bulk)
 {
-    verbs_bulk_send(&verbs_channel_of(base)->transfers, bulk);
+    verbs_rails_send_bulk(verbs_channel_of(base), bulk);
 }
 
 static void receive_bulk(struct channel *base, struct bulk *bulk)
 {
-    verbs_bulk_receive(&verbs_channel_of(base)->transfers, bulk);
+    verbs_rails_receive_bulk(verbs_channel_of(base), bulk);
 }
 
+/* An offer has the key of one adapter, so what can be striped is not offered. */
 static bool offer(struct channel *base, struct bulk *bulk)
 {
-    return verbs_pull_offer(&verbs_channel_of(base)->transfers.pulls, bulk);
+    struct verbs_channel *channel = verbs_channel_of(base);
+    return !verbs_rails_consider(channel, bulk->size) &&
+           verbs_pull_offer(&channel->transfers.pulls, bulk);
 }
 
 static bool pull(struct channel *base, struct bulk *bulk)
 {
-    return verbs_pull_start(&verbs_channel_of(base)->transfers.pulls, bulk);
+    struct verbs_channel *channel = verbs_channel_of(base);
+    return !verbs_rails_consider(channel, bulk->size) &&
+           verbs_pull_start(&channel->transfers.pulls, bulk);
 }
 
 static void drain(struct channel *base)
 {
-    while (base->poller->operations->poll(base->poller))
-        continue;
+    verbs_rails_drain(verbs_channel_of(base));
 }
 
 static bool flushed(struct channel *base)
 {
-    return verbs_channel_flushed(verbs_channel_of(base));
+    struct verbs_channel *channel = verbs_channel_of(base);
+    bool others_are = verbs_rails_flushed(channel);
+    return verbs_channel_flushed(channel) && others_are;
 }
 
 static void describe(struct channel *base, struct buffer *text)
@@ -75,10 +85,12 @@ static void describe(struct channel *base, struct buffer *text)
     buffer_printf(text, " ring=%s", pair->may_have_ring ? "on" : "off");
     if (verbs_survey.locked_max != SIZE_MAX)
         buffer_printf(text, " memlock_kib=%zu", verbs_survey.locked_max >> 10);
+    verbs_rails_describe(verbs_channel_of(base), text);
 }
 
 static void destroy(struct channel *base)
 {
+    verbs_rails_destroy(verbs_channel_of(base));
     verbs_channel_destroy(verbs_channel_of(base));
 }
 
