@@ -13,7 +13,7 @@ sysfs a/ports/1/rate "0.1 Gb/sec"
 pingpong a,lid=1,ordered,mtu=1024 a,lid=2 --max-size 8
 expect "the header says what each rank got" status 0 err "" \
 	out-like "rank 0: .* gbps=0.1 mtu=1024 .*ring=on" out-like "rank 1: .*ring=off" \
-	out-like "rank 0: .*library=chosen"
+	out-like "rank 0: .*library=chosen" out-like "rank 0: .*cache=o"
 
 pingpong a,lid=1,mtu=1024 a,lid=2 --max-size 64K --json
 json "the share is the best figure over the rate" 'it["link_gbps"] == 0.1 and
@@ -38,6 +38,15 @@ expect "a low share is explained by what is amiss alone" status 0 \
 	out-has "messages of 4096 bytes are too short" out-lacks PCIe out-lacks NUMA out-lacks "MTU is" \
 	out-lacks governor
 
+if affords_rails; then
+	pingpong "a,lid=1 b,lid=2" "a,lid=3 b,lid=4" --max-size 4M
+	expect "rails add up, and may be too much for the slot that they share" status 0 \
+		out-has "Rails on $host: a:1,b:1" out-has "of the link's 1600 Gbit/s over 2 rails" \
+		out-has "$host: a is on PCIe x16 at 64 GT/s, which carries about 907 of its 1600 Gbit/s"
+else
+	skip "rails add up" "locked memory is limited"
+fi
+
 sysfs a/device/current_link_width 8
 sysfs a/device/current_link_speed "8.0 GT/s PCIe"
 sysfs a/device/numa_node 3
@@ -51,7 +60,7 @@ pingpong a,lid=1,mtu=1024 a,lid=2 --max-size 8
 expect "each cause that can be seen is named" status 0 \
 	out-has "$host: a is on PCIe x8 at 8 GT/s, which carries about 57 of its 800 Gbit/s (the card can do x16 at 64 GT/s)" \
 	out-has "a is on NUMA node 3, and the rank may use no CPU there" out-has "the MTU is 1024" \
-	out-has "locked memory is limited to 8192 KiB" \
+	out-has "cache is off (SKIFF_VERBS_CACHE says so)" out-has "locked memory is limited to 8192 KiB" \
 	out-has "governor is powersave"
 
 allowed=$(grep -oP 'Cpus_allowed_list:\s*\K.*' /proc/self/status)

@@ -168,32 +168,40 @@ static inline void diagnose_adapters(const char *link, struct causes *causes)
             if (strcmp(other->slot, adapter->slot) == 0 && sharers++ == 0)
                 first = other;
         }
-        if (first != adapter)
-            continue;
-        diagnose_slot(adapter, sharers * link_gbps(link), causes);
-
-        /* Further rails may lie beyond the node to which the first has drawn the rank. */
-        cpu_set_t near;
-        if (adapter == adapters && find_near_cpus(adapter->folder, &near) && CPU_COUNT(&near) == 0)
-            add_cause(causes, "%s is on NUMA node %g, and the rank may use no CPU there",
-                      adapter->name, read_number(adapter->folder, "device/numa_node"));
-        char word[WORD_MAX];
-        read_word(adapter->folder, "parent", word);
-        if (*word)
-            add_cause(causes, "%s is Soft-RoCE, in which the CPU does an adapter's work",
-                      adapter->name);
+        if (first == adapter)
+            diagnose_slot(adapter, sharers * link_gbps(link), causes);
     }
+    if (count == 0)
+        return;
+
+    /* Further rails may lie beyond the node to which the first has drawn the rank. */
+    cpu_set_t near;
+    if (find_near_cpus(adapters->folder, &near) && CPU_COUNT(&near) == 0)
+        add_cause(causes, "%s is on NUMA node %g, and the rank may use no CPU there",
+                  adapters->name, read_number(adapters->folder, "device/numa_node"));
+    char parent[WORD_MAX];
+    read_word(adapters->folder, "parent", parent);
+    if (*parent)
+        add_cause(causes, "%s is Soft-RoCE, in which the CPU does an adapter's work",
+                  adapters->name);
 }
 
 static inline void diagnose_registration(const char *link, struct causes *causes)
 {
-    char word[DESCRIPTION_MAX];
-    link_value(link, "cache_why", word);
-    if (*word)
-        add_cause(causes,
-                  "the registration cache is off (%s), so each large message is registered anew "
-                  "(see man skiff-verbs)",
-                  word);
+    static const char *const reasons[][2] = {
+        {"setting", "SKIFF_VERBS_CACHE says so"},
+        {"userfaultfd", "userfaultfd is refused or too old"},
+        {"fork", "Linux is older than 5.12"},
+    };
+    char why[DESCRIPTION_MAX];
+    link_value(link, "cache_why", why);
+    for (size_t i = 0; i < sizeof reasons / sizeof *reasons; i++) {
+        if (strcmp(why, reasons[i][0]) == 0)
+            add_cause(causes,
+                      "the registration cache is off (%s), so each large message is registered "
+                      "anew; see man skiff-verbs",
+                      reasons[i][1]);
+    }
     double memlock = link_number(link, "memlock_kib");
     if (memlock > 0 && memlock < AMPLE_MEMLOCK_KIB)
         add_cause(causes, "locked memory is limited to %.0f KiB (raise ulimit -l)", memlock);

@@ -254,11 +254,24 @@ static struct row measure_row(struct pair *pair, int size, const struct options 
     return row;
 }
 
-static void print_verdict(struct verdict *verdict)
+/* The header cannot name them, since further rails are made for the first large message. */
+static void print_rails(const struct end *end)
+{
+    char device[DESCRIPTION_MAX];
+    char others[DESCRIPTION_MAX];
+    link_value(end->link, "device", device);
+    link_value(end->link, "others", others);
+    printf("Rails on %s: %s:%g,%s\n", end->host, device, link_number(end->link, "port"), others);
+}
+
+static void print_verdict(const struct end ends[2], struct verdict *verdict)
 {
     if (verdict->gbps == 0)
         return;
-    printf("\nThe best, %.1f MB/s, is %.0f%% of the link's %g Gbit/s", verdict->megabytes,
+    putchar('\n');
+    for (int rank = 0; rank < 2 && verdict->rails > 1; rank++)
+        print_rails(&ends[rank]);
+    printf("The best, %.1f MB/s, is %.0f%% of the link's %g Gbit/s", verdict->megabytes,
            100 * verdict->share, verdict->gbps);
     if (verdict->rails > 1)
         printf(" over %d rails", verdict->rails);
@@ -367,7 +380,7 @@ static void run_pair(struct pair *pair, const struct options *options)
     if (table && size < largest)
         puts("Larger messages were left out: on this link each would take over half a second.");
     if (table)
-        print_verdict(&verdict);
+        print_verdict(ends, &verdict);
     if (json) {
         putchar(']');
         print_json_verdict(ends, &verdict);
