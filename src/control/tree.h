@@ -20,6 +20,7 @@ enum tree_message {
     LINK_LOOKUP,    /* up: name, u32 round */
     LINK_FETCH,     /* up: a struct file_label, u64 offset */
     LINK_CHUNK,     /* down: u64 file id, string error, blob bytes */
+    LINK_MULTICAST, /* down: u8 NODE_ message, blob of the u32 nodes that it is for, its body */
 
     /* From the head to one daemon. Each starts with the u32 node. */
     NODE_START = 32, /* a struct branch_target: start this daemon as a child */

@@ -61,6 +61,40 @@ struct buffer *router_to_node(uint32_t node, uint8_t type)
     return out;
 }
 
+static void free_share(void *share)
+{
+    buffer_free(share);
+    free(share);
+}
+
+void router_to_nodes(struct reader nodes, uint8_t type, struct reader body)
+{
+    struct map shares = {0}; /* by child, the nodes that it leads to */
+    bool member = false;
+    while (nodes.size && !nodes.failed) {
+        uint32_t node = get_u32(&nodes);
+        const uint32_t *child = route_to(node);
+        member = member || node == self;
+        if (!child)
+            continue;
+        struct buffer *share = map_get(&shares, child, sizeof *child);
+        if (!share)
+            map_put(&shares, child, sizeof *child, share = xcalloc(1, sizeof *share));
+        put_u32(share, node);
+    }
+    map_each(entry, &shares) {
+        const struct buffer *share = entry->value;
+        struct reader child = reader_of(entry->key, entry->key_size);
+        struct buffer *out = channel_message(branch_channel(get_u32(&child)), LINK_MULTICAST);
+        put_u8(out, type);
+        put_blob(out, share->data, share->size);
+        buffer_append(out, body.data, body.size);
+    }
+    map_clear(&shares, free_share);
+    if (member)
+        owner->for_node(type, &body);
+}
+
 static void open_group(uint64_t job, struct reader *order)
 {
     struct group *group = xcalloc(1, sizeof *group);
@@ -229,6 +263,10 @@ static void from_parent(void *context, uint8_t type, struct reader *body)
         cards_learn(name, round, get_blob(body));
     } else if (type == LINK_CHUNK) {
         files_receive(body);
+    } else if (type == LINK_MULTICAST) {
+        uint8_t message = get_u8(body);
+        struct reader nodes = get_blob(body);
+        router_to_nodes(nodes, message, *body);
     }
 }
 

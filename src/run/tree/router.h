@@ -35,6 +35,9 @@ struct buffer *router_to_parent(uint8_t type);
 struct buffer *router_to_head(uint8_t type);
 struct buffer *router_to_node(uint32_t node, uint8_t type);
 
+/* One NODE_ message for all these u32 nodes. It crosses each link once. */
+void router_to_nodes(struct reader nodes, uint8_t type, struct reader body);
+
 /* The rest of the body may be NULL. */
 void router_to_job(uint64_t job, uint8_t type, const struct buffer *rest);
 
