@@ -31,6 +31,7 @@ enum tree_message {
     NODE_INQUIRE,    /* a struct inquiry about a rank there. HEAD_STATE answers */
     NODE_STATE,      /* as HEAD_STATE, for an asker there */
     NODE_TELL,       /* name, u8 enum daemon_message, blob body: pass this to the rank */
+    NODE_SYNC,       /* as run/sync/protocol.h says */
 
     /* From the head to all daemons of a job. Each starts with the u64 job. */
     JOB_ORDER = 64, /* u32 count and so many u32 nodes, then a struct order */
@@ -55,6 +56,7 @@ enum tree_message {
     HEAD_STATE,      /* a struct inquiry, u8 enum rank_state */
     HEAD_WARNING,    /* u8 signal, which the daemon has got and the ranks should */
     HEAD_SAY,        /* string topic, string text. A topic that is not empty is shown once */
+    HEAD_SYNC,       /* as run/sync/protocol.h says */
 };
 
 /* The body of a RANK_BEGIN that stands for PMI-1's init. */

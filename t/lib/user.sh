@@ -7,10 +7,12 @@ USUAL_LIMITS=(prlimit --nofile=1024:4096)
 
 # settle_user PROGRAM...: moves into a new home with Skiff and those test programs, because nobody
 # may not be able to reach the checkout. From then on "as-user COMMAND..." runs a command as that
-# user, and in the cluster lab the agent "user-rsh" logs in as that user.
+# user, and in the cluster lab the agent "user-rsh" logs in as that user. The user keeps the
+# capabilities in $USER_KEEPS, as setpriv names them.
 settle_user() {
 	local become=''
 	((EUID != 0)) || become="setpriv --reuid nobody --regid nogroup --clear-groups"
+	become+=${USER_KEEPS:+ --inh-caps $USER_KEEPS --ambient-caps $USER_KEEPS}
 	USER_HOME=$(mktemp -d /tmp/skiff-user.XXXXXX)
 	trap 'cd / && rm -rf "$USER_HOME" "$SCRATCH"' EXIT
 	mpirun --install "$USER_HOME" >/dev/null && cd "$USER_HOME" || exit

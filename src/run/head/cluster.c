@@ -196,12 +196,12 @@ static bool start_next_for_anyone(void)
         if (!head_has_a_hand_free())
             return false;
         start(member, ROUTER_HEAD);
-    } else if (launch.children_of_head < options->fanout) {
+    } else if (launch.children_of_head < options->children_max) {
         start(member, ROUTER_HEAD);
     } else if (!list_empty(&parents)) {
         struct member *parent = list_first(&parents, struct member, link);
         start(member, parent->node);
-        if (++parent->children == options->fanout)
+        if (++parent->children == options->children_max)
             list_remove(&parent->link);
     } else {
         return false;

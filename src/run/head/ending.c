@@ -4,8 +4,10 @@
 #include "run/head/job.h"
 #include "run/head/output.h"
 #include "run/head/run.h"
+#include "run/head/syncing.h"
 #include "run/tree/loop.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -51,12 +53,24 @@ static void on_tree_closed(void)
     ending_exit_if_done();
 }
 
+/* The time that results took is not held against the reader of the last lines. */
+static void on_results_home(bool all_came)
+{
+    ending_set_status(all_came ? EXIT_SUCCESS : EXIT_FAILURE);
+    ending.abandoned = false;
+    if (ending.interrupted)
+        timer_start(ending.last_chance, LAST_CHANCE_TIME);
+    cluster_close(on_tree_closed);
+}
+
 void ending_check_jobs(void)
 {
     if (!list_empty(&this_run.jobs) && !ending.abandoned)
         return;
     this_run.ending = true;
-    cluster_close(on_tree_closed);
+    cluster_stop();
+    if (syncing_finish(on_results_home))
+        cluster_close(on_tree_closed);
 }
 
 static void end_all_jobs(int signal)
@@ -91,6 +105,7 @@ void ending_interrupt(int signal, bool typed)
     if (this_run.ending && (signal == SIGINT || !ending.interrupted)) {
         ending_set_status(128 + signal);
         timer_start(ending.last_chance, LAST_CHANCE_TIME);
+        syncing_interrupt();
         end_all_jobs(SIGKILL);
     } else if (!this_run.ending) {
         ending.typed_interrupt = typed && signal == SIGINT;

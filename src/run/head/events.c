@@ -11,6 +11,7 @@
 #include "run/head/run.h"
 #include "run/head/spawn.h"
 #include "run/head/survival.h"
+#include "run/head/syncing.h"
 #include "run/tree/router.h"
 
 #include <string.h>
@@ -291,6 +292,7 @@ static bool lose_ranks(struct job *job, uint32_t lost_node)
 
 void events_on_lost_node(uint32_t node)
 {
+    syncing_on_loss();
     /* Finishing one job may end others, so each is looked up afresh. */
     struct buffer struck = {0};
     list_each(job, &this_run.jobs, struct job, link) {

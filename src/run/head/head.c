@@ -13,6 +13,7 @@
 #include "run/head/output.h"
 #include "run/head/placing.h"
 #include "run/head/run.h"
+#include "run/head/syncing.h"
 #include "run/head/warnings.h"
 #include "run/node/daemon.h"
 #include "run/plan/binding.h"
@@ -129,6 +130,8 @@ static void from_node(uint32_t node, uint8_t type, struct reader *body)
         input_taken(get_u32(body));
     } else if (type == HEAD_WARNING) {
         warnings_pass_on(get_u8(body) % NSIG, true);
+    } else if (type == HEAD_SYNC) {
+        syncing_receive(node, body);
     } else if (type == HEAD_SAY) {
         const char *topic = get_string(body);
         if (!*topic || run_is_first_mention(topic))
@@ -181,6 +184,8 @@ void head_main(const struct options *options)
     char *error = plan_from_options(&plan, &this_run.pool, options);
     if (!error && options->output.pid_file)
         error = display_pid(options->output.pid_file);
+    if (!error)
+        error = syncing_init(&plan, placing_try_all);
     if (error)
         refuse(error);
 

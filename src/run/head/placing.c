@@ -9,6 +9,7 @@
 #include "run/head/output.h"
 #include "run/head/run.h"
 #include "run/head/sending.h"
+#include "run/head/syncing.h"
 
 #include <string.h>
 #include <sys/resource.h>
@@ -247,6 +248,8 @@ void placing_try(struct job *job)
     }
     error = plan_map(&job->plan, pool);
     await_daemons(job, !error);
+    if (!error && !job->awaited.size)
+        error = syncing_await(job);
     if (job->awaited.size) {
         free(error);
     } else if (error && slots_may_come_free(job)) {
@@ -254,6 +257,8 @@ void placing_try(struct job *job)
             timer_start(job->timer, SLOT_WAIT_TIME);
         job->waits_for_slots = true;
         free(error);
+    } else if (!error && this_run.options->action == ACTION_SYNC_CLEAR) {
+        ending_begin(EXIT_SUCCESS, SIGTERM);
     } else if (error || (error = launch(job))) {
         refuse(job, error);
     }

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "run/node/keeper.h"
 #include "run/node/node.h"
+#include "run/sync/mirror.h"
 #include "run/tree/files.h"
 #include "run/tree/process.h"
 #include "run/tree/router.h"
@@ -104,6 +105,8 @@ static void for_node(uint8_t type, struct reader *body)
         service_answer_inquiry(body);
     } else if (type == NODE_STATE) {
         service_tell_state(body);
+    } else if (type == NODE_SYNC) {
+        mirror_receive(body, keeper_remove_files);
     } else if (type == NODE_TELL) {
         struct name name = get_name(body);
         uint8_t message = get_u8(body);

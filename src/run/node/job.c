@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "run/node/node.h"
+#include "run/sync/mirror.h"
 #include "run/tree/router.h"
 
 #include <unistd.h>
@@ -144,6 +145,7 @@ void job_accept(uint64_t id, struct reader *order)
         return;
     }
     job->order.job = id;
+    mirror_relocate(&job->order);
     job->programs = xcalloc(job->order.program_count, sizeof *job->programs);
     limits_adopt(&job->order);
     find_own_ranks(job);

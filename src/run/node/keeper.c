@@ -70,12 +70,17 @@ static void end_descendants(void)
     }
 }
 
-void keeper_clear_up(void)
+void keeper_remove_files(void)
 {
-    end_descendants();
     if (*folder)
         ledger_clear(folder);
     *folder = '\0';
+}
+
+void keeper_clear_up(void)
+{
+    end_descendants();
+    keeper_remove_files();
 }
 
 static _Noreturn void keep(pid_t daemon)

@@ -19,5 +19,8 @@ void keeper_remove_draft(const char *path);
 void keeper_remove_file(const char *path);
 void keeper_remove_copy(const char *path, const char *original);
 
+/* Removes those files now. */
+void keeper_remove_files(void);
+
 /* Kills all descendants of this process, and removes those files. */
 void keeper_clear_up(void);

@@ -6,6 +6,7 @@
 #include "run/node/node.h"
 #include "run/plan/environment.h"
 #include "run/plan/pool.h"
+#include "run/sync/mirror.h"
 #include "run/tree/files.h"
 #include "run/tree/router.h"
 
@@ -213,7 +214,9 @@ static bool find_executable(const struct order *order, const struct order_progra
     bool send = executable->always_send && router_self() != LOCAL_NODE;
     char *own = send ? NULL : look_for(*word, ordered, program);
     if (own) {
-        if (!order->always_send)
+        if (mirror_holds(own))
+            words_add(&program->copies, own);
+        else if (!order->always_send)
             compare_with_head(own, &executable->label, "--preload-binary sends that");
         free(own);
         return true;

@@ -103,6 +103,24 @@ static char *add_files(struct parser *parser, const struct option *option, const
     return NULL;
 }
 
+static char *set_sync(struct parser *parser, const struct option *option, const char *value)
+{
+    struct options *options = parser->options;
+    if (options->sync_folder)
+        return xstrdup("a run has one such folder (give one that holds both)");
+    if (option->detail != ACTION_RUN) {
+        options->action = (enum action)option->detail;
+        words_add(&options->action_arguments, option->names);
+    }
+    return replace_text(&options->sync_folder, value);
+}
+
+static char *add_word(struct parser *parser, const struct option *option, const char *value)
+{
+    words_add(field_of(parser->options, option), value);
+    return *value ? NULL : xstrdup("the value is empty");
+}
+
 static char *set_oversubscription(struct parser *parser, const struct option *option,
                                   const char *value)
 {
@@ -259,6 +277,9 @@ static const struct option rows[] = {
      "send the program even to hosts that have one"},
     {"--preload-files", "FILES", add_files, FIELD(preload_files),
      "put these in each working folder for the run"},
+    {"--sync", "FOLDER", set_sync, ACTION_RUN, "run in copies of FOLDER; bring the results back"},
+    {"--sync-exclude", "PATTERN", add_word, FIELD(sync_excludes), "leave these out, both ways"},
+    {"--sync-clear", "FOLDER", set_sync, ACTION_SYNC_CLEAR, "remove the copies, and run nothing"},
     {"--abi", "ABI", set_abi, FIELD(mpich_abi), "mpich: run a program built for MPICH on Skiff"},
 
     {.help = "Input and output"},

@@ -9,6 +9,7 @@
 
 enum {
     DEFAULT_FANOUT = 32,
+    SYNC_CHILDREN_MAX = 4, /* a host's link carries the folder once for each */
     DEFAULT_LAUNCH_TIMEOUT = 60 * 1000,
     DEFAULT_DEAD_AFTER = 60 * 1000,
     DEFAULT_GRACE = 3 * 1000,
@@ -172,6 +173,9 @@ static char *conclude(struct parser *parser)
         words_add(&options->agent, "ssh");
     words_add_all(&options->agent, &options->agent_arguments);
     anchor(&options->agent.items[0]);
+    uint32_t usual = options->sync_folder ? SYNC_CHILDREN_MAX : DEFAULT_FANOUT;
+    options->children_max = options->fanout ? options->fanout : usual;
+    options->fanout = options->fanout ? options->fanout : DEFAULT_FANOUT;
     mca_conclude(parser);
     defaults_conclude(parser);
     options->display_map = options->display_map || options->dry_run;
@@ -199,7 +203,6 @@ static char *conclude(struct parser *parser)
 char *options_parse(char *const *arguments, char *const *environment, struct options *options)
 {
     *options = (struct options){
-        .fanout = DEFAULT_FANOUT,
         .launch_timeout = DEFAULT_LAUNCH_TIMEOUT,
         .dead_after = DEFAULT_DEAD_AFTER,
         .grace = DEFAULT_GRACE,
@@ -244,5 +247,7 @@ void options_free(struct options *options)
     words_free(&options->preload_files);
     words_free(&options->withheld);
     words_free(&options->notices);
+    words_free(&options->sync_excludes);
+    free(options->sync_folder);
     words_free(&options->ignored_keys);
 }

@@ -17,6 +17,7 @@ enum action {
     ACTION_INSTALL,
     ACTION_PINGPONG,
     ACTION_CHECK,
+    ACTION_SYNC_CLEAR,
     ACTION_ADOPT,
 };
 
@@ -64,7 +65,8 @@ struct options {
     enum starter starter;
     struct words agent;
     struct words agent_arguments;
-    uint32_t fanout;
+    uint32_t fanout;       /* daemons that the head starts at once */
+    uint32_t children_max; /* of each, where it has the choice */
     bool no_tree;
     bool skip_dead_hosts;
     bool verbose;
@@ -79,6 +81,8 @@ struct options {
     struct words environment; /* KEY=VALUE for all programs */
     bool preload_binary;
     struct words preload_files;
+    char *sync_folder;
+    struct words sync_excludes;
     bool mpich_abi;
 
     uint32_t input_rank;
