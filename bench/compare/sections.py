@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import mirroring
 from mpis import BENCH, OUTPUT, SKIFF, Mpi, Mpich, OpenMpi, Place, Settings
 from turns import (FLOOR_LABEL, Contestant, Figures, Results, RunFailed, compete, read_figures,
                    run, run_against, time_command)
@@ -224,6 +225,16 @@ def hops(scene: Scene) -> None:
     skiff_alone(scene, take, 20)
 
 
+def sync(scene: Scene) -> None:
+    with mirroring.project(mirroring.FILES, 2 * KIB) as folder:
+        scene.compete(mirroring.contestants(scene.place, folder, "small"), 60)
+        few = replace(scene.place, hosts=scene.place.hosts[:2])
+        scene.compete(mirroring.contestants(few, folder, "few")[:1], 15)
+    with mirroring.project(mirroring.LARGE_MIB, MIB) as folder:
+        with mirroring.links_of(scene.place, "1gbit"):
+            scene.compete(mirroring.contestants(scene.place, folder, "large"), 40)
+
+
 def spawn(scene: Scene) -> None:
     place = Place(crowded=True, spawns=True)
     contestants = scene.measuring(place, 5, ["spawn", "0.7", "round:300"], 8)
@@ -321,6 +332,7 @@ SECTIONS = {
     "launch-64": Section(partial(launch, hosts=64, seconds=120), "tcp", 64),
     "launch-499": Section(partial(launch, hosts=499, seconds=160), "tcp", 499),
     "hops": Section(hops, "tcp", HOP_HOSTS, real_ssh=True),
+    "sync": Section(sync, "tcp", 16, real_ssh=True),
     "spawn": Section(spawn),
     "scaling": Section(scaling),
     "manners": Section(manners),

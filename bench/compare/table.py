@@ -71,6 +71,8 @@ ROWS = [
     Row("launch-499", "hello:499", "Hello world on 499 hosts", 0.1, unit="ms"),
     Row("launch-64", "hostname:64", "`hostname` on 64 hosts", 1.0, unit="ms"),
     Row("launch-499", "hostname:499", "`hostname` on 499 hosts", 1.0, unit="ms"),
+    Row("sync", "small:0", "`--sync` of 10,000 files of 2 KiB to 16 hosts", 0.33, unit="ms"),
+    Row("sync", "large:0", "`--sync` of 32 MiB to 16 hosts, at 1 Gbit/s", 0.33, unit="ms"),
     Row("spawn", "round:300", "Spawn, merge and disconnect, 5 parents", 0.04, unit="ms"),
 ]
 
@@ -84,6 +86,8 @@ VERBS_FLOORS = [
 BOUNDS: list[tuple[str, str, str, float | None]] = [
     ("Instructions in an 8 B Send and its Recv, shm", "instructions", "instructions:8", None),
     ("The same on verbs, less the provider's", "verbs-instructions", "instructions:8", None),
+    ("ms that `--sync` of 10,000 unchanged files adds, on 16 hosts", "sync", "small-again:0", 500),
+    ("The same on 2 hosts, which then have a CPU each", "sync", "few-again:0", 500),
     ("Percent of a core used in a 2 s wait", "manners", "waiting:2", 5),
     ("Private KiB of a rank after MPI_Init, among 500", "scaling", "500-memory:0", 1000),
     ("Private KiB of an idle daemon", "manners", "daemon:0", 4000),
