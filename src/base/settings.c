@@ -7,6 +7,7 @@
 const struct setting_entry settings[SETTING_COUNT] = {
     [SETTING_BTL] = {"SKIFF_BTL", "[^]shm,verbs,tcp", "the transports that may be used"},
     [SETTING_PROGRESS] = {"SKIFF_PROGRESS", "on|off", "move messages while the program computes"},
+    [SETTING_PROFILE] = {"SKIFF_PROFILE", "on|off", "say at the end where the time went"},
     [SETTING_CROWDED] = {"SKIFF_CROWDED", "on|off", "act as if ranks did, or did not, share CPUs"},
     [SETTING_UNEXPECTED_MAX] = {"SKIFF_UNEXPECTED_MAX", "SIZE[K|M|G|T]|PERCENT%",
                                 "the most that a stuck rank holds of unexpected messages"},

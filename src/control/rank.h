@@ -51,6 +51,7 @@ enum rank_message {
     RANK_CRASH = 14,    /* u8 signal. DAEMON_EXPLAIN answers, if its stack is wanted */
     RANK_STACK = 15,    /* string, one line of that */
     RANK_STRAY = 16,    /* nothing. DAEMON_REFUSED answers, if it must not run alone */
+    RANK_PROFILE = 17,  /* a struct profile, of what has happened since the last */
 };
 
 enum daemon_message {

@@ -1,6 +1,7 @@
 #include "base/alloc.h"
 #include "control/order.h"
 #include "control/pmi.h"
+#include "control/profile.h"
 #include "lib/tap.h"
 
 enum {
@@ -116,11 +117,56 @@ static void a_process_mapping_repeats_and_a_bad_one_is_refused(void)
     }
 }
 
+static struct profile random_profile(void)
+{
+    struct profile profile = {.elapsed = tap_random(UINT32_MAX), .in_mpi = tap_random(UINT32_MAX)};
+    for (int table = 0; table < PROFILE_TABLE_COUNT; table++) {
+        for (uint64_t left = tap_random(PROFILE_PEERS_MAX + 1); left; left--) {
+            char *key = random_text();
+            tally_add(&profile.tables[table], key, strlen(key),
+                      (struct tally){tap_random(UINT32_MAX), tap_random(UINT32_MAX)});
+            free(key);
+        }
+    }
+    return profile;
+}
+
+static void a_profile_sent_twice_counts_twice_and_a_part_of_one_is_malformed(void)
+{
+    for (int trial = 0; trial < TRIALS; trial++) {
+        struct profile sent = random_profile();
+        struct profile sum = {0};
+        struct buffer report = {0};
+        put_profile(&report, &sent);
+        for (int i = 0; i < 2; i++) {
+            struct reader whole = reader_of(report.data, report.size);
+            get_profile(&whole, &sum);
+            CHECK(!whole.failed && whole.size == 0);
+        }
+        CHECK(sum.elapsed == 2 * sent.elapsed && sum.in_mpi == 2 * sent.in_mpi);
+        for (int table = 0; table < PROFILE_TABLE_COUNT; table++) {
+            CHECK_EQUAL(sum.tables[table].count, sent.tables[table].count);
+            map_each(entry, &sent.tables[table]) {
+                const struct tally *once = entry->value;
+                const struct tally *got = map_get(&sum.tables[table], entry->key, entry->key_size);
+                CHECK(got && got->count == 2 * once->count && got->amount == 2 * once->amount);
+            }
+        }
+        struct reader part = reader_of(report.data, tap_random(report.size));
+        get_profile(&part, &sum);
+        CHECK(part.failed);
+        profile_clear(&sum);
+        profile_clear(&sent);
+        buffer_free(&report);
+    }
+}
+
 int main(void)
 {
     TEST(an_order_survives_the_trip_and_no_part_of_one_does);
     TEST(a_PMI_line_has_fields_and_a_value_with_spaces);
     TEST(a_process_mapping_survives_the_trip);
     TEST(a_process_mapping_repeats_and_a_bad_one_is_refused);
+    TEST(a_profile_sent_twice_counts_twice_and_a_part_of_one_is_malformed);
     return tap_done();
 }

@@ -117,6 +117,8 @@ typedef long btl_take(struct channel *channel, uint64_t context, uint64_t label,
                       size_t room);
 
 struct btl {
+    const char *name;
+
     /* Returns NULL, and appends why to reason, if this process cannot use the BTL. The first call
      * opens any hardware. begin and hear then hold a conversation, through events. */
     struct channel *(*create)(struct buffer *reason);

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/version.h"
 #include "gen/bodies.h"
+#include "mpi/call/profiler.h"
 #include "mpi/btl/verbs/lasting.h"
 #include "mpi/call/library.h"
 #include "mpi/call/text.h"
@@ -47,10 +48,11 @@ double api_wtick(void)
     return (double)tick.tv_sec + (double)tick.tv_nsec * 1e-9;
 }
 
-/* It exists for profilers to replace. */
+/* The standard gives levels above 1 other meanings. */
 int api_pcontrol(const int level)
 {
-    (void)level;
+    if (level == 0 || level == 1)
+        profiler_pause(level == 0);
     return MPI_SUCCESS;
 }
 

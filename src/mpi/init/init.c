@@ -2,6 +2,7 @@
 
 #include "gen/bodies.h"
 #include "mpi/call/library.h"
+#include "mpi/call/profiler.h"
 #include "mpi/comm/info_env.h"
 #include "mpi/comm/send_buffer.h"
 #include "mpi/progress/lock.h"
@@ -26,8 +27,10 @@ int library_open(int thread_level)
 {
     lock_multiple |= thread_level == MPI_THREAD_MULTIPLE;
     progress_wait(has_closed, NULL);
-    if (library.users == 0)
+    if (library.users == 0) {
+        profiler_open();
         TRY(pml_open());
+    }
     library.users++;
     info_env_forget();
     return MPI_SUCCESS;
@@ -57,6 +60,7 @@ void library_close(void)
     handle_visit(HANDLE_COMM, discard);
     pml_close();
     operations_close();
+    profiler_close();
     library.users = 0;
     closing = false;
     progress_announce();

@@ -33,9 +33,11 @@ void flow_refresh(struct flow *flow)
                                flow_next_stream(flow));
     peer_set_blocked(peer, blocked);
     flow->channel = channel;
-    flow->take = channel && !blocked ? channel->btl->take : NULL;
+    /* The short cuts make no request, so the profiler would not hear of them. */
+    bool may_cut_short = channel && !profiler_is_on;
+    flow->take = may_cut_short && !blocked ? channel->btl->take : NULL;
     flow->direct_limit = 0;
-    if (channel && list_empty(&flow->control) && list_empty(&flow->backlog))
+    if (may_cut_short && list_empty(&flow->control) && list_empty(&flow->backlog))
         flow->direct_limit = min_size(channel->frame_max, channel->eager_max) + 1;
 }
 

@@ -1,6 +1,7 @@
 /* The life of a request that is a send or a receive. Private to pml/. */
 #pragma once
 
+#include "mpi/call/profiler.h"
 #include "mpi/pml/pml.h"
 
 enum stage {
@@ -54,9 +55,13 @@ static ALWAYS_INLINE void request_prepare(struct request *request, struct contex
     }
 }
 
+SLOW_PATH void transfer_tell_profiler(const struct request *request);
+
 /* Lets go of those, and finishes the request. */
 static ALWAYS_INLINE void request_complete(struct request *request, int error)
 {
+    if (unlikely(profiler_is_on) && !error)
+        transfer_tell_profiler(request);
     if (unlikely(request->layout))
         layout_release(request->layout);
     context_release(request->context);

@@ -31,6 +31,7 @@ static unsigned streak;
 
 /* Under the lock. */
 static enum bias best_bias = BIAS_NONE;
+static bool bias_is_forbidden;
 static pthread_key_t exit_key;
 static unsigned suspended; /* threads that are in a call, and have given up the lock */
 static bool must_ring_alarm;
@@ -149,10 +150,16 @@ int lock_open(void)
     alarm_clock = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (alarm_clock < 0)
         return -errno;
-    if (pthread_key_create(&exit_key, on_thread_exit) == 0)
+    if (!bias_is_forbidden && pthread_key_create(&exit_key, on_thread_exit) == 0)
         best_bias =
             membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) ? BIAS_FENCED : BIAS_PLAIN;
     return 0;
+}
+
+bool lock_forbid_bias(void)
+{
+    bias_is_forbidden = true;
+    return best_bias == BIAS_NONE;
 }
 
 bool lock_is_wanted(void)

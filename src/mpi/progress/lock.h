@@ -66,6 +66,9 @@ static ALWAYS_INLINE void lock_leave(void)
         lock_leave_slowly();
 }
 
+/* Sends every entry and exit down the slow paths. Returns false if it is too late for that. */
+bool lock_forbid_bias(void);
+
 /* The rest is for this folder. */
 
 /* Readies the lock for sleeping. Returns 0 or a negative errno. */

@@ -168,6 +168,12 @@ void rte_detached(void)
     tell_daemon(RANK_DETACHED);
 }
 
+void rte_profile(const struct profile *report)
+{
+    put_profile(daemon_begin(RANK_PROFILE), report);
+    daemon_send();
+}
+
 void rte_tolerate(uint64_t child_job, bool tolerate)
 {
     struct buffer *out = daemon_begin(RANK_TOLERATE);

@@ -2,6 +2,7 @@
  * Skiff daemon, from another launcher over PMI-1, or, for a program run alone, from itself. */
 #pragma once
 
+#include "control/profile.h"
 #include "control/rank.h"
 #include "mpi/rte/failure.h"
 
@@ -64,6 +65,9 @@ int rte_spawn(const struct spawn_request *request);
 /* These tell the head whose failure ends whom. */
 void rte_detached(void);
 void rte_tolerate(uint64_t child_job, bool tolerate);
+
+/* Passes a report to the head, if there is one. */
+void rte_profile(const struct profile *report);
 
 /* The layers above fill in what they handle. */
 struct rte_listener {

@@ -3,6 +3,7 @@
 #include "run/head/cluster.h"
 #include "run/head/job.h"
 #include "run/head/output.h"
+#include "run/head/profile.h"
 #include "run/head/run.h"
 #include "run/head/syncing.h"
 #include "run/tree/loop.h"
@@ -49,6 +50,8 @@ void ending_exit_if_done(void)
 static void on_tree_closed(void)
 {
     trace("all daemons have exited");
+    if (!profile_show())
+        ending_set_status(EXIT_FAILURE);
     ending.closed = true;
     ending_exit_if_done();
 }

@@ -8,6 +8,7 @@
 #include "run/head/hang.h"
 #include "run/head/output.h"
 #include "run/head/placing.h"
+#include "run/head/profile.h"
 #include "run/head/run.h"
 #include "run/head/spawn.h"
 #include "run/head/survival.h"
@@ -169,6 +170,8 @@ static void from_rank(struct job *job, struct name name, uint8_t type, struct re
             adoption_review();
     } else if (type == RANK_TOLERATE) {
         on_tolerate(body);
+    } else if (type == RANK_PROFILE) {
+        profile_on_report(job, (uint32_t)name.rank, body);
     } else if (type == RANK_WAITING) {
         hang_on_answer(job, (uint32_t)name.rank, get_string(body));
     }

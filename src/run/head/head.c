@@ -12,6 +12,7 @@
 #include "run/head/input.h"
 #include "run/head/output.h"
 #include "run/head/placing.h"
+#include "run/head/profile.h"
 #include "run/head/run.h"
 #include "run/head/syncing.h"
 #include "run/head/warnings.h"
@@ -184,6 +185,8 @@ void head_main(const struct options *options)
     char *error = plan_from_options(&plan, &this_run.pool, options);
     if (!error && options->output.pid_file)
         error = display_pid(options->output.pid_file);
+    if (!error)
+        error = profile_prepare();
     if (!error)
         error = syncing_init(&plan, placing_try_all);
     if (error)

@@ -45,10 +45,15 @@ static void set_entries(struct map *variables, const struct words *entries)
         set_entry(variables, xstrdup(entries->items[i]));
 }
 
+static const char *value_of(const struct map *variables, const char *key)
+{
+    const char *entry = map_get(variables, key, strlen(key));
+    return entry ? entry + strlen(key) + 1 : "";
+}
+
 static void put_first(struct map *variables, const char *key, const char *value)
 {
-    const char *old = map_get(variables, key, strlen(key));
-    old = old ? old + strlen(key) + 1 : "";
+    const char *old = value_of(variables, key);
     set_entry(variables, xasprintf("%s=%s%s%s", key, value, *old ? ":" : "", old));
 }
 
@@ -68,9 +73,10 @@ static void offer_libraries(const struct order *order, struct program *program,
     if (folder)
         put_first(variables, "LD_LIBRARY_PATH", folder);
     if (folder && order->mpich_abi) {
-        char *both = xasprintf("%s/libmpi.so.12:%s/libmpich.so.12", folder, folder);
-        put_first(variables, "LD_PRELOAD", both);
-        free(both);
+        /* They come last, or a PMPI tool would never be called. */
+        const char *tools = value_of(variables, "LD_PRELOAD");
+        set_entry(variables, xasprintf("LD_PRELOAD=%s%s%s/libmpi.so.12:%s/libmpich.so.12", tools,
+                                       *tools ? ":" : "", folder, folder));
     }
     if (!folder && order->mpich_abi)
         fail(program, EXIT_FAILURE, xstrdup(why));

@@ -139,6 +139,7 @@ static bool is_valid(enum setting setting, const char *value)
     case SETTING_ERRHANDLER:
         return text_is_one_of(value, settings[setting].form);
     case SETTING_PROGRESS:
+    case SETTING_PROFILE:
     case SETTING_CROWDED:
     case SETTING_TCP_RENO:
     case SETTING_VERBS_RING:

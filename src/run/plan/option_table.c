@@ -78,6 +78,14 @@ static char *set_setting(struct parser *parser, const struct option *option, con
     return error;
 }
 
+static char *set_profile(struct parser *parser, const struct option *option, const char *value)
+{
+    struct options *options = parser->options;
+    options->profile = true;
+    words_take(&options->environment, xasprintf("%s=on", settings[SETTING_PROFILE].variable));
+    return option->value ? replace_text(&options->profile_json, value) : NULL;
+}
+
 static char *set_action(struct parser *parser, const struct option *option, const char *value)
 {
     struct options *options = parser->options;
@@ -293,6 +301,8 @@ static const struct option rows[] = {
      "make the two one stream"},
     {"--output-filename", "FOLDER", apply_output_folder, 0,
      "copy output to FOLDER/1/rank.N/stdout and stderr"},
+    {"--profile", NULL, set_profile, 0, "say at the end where the time and the bytes went"},
+    {"--profile-json", "FILE", set_profile, 0, "and write that here, for every rank"},
 
     {.help = "Launch"},
     {"--agent -launcher-exec -bootstrap-exec", "COMMAND", set_agent, FIELD(agent),

@@ -249,5 +249,6 @@ void options_free(struct options *options)
     words_free(&options->notices);
     words_free(&options->sync_excludes);
     free(options->sync_folder);
+    free(options->profile_json);
     words_free(&options->ignored_keys);
 }

@@ -88,6 +88,8 @@ struct options {
     uint32_t input_rank;
     bool merge_streams;
     struct output_options output;
+    bool profile;
+    char *profile_json;
 
     bool withholds_warnings;
     struct survival_options survival;

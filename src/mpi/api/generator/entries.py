@@ -103,7 +103,7 @@ def guarded_call(function: Function) -> list[str]:
     lines = raising_call(function)
     if names_objects(function):
         lines = ["const struct hold *outer = holds;", *lines, "holds_release_to(outer);"]
-    return ["lock_enter();", *lines, "lock_leave();", "return outcome;"]
+    return [f'call_enter("{function.name}");', *lines, "call_leave();", "return outcome;"]
 
 
 def unsupported_call(function: Function) -> list[str]:

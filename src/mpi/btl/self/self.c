@@ -105,6 +105,7 @@ static void self_describe(struct channel *channel, struct buffer *text)
 
 /* It lasts as long as the process, so it has no destroy. */
 const struct btl btl_self = {
+    .name = "self",
     .create = self_create,
     .send = self_send,
     .send_bulk = self_send_bulk,

@@ -285,6 +285,7 @@ struct channel *local_create(int member, struct poller *mailbox_poller)
     static const struct shm_way way = {
         .ring_doorbell = ring_doorbell, .find_process = find_process, .hear = hear};
     static const struct btl btl = {
+        .name = "shm",
         .send = send_frame,
         .send_bulk = shm_send_bulk,
         .receive_bulk = shm_receive_bulk,

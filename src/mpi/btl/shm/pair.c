@@ -139,6 +139,7 @@ static void hear(struct channel *channel, struct reader note, int descriptor)
 }
 
 const struct btl btl_shm = {
+    .name = "shm",
     .create = create,
     .begin = begin,
     .hear = hear,

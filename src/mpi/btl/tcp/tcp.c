@@ -423,6 +423,7 @@ static void tcp_destroy(struct channel *channel)
 }
 
 const struct btl btl_tcp = {
+    .name = "tcp",
     .create = tcp_create,
     .begin = tcp_begin,
     .hear = tcp_hear,

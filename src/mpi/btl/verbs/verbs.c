@@ -114,6 +114,7 @@ static const struct rma rma = {
     .abilities = abilities, .expose = expose, .withdraw = verbs_access_withdraw, .start = start};
 
 const struct btl btl_verbs = {
+    .name = "verbs",
     .create = create,
     .begin = begin,
     .hear = hear,

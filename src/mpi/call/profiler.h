@@ -1,0 +1,37 @@
+/* The rank's half of --profile. It keeps the lock's bias from every thread, and so can do its work
+ * on the lock's slow paths: a rank that is not profiled does not even ask whether it is. */
+#pragma once
+
+#include "control/name.h"
+#include "mpi/progress/lock.h"
+
+extern bool profiler_is_on;
+
+/* Bracket each period in which MPI is initialised. The first must come before the lock is opened. */
+void profiler_open(void);
+void profiler_close(void);
+
+/* Nothing is counted while it is paused, not even the time. */
+void profiler_pause(bool paused);
+
+/* Says that a send or a receive has finished. The time spent in MPI since the one before is taken
+ * to have been spent waiting for this peer. */
+void profiler_count_transfer(struct name peer);
+
+void profiler_count_sent(const char *transport, size_t size);
+
+OUT_OF_LINE void call_enter_slowly(const char *function);
+OUT_OF_LINE void call_leave_slowly(void);
+
+/* lock_enter and lock_leave, for an MPI function. */
+static ALWAYS_INLINE void call_enter(const char *function)
+{
+    if (!lock_set_depth(lock_depth() + 1))
+        call_enter_slowly(function);
+}
+
+static ALWAYS_INLINE void call_leave(void)
+{
+    if (!lock_set_depth(lock_depth() - 1))
+        call_leave_slowly();
+}
