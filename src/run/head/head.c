@@ -172,8 +172,9 @@ static void start_tree(const struct options *options, int link, pid_t daemon)
 void head_main(const struct options *options)
 {
     bool adopts = options->action == ACTION_ADOPT;
-    /* What stands in for a closed stdout must fail as that would, or output is lost in silence. */
-    if (!adopts && fcntl(STDOUT_FILENO, F_GETFD) < 0)
+    /* What stands in for a closed stdout must fail as that would, or output is lost in silence.
+     * With stderr closed too, the job would end with no word of why. */
+    if (!adopts && fcntl(STDOUT_FILENO, F_GETFD) < 0 && fcntl(STDERR_FILENO, F_GETFD) >= 0)
         dup2(open("/dev/null", O_RDONLY), STDOUT_FILENO);
     process_init();
     if (adopts && !adoption_open())
