@@ -8,19 +8,23 @@ in_lab cluster-lab 8
 check=(mpirun --agent lab-rsh --hostfile "$LAB/hostfile" --check)
 LIMIT=120
 
+# A link's speed must be its own. Left open, it is that of wherever the two CPUs are just then.
+throttle() { tc qdisc replace dev "v$1" root tbf rate "$2" burst 256kb limit 8mb; }
+for host in $(seq 8); do throttle "$host" 4gbit; done
+
 run "${check[@]}"
 expect "a healthy cluster passes" status 0 err "" out-like '^Cluster check of 8 hosts, 20.*Z, by Skiff [0-9]' \
 	out-has "node[1-8]" out-has "memlock limit" out-has "eth0: MTU 1500, 10 Gb/s" out-has "all pairs" \
 	out-has "28 over tcp" out-has "% of link's rate" out-like '^ +3 node3( +[0-9]+){2} +\.( +[0-9]+){5}$' \
 	out-has "PASSED"
 
-tc qdisc add dev v3 root tbf rate 1200mbit burst 256kb limit 8mb
+throttle 3 1200mbit
 run "${check[@]}" --json
 expect "a throttled host fails it" status 1 err ""
 json "and is singled out" '[(f["kind"], f["hosts"]) for f in it["faults"]] == [("slow host", ["node3"])]'
 json "after its links were tested again" \
 	'all(link["tests"] == 4 for link in it["links"] if "node3" in link["hosts"])'
-tc qdisc del dev v3 root
+throttle 3 4gbit
 
 # Without offloads, the filter sees each packet as a wire would.
 lab-rsh node5 "ip link set eth0 gso_max_size 1500
