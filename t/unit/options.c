@@ -11,9 +11,9 @@ enum {
     ((const char *[]){__VA_ARGS__})[tap_random(COUNT_OF(((const char *[]){__VA_ARGS__})))]
 
 /* Every row must accept one of these, or the first value that it lists. */
-static const char *const samples[] = {"2",    "core", "1:core", "tcp",        "5-6", "ssh",
-                                      "seq",  "map",  "A[:]",   "mpich",      "tag", "/dev/null",
-                                      "USR1", "ulfm", "none",   "recoverable"};
+static const char *const samples[] = {"2",    "core", "1:core", "tcp",         "5-6",  "ssh",
+                                      "seq",  "map",  "A[:]",   "mpich",       "tag",  "/dev/null",
+                                      "USR1", "ulfm", "none",   "recoverable", "abort"};
 
 static bool is_refusal(const struct option *option)
 {
