@@ -11,7 +11,7 @@ profile() {
 run mpirun -n 8 --oversubscribe --profile late 5 1000 reduce
 expect "the screen names the call that took the time, and who was late" status 0 out "" \
 	err-has "mpirun: profile of 8 ranks" err-like '^Outside MPI .* 5$' \
-	err-like '^  MPI_Allreduce +8 ' err-like '^Rank 5 on .* kept [0-9] others waiting' \
+	err-like '^  MPI_Allreduce +8 ' err-like '^Rank 5 on .* kept others waiting' \
 	err-like '^Sent by shm: '
 ok "it fits a terminal" test "$(wc -l <<<"$err")" -lt 24 -a "$(wc -L <<<"$err")" -le 80
 

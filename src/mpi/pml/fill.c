@@ -11,7 +11,7 @@ void fill_at(const struct request *request, size_t offset, const void *bytes, si
         copy_bytes(request->data + offset, bytes, size);
 }
 
-void fill_scattered_or_cut(struct request *request, const void *payload)
+void fill_whole_slowly(struct request *request, const void *payload)
 {
     fill_at(request, 0, payload, request->status.size);
     request_complete(request, transfer_check_length(request));

@@ -21,15 +21,15 @@ OUT_OF_LINE void fill_from_rts(struct flow *flow, struct request *request,
 /* Frees the arrival. */
 OUT_OF_LINE void fill_from_arrival(struct arrival *arrival, struct request *request);
 
-OUT_OF_LINE void fill_scattered_or_cut(struct request *request, const void *payload);
+OUT_OF_LINE void fill_whole_slowly(struct request *request, const void *payload);
 
 /* Finishes a receive whose message is all here. */
 static ALWAYS_INLINE void fill_whole(struct request *request, int source, int tag,
                                      const void *payload, size_t size)
 {
     note_match(request, source, tag, size);
-    if (unlikely(request->layout || size > request->size)) {
-        fill_scattered_or_cut(request, payload);
+    if (unlikely(request->layout || size > request->size || profiler_is_on)) {
+        fill_whole_slowly(request, payload);
         return;
     }
     copy_bytes(request->data, payload, size);

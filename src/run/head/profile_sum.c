@@ -34,10 +34,8 @@ static void blame_peers(const struct profile_sum *sum, const struct rank_profile
     map_each(entry, &waiter->profile.tables[PROFILE_PEERS]) {
         struct rank_profile *peer = map_get(&sum->by_name, entry->key, entry->key_size);
         uint64_t waited = ((const struct tally *)entry->value)->amount;
-        if (!peer || waited <= peer->profile.in_mpi + waiter->profile.elapsed / DELAY_DIVISOR)
-            continue;
-        peer->kept_waiting++;
-        peer->delay = max_size(peer->delay, waited - peer->profile.in_mpi);
+        if (peer && waited > peer->profile.in_mpi + waiter->profile.elapsed / DELAY_DIVISOR)
+            peer->delay = max_size(peer->delay, waited - peer->profile.in_mpi);
     }
 }
 
@@ -152,8 +150,8 @@ static void write_culprits(const struct profile_sum *sum, struct buffer *out)
             continue;
         buffer_printf(out, "Rank ");
         write_rank(out, rank, 0);
-        buffer_printf(out, " on %s kept %u other%s waiting, for up to %.3f s\n", rank->host,
-                      rank->kept_waiting, rank->kept_waiting == 1 ? "" : "s", seconds(rank->delay));
+        buffer_printf(out, " on %s kept others waiting, for up to %.3f s\n", rank->host,
+                      seconds(rank->delay));
     }
     if (count > CULPRITS_SHOWN)
         buffer_printf(out, "%zu more kept others waiting for less\n", count - CULPRITS_SHOWN);
@@ -241,9 +239,8 @@ void profile_sum_write_json(const struct profile_sum *sum, struct buffer *out)
         buffer_printf(out, "%s\n  {\"job\": %u, \"rank\": %u, \"host\": ", i ? "," : "",
                       rank->job_number, rank->rank);
         write_string(out, rank->host);
-        buffer_printf(out, ", \"finalized\": %s, \"kept_waiting\": %u, \"delay_seconds\": %.9f, ",
-                      rank->profile.final ? "true" : "false", rank->kept_waiting,
-                      seconds(rank->delay));
+        buffer_printf(out, ", \"finalized\": %s, \"delay_seconds\": %.9f, ",
+                      rank->profile.final ? "true" : "false", seconds(rank->delay));
         write_members(out, &rank->profile);
         buffer_printf(out, "}");
     }

@@ -10,9 +10,8 @@ struct rank_profile {
     const char *host;
     struct profile profile;
 
-    /* Of the others' time waiting for this rank, what its own waiting does not explain. */
-    uint32_t kept_waiting; /* so many ranks */
-    uint64_t delay;        /* the most that one of them lost, in nanoseconds */
+    /* The most nanoseconds that another waited for it, beyond what its own waiting explains. */
+    uint64_t delay;
 };
 
 struct profile_sum {
