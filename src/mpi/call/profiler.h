@@ -7,7 +7,8 @@
 
 extern bool profiler_is_on;
 
-/* Bracket each period in which MPI is initialised. The first must come before the lock is opened. */
+/* Bracket each period in which MPI is initialised. The first must come before the lock is opened.
+ */
 void profiler_open(void);
 void profiler_close(void);
 

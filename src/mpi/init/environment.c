@@ -4,9 +4,9 @@
 #include "base/map.h"
 #include "base/version.h"
 #include "gen/bodies.h"
-#include "mpi/call/profiler.h"
 #include "mpi/btl/verbs/lasting.h"
 #include "mpi/call/library.h"
+#include "mpi/call/profiler.h"
 #include "mpi/call/text.h"
 #include "mpi/comm/info.h"
 

@@ -389,8 +389,8 @@ static struct verbs_region *keep_paged(struct verbs_adapter *adapter, void *data
                       IBV_ADVISE_MR_FLAG_FLUSH, &whole, 1) != EFAULT)
         return region;
     if (region->tree)
-        forget(region);
-    verbs_region_release(region);
+        tdelete(&region->extent, region->tree, by_nesting);
+    destroy(region);
     return NULL;
 }
 
