@@ -174,6 +174,7 @@ _Noreturn void fake_abort(const char *function, const char *rule);
 void fabric_lock(void);
 void fabric_unlock(void);
 
+/* Assigning a whole entry may clear its owner for a moment, so that too needs the lock. */
 #define TAKE_PLACE(table) take_place(table, sizeof(table) / sizeof *(table), sizeof *(table))
 uint32_t take_place(void *table, size_t count, size_t size);
 

@@ -65,10 +65,11 @@ struct ibv_mr *(ibv_reg_mr)(struct ibv_pd *pd, void *address, size_t length, int
 
     fake_verbs_counts.registrations++;
     uint32_t place = TAKE_PLACE(fabric->regions);
-    uint32_t key =
-        __atomic_add_fetch(&fabric->keys_made, 1, __ATOMIC_RELAXED) * REGIONS_MAX + place;
+    fabric_lock();
+    uint32_t key = ++fabric->keys_made * REGIONS_MAX + place;
     fabric->regions[place] = (struct shared_region){
         getpid(), key, pd, (uintptr_t)address, (uintptr_t)address + length, .access = access};
+    fabric_unlock();
     struct ibv_mr *mr = malloc(sizeof *mr);
     *mr = (struct ibv_mr){pd->context, pd, address, length, place, key, ~key};
     pd->handle++;
