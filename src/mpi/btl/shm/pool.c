@@ -4,14 +4,14 @@
 #include "mpi/btl/shm/ring.h"
 #include "mpi/btl/shm/segment.h"
 
+#include <sys/mman.h>
+
 static uint32_t *given; /* by row: the payloads that have been put in this rank's cell */
 static uint32_t rows_used;
 static struct pool_place next; /* payloads follow each other in a cell, whoever they are for */
 
 static bool is_free(uint32_t row)
 {
-    if (row == rows_used)
-        return true;
     /* Pairs with the release in pool_give_back. */
     return atomic_load_explicit(shm_segment_counter(shm_segment.self, row), memory_order_acquire) ==
            given[row];
@@ -20,14 +20,17 @@ static bool is_free(uint32_t row)
 /* The lowest, so that a pattern of traffic meets the same pages each time round. */
 static bool take_free_cell(uint32_t row_limit)
 {
-    for (uint32_t row = 0; row < row_limit; row++) {
-        if (is_free(row)) {
-            next = (struct pool_place){.row = row};
-            rows_used += row == rows_used;
-            return true;
-        }
-    }
-    return false;
+    uint32_t row = 0;
+    while (row < rows_used && row < row_limit && !is_free(row))
+        row++;
+    if (row == row_limit)
+        return false;
+    /* One call for a new cell's pages costs less than a fault for each. */
+    if (row == rows_used)
+        madvise(shm_segment_cell(shm_segment.self, rows_used++), POOL_CELL_SIZE,
+                MADV_POPULATE_WRITE);
+    next = (struct pool_place){.row = row};
+    return true;
 }
 
 bool pool_put(const void *payload, uint32_t size, bool receiver_has_unread,
