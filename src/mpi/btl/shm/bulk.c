@@ -48,13 +48,21 @@ static bool may_go_direct(const struct shm_channel *shm)
     return !shm->direct_refused && !is_under_valgrind();
 }
 
-/* Ranks that share CPUs would only be timing the scheduler, so they go by the size of the ring. */
-static bool pieces_have_won(const struct shm_channel *shm, const struct contest *contest)
+/* Ranks that share CPUs would only be timing the scheduler, so they go by the room in the ring. */
+static bool pieces_have_won(const struct shm_channel *shm, size_t size)
 {
-    if (rte_self.crowded && !shm->is_cramped)
+    const struct contest *contest = contest_of(size);
+    if (!may_go_direct(shm))
         return true;
-    return !may_go_direct(shm) || (contest->transfers >= CONTEST_LENGTH &&
-                                   contest->best_pace[false] <= contest->best_pace[true]);
+    if (rte_self.crowded)
+        return !shm->is_cramped || size <= SHM_EAGER_MAX_IN_PIECES;
+    return contest->transfers >= CONTEST_LENGTH &&
+           contest->best_pace[false] <= contest->best_pace[true];
+}
+
+static bool pieces_are_on_trial(size_t size)
+{
+    return !rte_self.crowded && contest_of(size)->transfers < CONTEST_LENGTH / 2;
 }
 
 static void score(const struct transfers *receives, size_t size)
@@ -148,10 +156,9 @@ static bool advance_receive(struct shm_channel *shm)
     enum transfer_step step = receives->step;
     if (!bulk)
         return false;
-    const struct contest *contest = contest_of(bulk->size);
-    bool won = pieces_have_won(shm, contest);
+    bool won = pieces_have_won(shm, bulk->size);
     if (step == STEP_IDLE) {
-        bool in_pieces = won || contest->transfers < CONTEST_LENGTH / 2;
+        bool in_pieces = won || pieces_are_on_trial(bulk->size);
         receives->step = in_pieces ? STEP_ASK_FOR_PIECES : STEP_SAY_ADDRESS;
         receives->began = host_now();
     }

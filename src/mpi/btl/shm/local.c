@@ -161,7 +161,7 @@ static bool move_out(struct local *local)
 /* Where there is a large ring for every neighbour, none need be earned. */
 static bool deserves_lease(struct local *local)
 {
-    if (shm_segment.large_ring_count == shm_segment.count - 1)
+    if (!local->shm.is_cramped)
         return true;
     if (local->frames_sent % BUSY_FRAMES != BUSY_FRAMES - 1)
         return false;
@@ -303,6 +303,7 @@ struct channel *local_create(int member, struct poller *mailbox_poller)
     shm->channel.frame_max = SHM_FRAME_MAX;
     shm->channel.poller = mailbox_poller;
     shm->piece_size = SHM_FRAME_MAX;
+    shm->is_cramped = shm_segment.large_ring_count < shm_segment.count - 1;
     shm->out = home_ring(shm_segment.self, member, 0);
     shm->in = home_ring(member, shm_segment.self, 0);
     /* A first touch that read would have the kernel map other senders' pages around this one. */

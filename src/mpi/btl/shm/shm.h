@@ -66,7 +66,7 @@ struct shm_channel {
     struct ring in;
     bool has_work; /* a transfer needs polling, whether or not a frame arrives */
     bool wants_room;
-    bool is_cramped; /* its rings will never be roomy */
+    bool is_cramped; /* it cannot count on a roomy ring */
     bool direct_refused;
     uint32_t piece_size;
     struct poller poller;
