@@ -26,6 +26,9 @@ class Place:
     spawns: bool = False
     soft_roce: bool = False
 
+    def has_our_cpus(self) -> bool:
+        return not self.hosts or self.agent == "lab-rsh"
+
 
 @dataclass
 class Mpi:

@@ -5,8 +5,9 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from statistics import median
 
 import mirroring
 from mpis import BENCH, OUTPUT, SKIFF, Mpi, Mpich, OpenMpi, Place, Settings
@@ -24,6 +25,13 @@ WIDTH = int(os.environ.get("WIDTH", 256))  # the ranks of a wide job
 BUSY_MILLISECONDS = 50
 OVERLAPS = ["sender", "receiver", "credit", "collective"]
 GATE = "GATE-FILE"  # among a program's arguments, it stands for a new empty file
+
+
+@cache
+def usual_placement() -> float:
+    """See programs/placement.h."""
+    trips = [read_figures(run([FLOOR, "0.01", "line:0"], 20))["line:0"] for _ in range(51)]
+    return median(trips)
 
 
 @dataclass
@@ -46,9 +54,11 @@ class Scene:
                   prefix: str = "") -> list[Contestant]:
         """Contestants that run one of the programs."""
         def take(mpi: Mpi, command: list[str]) -> Figures:
-            pin = [PIN] if ranks == 2 else []
-            command = command + ["-n", str(ranks), *pin, mpi.program(arguments[0])]
             with tempfile.NamedTemporaryFile(dir=OUTPUT) as gate:
+                pin = [PIN] if ranks == 2 else []
+                if ranks == 2 and GATE not in arguments and place.has_our_cpus():
+                    pin += ["env", f"PLACEMENT={usual_placement()}:{gate.name}"]
+                command = command + ["-n", str(ranks), *pin, mpi.program(arguments[0])]
                 words = [gate.name if word == GATE else word for word in arguments[1:]]
                 return read_figures(run(command + words, limit), prefix)
 

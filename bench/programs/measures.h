@@ -3,8 +3,15 @@
 #pragma once
 
 #include "../../src/tools/measure.h"
+#include "placement.h"
 
 #include <time.h>
+
+enum {
+    /* A measure that has not found the CPUs as usual by then stands as it is. */
+    PATIENCE_MILLISECONDS = 1500,
+    PAUSE_MICROSECONDS = 2000,
+};
 
 struct measure {
     const char *name;
@@ -52,6 +59,25 @@ static inline double latency(int size, double seconds)
     return median * 1e6;
 }
 
+static inline bool is_patient(double since)
+{
+    int patient = milliseconds_now() - since < PATIENCE_MILLISECONDS;
+    MPI_Bcast(&patient, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    return patient;
+}
+
+/* CPUs that have been idle are placed afresh. */
+static inline double take_as_usual(const struct measure *measure, int number, double seconds)
+{
+    for (double since = milliseconds_now();;) {
+        while (!placement_is_usual(world_rank()) && is_patient(since))
+            usleep(PAUSE_MICROSECONDS);
+        double value = measure->take(number, seconds);
+        if (placement_is_usual(world_rank()) || !is_patient(since))
+            return value;
+    }
+}
+
 /* The measures end with a NULL name. */
 static inline void take_measures(char **arguments, const struct measure *measures)
 {
@@ -64,7 +90,8 @@ static inline void take_measures(char **arguments, const struct measure *measure
                (strlen(measure->name) != size || strncmp(measure->name, *arguments, size) != 0))
             measure++;
         require(measure->name && (*arguments)[size], "no such measure");
-        double value = measure->take((int)strtol(*arguments + size + 1, NULL, 10), seconds);
+        double value =
+            take_as_usual(measure, (int)strtol(*arguments + size + 1, NULL, 10), seconds);
         if (world_rank() == 0)
             printf("%s %.6g\n", *arguments, value);
         fflush(stdout);
