@@ -56,7 +56,7 @@ class Scene:
         def take(mpi: Mpi, command: list[str]) -> Figures:
             with tempfile.NamedTemporaryFile(dir=OUTPUT) as gate:
                 pin = [PIN] if ranks == 2 else []
-                if ranks == 2 and GATE not in arguments and place.has_our_cpus():
+                if pin and arguments[0] in ("p2p", "collectives") and place.has_our_cpus():
                     pin += ["env", f"PLACEMENT={usual_placement()}:{gate.name}"]
                 command = command + ["-n", str(ranks), *pin, mpi.program(arguments[0])]
                 words = [gate.name if word == GATE else word for word in arguments[1:]]
