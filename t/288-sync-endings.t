@@ -46,10 +46,11 @@ eventually nothing_is_left
 synced node1,node2 true
 is "so it does after kill -9 of mpirun, replacing nothing" "$(contents)" "0.node1=first 0=old 1=first"
 
-# This agent passes on only the first megabytes of what a host says.
+# This agent passes on only the first megabytes of what a host says. The daemon makes its stdin
+# non-blocking, so that must not be the socket that head writes to.
 cat >"$USER_HOME/bin/stalling-rsh" <<-'END'
 	#!/bin/bash
-	exec user-rsh "$@" > >(stdbuf -o0 head -c 2M; cat >/dev/null)
+	exec user-rsh "$@" < <(cat) > >(stdbuf -o0 head -c 2M; cat >/dev/null)
 END
 chmod +x "$USER_HOME/bin/stalling-rsh"
 large='head -c 20M /dev/zero >large'
