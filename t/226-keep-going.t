@@ -68,10 +68,10 @@ expect "and so does MPI_Abort" status 4 err-lines 1
 printf '#!/bin/sh\nuntil [ -e go ]; do sleep 0.02; done; exit 6\n' >doomed
 chmod +x doomed
 parent=(sh -c 'rm -f go; spawner 1 program=./doomed ompi_non_mpi=1 fatal
-	touch go; until [ -s stderr ]; do sleep 0.02; done; echo outlived')
-run mpirun --report-child-jobs-separately -n 1 "${parent[@]}"
+	touch go; until [ -s stderr ]; do sleep 0.02; done; sleep "$0"; echo outlived')
+run mpirun --report-child-jobs-separately -n 1 "${parent[@]}" 0.5
 expect "--report-child-jobs-separately" status 0 out-has outlived err-has "the other jobs go on"
-run mpirun -n 1 "${parent[@]}"
+run mpirun -n 1 "${parent[@]}" 100
 expect "without which a child's failure ends the run" status 6 out-lacks outlived
 
 mpicc.mpich -D_GNU_SOURCE "$ROOT/t/programs/fate.c" -o foreign
