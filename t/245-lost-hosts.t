@@ -19,7 +19,7 @@ chain=(--grace 0.1 --fanout 1 -H 'node1,node2,node3' "$TMPDIR/sent")
 start mpirun "${chain[@]}"
 eventually has_lines 3
 is "each host has a folder for what it was sent" "$(job_folders | wc -l)" 3
-kill -KILL "$(on_host node2 skiff-daemon)"
+kill -KILL "$(daemon_on node2)"
 finish
 expect "a killed daemon ends the job, by name" status 1 err-lines 1 err-like "lost node2.*killed by SIGKILL"
 ok "no process remains, above it or below" eventually nothing_is_left

@@ -90,7 +90,7 @@ is "nor any file" "$(job_folders)" ""
 
 start mpirun "${chain[@]}"
 eventually has_lines 3
-kill -KILL "$(pgrep --ns "$(<"$LAB/node2.pid")" --nslist net -x skiff-daemon)"
+kill -KILL "$(daemon_on node2)"
 finish
 expect "a killed daemon ends the job, by name" status 1 err-lines 1 err-has "lost node2"
 ok "no process remains, above it or below" eventually nothing_is_left

@@ -5,7 +5,6 @@
 in_lab cluster-lab 2
 . "$ROOT/t/lib/sync.sh"
 
-daemon_on() { pgrep --ns "$(<"$LAB/$1.pid")" --nslist net -r D,R,S,T -x skiff-daemon; }
 writing=(-H 'node1,node2' sh -c 'trap "echo last >>$PMI_RANK; exit" INT; echo first >$PMI_RANK; echo written
 	while :; do sleep 0.02; done')
 
@@ -55,7 +54,8 @@ END
 chmod +x "$USER_HOME/bin/stalling-rsh"
 large='head -c 20M /dev/zero >large'
 stalling=(env --default-signal "${SYNC[@]}" --agent stalling-rsh -H node1 sh -c "$large")
-has_draft() { compgen -G '.skiff-draft-*' >/dev/null; }
+# The launch's probe for a shared folder is named like a draft too, but is empty.
+has_draft() { [ -n "$(find . -name '.skiff-draft-*' -size +100k 2>/dev/null)" ]; }
 
 project cut 'echo old >large'
 start "${stalling[@]}"

@@ -169,12 +169,11 @@ in_lab() {
 	exit
 }
 
+# daemon_on NODE: its pid, in the cluster lab. A child has the same name until it calls exec.
+daemon_on() { pgrep --oldest --ns "$(<"$LAB/$1.pid")" --nslist net -r D,R,S -x skiff-daemon; }
+
 # silence NODE: in the cluster lab, it stops answering, and closes no connection.
-silence() {
-	local daemon
-	daemon=$(pgrep --ns "$(<"$LAB/$1.pid")" --nslist net -r D,R,S -x skiff-daemon)
-	kill -STOP "$daemon" && ip link set "v${1#node}" down
-}
+silence() { kill -STOP "$(daemon_on "$1")" && ip link set "v${1#node}" down; }
 
 done_testing() {
 	echo "1..$tap_count"
