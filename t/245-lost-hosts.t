@@ -5,8 +5,6 @@
 need /usr/sbin/sshd
 in_lab cluster-lab -s 3
 
-# on_host HOST NAME: the pids of that host's processes of that name.
-on_host() { pgrep --ns "$(<"$LAB/$1.pid")" --nslist net -r D,R,S,T -x "$2"; }
 is_clear() { ! on_host "$1" 'skiff-.*|sleeper' >/dev/null; }
 cp "$(command -v sleep)" sleeper
 printf '#!/bin/sh\nsetsid %s 100 &\necho ready\nexec %s 100\n' "$SCRATCH/sleeper"{,} | install /dev/stdin "$TMPDIR/sent"

@@ -22,7 +22,7 @@ ok "with mpirun under 32 MB" small
 
 start mpirun -H node1,node2,node3 --fanout 1 fate hang
 eventually has_lines 3
-private=$(for pid in $(pgrep --ns "$(<"$LAB/node1.pid")" --nslist net '^skiff-'); do cat "/proc/$pid/smaps_rollup"; done |
+private=$(for pid in $(on_host node1 'skiff-.*'); do cat "/proc/$pid/smaps_rollup"; done |
 	awk '/^Anonymous/ { sum += $2 } END { print sum }')
 ok "an idle daemon and its keeper have under 4 MB of their own" test "$private" -gt 0 -a "$private" -lt 4000
 kill "$job"

@@ -169,8 +169,11 @@ in_lab() {
 	exit
 }
 
-# daemon_on NODE: its pid, in the cluster lab. A child has the same name until it calls exec.
-daemon_on() { pgrep --oldest --ns "$(<"$LAB/$1.pid")" --nslist net -r D,R,S -x skiff-daemon; }
+# on_host NODE NAME [PGREP-OPTION...]: in the cluster lab, the pids of its processes of that name.
+on_host() { pgrep --ns "$(<"$LAB/$1.pid")" --nslist net -r D,R,S,T "${@:3}" -x "$2"; }
+
+# daemon_on NODE: its pid. A child has the same name until it calls exec.
+daemon_on() { on_host "$1" skiff-daemon --oldest; }
 
 # silence NODE: in the cluster lab, it stops answering, and closes no connection.
 silence() { kill -STOP "$(daemon_on "$1")" && ip link set "v${1#node}" down; }
