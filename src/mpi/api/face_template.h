@@ -75,8 +75,10 @@ int face_call_delete(user_function *function, enum handle_kind kind, void *owner
 void face_call_errhandler(user_function *function, enum handle_kind kind, void *owner, int code)
 {
     abi_handle handle = abi_handle_out(kind, owner);
+    MPI_File file = abi_file_out(owner);
     int their_code = face_code_out(code);
-    ((void (*)(abi_handle *, int *, ...))function)(&handle, &their_code);
+    ((void (*)(void *, int *, ...))function)(kind == HANDLE_FILE ? (void *)&file : &handle,
+                                             &their_code);
 }
 
 int face_call_query(user_function *function, void *state, struct status *status)

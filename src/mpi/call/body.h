@@ -9,11 +9,14 @@
 struct comm;
 struct datatype;
 struct errhandler;
+struct file;
 struct group;
 struct info;
+struct object;
 struct op;
 struct session;
 struct span;
+struct win;
 
 /* The three functions that one collective's body serves. */
 enum form {

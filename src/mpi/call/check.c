@@ -10,12 +10,14 @@ static const struct {
     [HANDLE_COMM] = {"a communicator", "MPI_COMM_NULL", MPI_COMM_NULL},
     [HANDLE_DATATYPE] = {"a datatype", "MPI_DATATYPE_NULL", MPI_DATATYPE_NULL},
     [HANDLE_ERRHANDLER] = {"a handler", "MPI_ERRHANDLER_NULL", MPI_ERRHANDLER_NULL},
+    [HANDLE_FILE] = {"a file", "MPI_FILE_NULL", MPI_FILE_NULL},
     [HANDLE_GROUP] = {"a group", "MPI_GROUP_NULL", MPI_GROUP_NULL},
     [HANDLE_INFO] = {"an info", "MPI_INFO_NULL", MPI_INFO_NULL},
     [HANDLE_MESSAGE] = {"a message", "MPI_MESSAGE_NULL", MPI_MESSAGE_NULL},
     [HANDLE_OP] = {"an operator", "MPI_OP_NULL", MPI_OP_NULL},
     [HANDLE_REQUEST] = {"a request", "MPI_REQUEST_NULL", MPI_REQUEST_NULL},
     [HANDLE_SESSION] = {"a session", "MPI_SESSION_NULL", MPI_SESSION_NULL},
+    [HANDLE_WIN] = {"a window", "MPI_WIN_NULL", MPI_WIN_NULL},
 };
 
 const char *handle_noun(enum handle_kind kind)

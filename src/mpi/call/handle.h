@@ -12,6 +12,7 @@ enum handle_kind {
     HANDLE_COMM,
     HANDLE_DATATYPE,
     HANDLE_ERRHANDLER,
+    HANDLE_FILE,
     HANDLE_GROUP,
     HANDLE_INFO,
     HANDLE_KEYVAL,
@@ -19,6 +20,7 @@ enum handle_kind {
     HANDLE_OP,
     HANDLE_REQUEST,
     HANDLE_SESSION,
+    HANDLE_WIN,
     HANDLE_KINDS,
 };
 

@@ -81,6 +81,25 @@ int check_session(const char *name, MPI_Session handle, struct session **session
     return *session ? MPI_SUCCESS : refuse(name, HANDLE_SESSION, handle, MPI_ERR_SESSION);
 }
 
+int check_file(const char *name, MPI_File handle, struct file **file)
+{
+    *file = handle_find(HANDLE_FILE, handle);
+    return *file ? MPI_SUCCESS : refuse(name, HANDLE_FILE, handle, MPI_ERR_FILE);
+}
+
+int check_object(const char *name, enum handle_kind kind, void *handle, struct object **object)
+{
+    static const int classes[HANDLE_KINDS] = {
+        [HANDLE_COMM] = MPI_ERR_COMM,
+        [HANDLE_FILE] = MPI_ERR_FILE,
+        [HANDLE_SESSION] = MPI_ERR_SESSION,
+        [HANDLE_WIN] = MPI_ERR_WIN,
+    };
+    bool is_file_null = kind == HANDLE_FILE && handle == MPI_FILE_NULL;
+    *object = is_file_null ? &object_file_null : handle_find(kind, handle);
+    return *object ? MPI_SUCCESS : refuse(name, kind, handle, classes[kind]);
+}
+
 int check_info(const char *name, MPI_Info handle, struct info **info)
 {
     *info = handle == MPI_INFO_ENV ? info_env() : handle_find(HANDLE_INFO, handle);

@@ -8,6 +8,9 @@
 #include "mpi/comm/group.h"
 #include "mpi/comm/session.h"
 
+struct file;
+struct win;
+
 OUT_OF_LINE void hold_comm_for_call(struct comm *comm);
 SLOW_PATH void describe_bad_rank(const char *name, int rank, const struct comm *comm);
 
@@ -47,6 +50,22 @@ static inline int check_comm(const char *name, MPI_Comm handle, struct comm **co
         hold_comm_for_call(*comm);
     return MPI_SUCCESS;
 }
+
+/* Freeing a window or a file is collective, and may not overlap its use, so neither is held. */
+static inline int check_win(const char *name, MPI_Win handle, struct win **win)
+{
+    if (unlikely(!handle_is(HANDLE_WIN, handle))) {
+        describe_bad_handle(name, HANDLE_WIN, handle);
+        return MPI_ERR_WIN;
+    }
+    *win = handle_slot(handle)->object;
+    return MPI_SUCCESS;
+}
+
+int check_file(const char *name, MPI_File handle, struct file **file);
+
+/* The header of a communicator, session, window or file, or of MPI_FILE_NULL. */
+int check_object(const char *name, enum handle_kind kind, void *handle, struct object **object);
 
 int check_intracomm(const char *name, MPI_Comm handle, struct comm **comm);
 int check_intercomm(const char *name, MPI_Comm handle, struct comm **comm);

@@ -20,6 +20,7 @@ struct comm {
     MPI_Session session;       /* the one that it stems from, or NULL */
     bool follows_world;        /* it stems from MPI_COMM_WORLD, and nobody chose its handler */
     struct topology *topology; /* or NULL */
+    struct object *owner;      /* the window or file whose own it is, which gets its errors */
 
     uint64_t children;
     struct map subgroups; /* for context_id.c */

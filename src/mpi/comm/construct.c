@@ -114,3 +114,17 @@ struct comm *comm_first_ranks(struct comm *parent, int count)
 {
     return comm_of_members(parent, group_first(parent->group, count));
 }
+
+struct comm *comm_create_private(struct comm *parent, struct object *owner)
+{
+    struct comm *comm = comm_create(comm_next_id(parent), parent->group, NULL, parent);
+    object_retire(&comm->object, MPI_COMM_NULL);
+    comm->owner = owner;
+    return comm;
+}
+
+void comm_disown(struct comm *comm)
+{
+    comm->owner = NULL;
+    comm_release(comm);
+}

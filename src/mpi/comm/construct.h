@@ -7,6 +7,11 @@
 /* Copies the topology and the attributes, but no hints. */
 int comm_duplicate(struct comm *parent, struct comm **child);
 
+/* A duplicate for a window's or a file's own messages, with no handle and no attributes. It is
+ * local. Requests may outlive the owner, which therefore ends with comm_disown. */
+struct comm *comm_create_private(struct comm *parent, struct object *owner);
+void comm_disown(struct comm *comm);
+
 /* What a process brings to a split. */
 struct split_choice {
     uint64_t color;

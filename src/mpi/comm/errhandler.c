@@ -8,7 +8,8 @@
 /* Their first references are never released. */
 struct errhandler errors_are_fatal = {.handle = MPI_ERRORS_ARE_FATAL, .references = 1};
 struct errhandler errors_abort = {.handle = MPI_ERRORS_ABORT, .references = 1};
-struct errhandler errors_return = {.handle = MPI_ERRORS_RETURN, .references = 1};
+/* The second is that of MPI_FILE_NULL. */
+struct errhandler errors_return = {.handle = MPI_ERRORS_RETURN, .references = 2};
 
 struct errhandler *errhandler_find(MPI_Errhandler handle)
 {

@@ -7,7 +7,7 @@ struct errhandler {
     MPI_Errhandler handle; /* valid for as long as anything holds the handler */
     int references;
     int given;               /* how many of the references are the user's */
-    enum handle_kind serves; /* HANDLE_COMM or HANDLE_SESSION; HANDLE_UNUSED if predefined */
+    enum handle_kind serves; /* HANDLE_UNUSED if predefined */
     void (*function)(void);
 };
 

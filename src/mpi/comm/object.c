@@ -5,6 +5,12 @@
 
 #include <string.h>
 
+struct object object_file_null = {
+    .kind = HANDLE_FILE,
+    .handle = MPI_FILE_NULL,
+    .errhandler = &errors_return,
+};
+
 void object_init(struct object *object, enum handle_kind kind, void *handle,
                  struct errhandler *handler)
 {

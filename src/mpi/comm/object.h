@@ -1,5 +1,5 @@
-/* What communicators and sessions have in common, as windows and files would: a handle, and what
- * the user hangs on it. It is the first member of each, so a handle finds either. */
+/* What communicators, sessions, windows and files have in common: a handle, and what the user hangs
+ * on it. It is the first member of each, so a handle finds either. */
 #pragma once
 
 #include "mpi/comm/errhandler.h"
@@ -13,6 +13,9 @@ struct object {
     void *attributes; /* see call/attribute.h */
     struct info hints;
 };
+
+/* It has the handler that new files start with, and that gets the errors of no open file. */
+extern struct object object_file_null;
 
 /* Holds the handler. The handle is a predefined one, or NULL for a new one. */
 void object_init(struct object *object, enum handle_kind kind, void *handle,

@@ -5,7 +5,6 @@
 #include "mpi/call/codes.h"
 #include "mpi/call/library.h"
 #include "mpi/comm/check.h"
-#include "mpi/comm/session.h"
 #include "mpi/progress/lock.h"
 #include "mpi/rte/rte.h"
 
@@ -39,9 +38,13 @@ static struct errhandler *handler_of(const struct comm *comm)
 
 static struct recipient recipient_for(enum handle_kind kind, void *handle)
 {
-    const struct session *session = handle_find(HANDLE_SESSION, handle);
-    if (kind == HANDLE_SESSION && session)
-        return (struct recipient){session->object.errhandler, kind, handle};
+    const struct object *object = blamed ? blamed->owner : NULL;
+    if (kind == HANDLE_SESSION || kind == HANDLE_WIN || kind == HANDLE_FILE)
+        object = handle_find(kind, handle);
+    if (!object && kind == HANDLE_FILE)
+        object = &object_file_null;
+    if (object)
+        return (struct recipient){object->errhandler, object->kind, object->handle};
 
     struct errhandler *handler = errhandler_find(handle);
     if (kind == HANDLE_ERRHANDLER && handler) {
@@ -120,21 +123,42 @@ static int give(struct errhandler *handler, MPI_Errhandler *errhandler)
     return MPI_SUCCESS;
 }
 
+static const char type_names[HANDLE_KINDS][8] = {
+    [HANDLE_COMM] = "Comm",
+    [HANDLE_FILE] = "File",
+    [HANDLE_SESSION] = "Session",
+    [HANDLE_WIN] = "Win",
+};
+
+static int create(enum handle_kind serves, user_function *function, MPI_Errhandler *errhandler)
+{
+    if (!function)
+        return failure(MPI_ERR_ARG, "the handler's function is NULL");
+    return give(errhandler_create(serves, function), errhandler);
+}
+
 int api_comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn,
                                MPI_Errhandler *errhandler)
 {
-    if (!comm_errhandler_fn)
-        return failure(MPI_ERR_ARG, "comm_errhandler_fn is NULL");
-    return give(errhandler_create(HANDLE_COMM, (user_function *)comm_errhandler_fn), errhandler);
+    return create(HANDLE_COMM, (user_function *)comm_errhandler_fn, errhandler);
+}
+
+int api_file_create_errhandler(MPI_File_errhandler_function *file_errhandler_fn,
+                               MPI_Errhandler *errhandler)
+{
+    return create(HANDLE_FILE, (user_function *)file_errhandler_fn, errhandler);
 }
 
 int api_session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn,
                                   MPI_Errhandler *errhandler)
 {
-    if (!session_errhandler_fn)
-        return failure(MPI_ERR_ARG, "session_errhandler_fn is NULL");
-    return give(errhandler_create(HANDLE_SESSION, (user_function *)session_errhandler_fn),
-                errhandler);
+    return create(HANDLE_SESSION, (user_function *)session_errhandler_fn, errhandler);
+}
+
+int api_win_create_errhandler(MPI_Win_errhandler_function *win_errhandler_fn,
+                              MPI_Errhandler *errhandler)
+{
+    return create(HANDLE_WIN, (user_function *)win_errhandler_fn, errhandler);
 }
 
 int api_errhandler_free(struct errhandler *errhandler)
@@ -152,9 +176,9 @@ int api_comm_get_errhandler(struct comm *comm, MPI_Errhandler *errhandler)
     return give(errhandler_hold(handler_of(comm)), errhandler);
 }
 
-int api_session_get_errhandler(struct session *session, MPI_Errhandler *errhandler)
+int api_object_get_errhandler(struct object *object, MPI_Errhandler *errhandler)
 {
-    return give(errhandler_hold(session->object.errhandler), errhandler);
+    return give(errhandler_hold(object->errhandler), errhandler);
 }
 
 int api_comm_set_errhandler(struct comm *comm, struct errhandler *errhandler)
@@ -166,27 +190,19 @@ int api_comm_set_errhandler(struct comm *comm, struct errhandler *errhandler)
     return MPI_SUCCESS;
 }
 
-int api_session_set_errhandler(struct session *session, struct errhandler *errhandler)
+int api_object_set_errhandler(struct object *object, struct errhandler *errhandler)
 {
-    TRY(check_errhandler_serves("errhandler", errhandler, HANDLE_SESSION));
-    object_set_errhandler(&session->object, errhandler);
+    TRY(check_errhandler_serves("errhandler", errhandler, object->kind));
+    object_set_errhandler(object, errhandler);
     return MPI_SUCCESS;
 }
 
-static int raise_for_user(const char *call, int code, const struct object *object)
+int api_object_call_errhandler(struct object *object, int errorcode)
 {
-    const char *string = code_user_string(code);
+    char call[32];
+    snprintf(call, sizeof call, "MPI_%s_call_errhandler", type_names[object->kind]);
+    const char *string = code_user_string(errorcode);
     failure_describe("%s", *string ? string : "the program raised an error");
-    raise_error(call, code, object->kind, object->handle);
+    raise_error(call, errorcode, object->kind, object->handle);
     return MPI_SUCCESS;
-}
-
-int api_comm_call_errhandler(struct comm *comm, int errorcode)
-{
-    return raise_for_user("MPI_Comm_call_errhandler", errorcode, &comm->object);
-}
-
-int api_session_call_errhandler(struct session *session, int errorcode)
-{
-    return raise_for_user("MPI_Session_call_errhandler", errorcode, &session->object);
 }

@@ -3,8 +3,8 @@
 
 #include "mpi/comm/comm.h"
 
-/* Raises the error that failure_text() describes on the handler of a communicator or session, or on
- * a handler itself. If the handle is not valid, the error belongs to no object. Returns the code in
+/* Raises the error that failure_text() describes on the handler of an object (object.h), or on a
+ * handler itself. If the handle is not valid, the error belongs to no object. Returns the code in
  * the user's ABI, unless the handler ends the job. The program's own handler may throw or jump
  * out, so it runs without the call's hold on the lock. */
 SLOW_PATH int raise_error(const char *call, int error, enum handle_kind kind, void *handle);

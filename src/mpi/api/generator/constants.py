@@ -6,9 +6,12 @@ from pathlib import Path
 ENUMERATIONS = {"MPI_T_CB_": "MPI_T_cb_safety", "MPI_T_SOURCE_": "MPI_T_source_order"}
 
 # The families that are kinds of object, and those of plain integers that the faces translate.
-HANDLES = ("comm", "datatype", "errhandler", "group", "info", "message", "op", "request", "session")
-TRANSLATED = ("combiner", "comparison", "distribution", "distribution_argument", "error", "keyval",
-              "order", "rank", "split_type", "tag", "thread_level", "topology", "typeclass")
+HANDLES = ("comm", "datatype", "errhandler", "file", "group", "info", "message", "op", "request",
+           "session", "win")
+BIT_SETS = ("amode", "assertion")
+TRANSLATED = (*BIT_SETS, "combiner", "comparison", "distribution", "distribution_argument", "error",
+              "flavor", "keyval", "lock_type", "memory_model", "order", "rank", "split_type", "tag",
+              "thread_level", "topology", "typeclass", "whence")
 WAYS = ("in", "out")
 
 STANDARD = "standard"  # the face whose values the library itself uses
@@ -82,14 +85,20 @@ def translator_prototypes() -> str:
     return "\n".join(f"int face_{name}_{way}(int value);" for name in TRANSLATED for way in WAYS)
 
 
-def translation(pairs: list[tuple[str, str]]) -> str:
-    return "    return value;" if all(old == new for old, new in pairs) else switch(pairs, "value")
+def translation(name: str, pairs: list[tuple[str, str]]) -> str:
+    """What is not of the family passes unchanged, for the body to refuse."""
+    if all(old == new for old, new in pairs):
+        return "    return value;"
+    if name not in BIT_SETS:
+        return switch(pairs, "value")
+    bits = "".join(f" | (value & {old} ? {new} : 0)" for old, new in pairs)
+    return f"    return (value & ~({' | '.join(old for old, _ in pairs)})){bits};"
 
 
 def translators(families: Families, face: str) -> str:
     """A face's functions that carry each family's values in from the user, and back out."""
     return "\n\n".join(f"int face_{name}_{way}(int value)\n{{\n"
-                       f"{translation(pairs_of(families[name], face, way))}\n}}"
+                       f"{translation(name, pairs_of(families[name], face, way))}\n}}"
                        for name in TRANSLATED for way in WAYS)
 
 

@@ -7,8 +7,8 @@ from kinds import OBJECTS, Glue, Parameter, glue_of, handle_in
 
 def handle_of(parameter: Parameter) -> str:
     """The kind of handle that the parameter brings in, if any."""
-    kind = parameter.argument if parameter.kind in ("freed", "handle") else parameter.kind
-    return OBJECTS.get(kind, "")
+    wrapped = parameter.kind in ("freed", "handle", "object")
+    return OBJECTS.get(parameter.argument if wrapped else parameter.kind, "")
 
 
 def names_objects(function: Function) -> bool:
@@ -72,7 +72,9 @@ def checked_call(function: Function) -> list[str]:
 
 def error_owner(function: Function) -> str:
     """The last two arguments of raise_error."""
-    owner = first_of(function, "comm", "session", "errhandler")
+    if "fileless" in function.flags:
+        return "HANDLE_FILE, MPI_FILE_NULL"
+    owner = first_of(function, "win", "file", "comm", "session", "errhandler")
     if not owner or (owner.kind, owner.argument) == ("freed", "errhandler"):
         return "HANDLE_UNUSED, NULL"
     name = owner.name

@@ -12,6 +12,7 @@ of MPI_Name is api_name, in any file of mpi/, and a function that has none is un
     collective   adds MPI_Iname and MPI_Name_init; the body's last parameters are the form, and the
                  request, which is NULL in the blocking one. It implies waits
     initialized  MPI must be initialised, though no communicator shows it
+    fileless     its errors go to the handler of MPI_FILE_NULL
     unlocked     the body touches no state that needs the lock
     hot          all that it calls is inlined, but for the slow paths
     wide         the body's last parameter says whether the large-count form was called
@@ -28,8 +29,8 @@ from pathlib import Path
 from kinds import Parameter
 
 ROW = re.compile(r"(\w+)(\[_c\])?\((.*)\)(.*)")
-FLAGS = {"waits", "collective", "initialized", "unlocked", "hot", "wide", "as", "returns", "cast",
-         "extra"}
+FLAGS = {"waits", "collective", "initialized", "fileless", "unlocked", "hot", "wide", "as",
+         "returns", "cast", "extra"}
 
 
 @dataclass(frozen=True)

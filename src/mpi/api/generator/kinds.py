@@ -13,6 +13,7 @@
     in_data, out_data     a buffer, count and type    const struct span *, checked
     weights, out_weights  const int *, int *          the same, with the standard's MPI_UNWEIGHTED
     a key of OBJECTS      a handle                    a pointer to the object, checked
+    object<H>             a handle                    its struct object, as MPI_FILE_NULL has too
     handle<H>             a handle                    the standard ABI's handle, unchecked
     handles<H>, out_handles<H>  an array of handles   struct handles *, unchecked
     freed<object>         a pointer to a handle       the object; on success the handle is nulled
@@ -35,7 +36,8 @@ OBJECTS = {
     "comm": "comm", "intracomm": "comm", "intercomm": "comm",
     "datatype": "datatype", "committed": "datatype",
     "info": "info", "hints": "info",
-    "errhandler": "errhandler", "group": "group", "op": "op", "session": "session",
+    "errhandler": "errhandler", "file": "file", "group": "group", "op": "op", "session": "session",
+    "win": "win",
 }
 
 # Integers that have a check_NAME: the family of their constants, if any, and whether the check
@@ -85,10 +87,14 @@ def handle_type(handle: str) -> str:
 
 
 def handle_in(handle: str, value: str) -> str:
+    if handle == "file":  # a pointer in every ABI
+        return f"abi_file_in({value})"
     return f"abi_handle_in(HANDLE_{handle.upper()}, {value})"
 
 
 def handle_out(handle: str, value: str) -> str:
+    if handle == "file":
+        return f"abi_file_out({value})"
     return f"abi_handle_out(HANDLE_{handle.upper()}, {value})"
 
 
@@ -107,6 +113,13 @@ def object_glue(kind: str, name: str, pointer: bool = False) -> Glue:
     before += [f"struct {handle} *{name}_ = NULL;",
                check(kind, name, handle_in(handle, value), f"&{name}_")]
     return Glue([f"{handle_type(handle)} {value}"], f"struct {handle} *{name}", f"{name}_", before)
+
+
+def header_glue(handle: str, name: str) -> Glue:
+    return Glue([f"{handle_type(handle)} {name}"], "struct object *object", f"{name}_",
+                [f"struct object *{name}_ = NULL;",
+                 check("object", name, f"HANDLE_{handle.upper()}", handle_in(handle, name),
+                       f"&{name}_")])
 
 
 def freed_glue(kind: str, name: str) -> Glue:
@@ -210,6 +223,8 @@ def glue_of(parameter: Parameter, large: bool, comm: str) -> Glue:
         return object_glue(argument, name, pointer=True)
     if kind == "freed":
         return freed_glue(argument, name)
+    if kind == "object":
+        return header_glue(argument, name)
     if kind == "handle":
         return simple(handle_type(argument), name, handle_in(argument, name))
     if kind in ("in_data", "out_data"):

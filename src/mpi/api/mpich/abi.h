@@ -47,6 +47,17 @@ static inline abi_handle abi_handle_out(enum handle_kind kind, void *handle)
     return is_made(number) ? number : mpich_predefined_out(kind, number);
 }
 
+/* A file alone is a pointer here. */
+static inline MPI_File abi_file_in(MPI_File file)
+{
+    return file ? file : MPI_FILE_NULL;
+}
+
+static inline MPI_File abi_file_out(MPI_File file)
+{
+    return file == MPI_FILE_NULL ? NULL : file;
+}
+
 static inline void *abi_buffer_in(const void *buffer)
 {
     if (unlikely((intptr_t)buffer == MPICH_IN_PLACE))

@@ -23,6 +23,16 @@ static inline abi_handle abi_handle_out(enum handle_kind kind, void *handle)
     return handle;
 }
 
+static inline MPI_File abi_file_in(MPI_File file)
+{
+    return file;
+}
+
+static inline MPI_File abi_file_out(MPI_File file)
+{
+    return file;
+}
+
 static inline void *abi_buffer_in(const void *buffer)
 {
     return (void *)buffer;
