@@ -71,6 +71,10 @@ class Mpi:
         """The same with a progress thread, if it has one there, or with none."""
         raise NotImplementedError
 
+    def window_settings(self, place: Place) -> Settings:
+        """The same for one-sided communication."""
+        return self.settings(place)
+
 
 class Skiff(Mpi):
     def launch(self, place: Place) -> list[str]:
@@ -130,6 +134,13 @@ class OpenMpi(Mpi):
             return {"ob1": ob1}
         on_tcp = {"ob1 with its TCP thread": ob1 + mca(btl_tcp_progress_thread="1")}
         return on_tcp if place.transport == "tcp" else {}
+
+    def window_settings(self, place: Place) -> Settings:
+        """Each osc component that can serve there. Debian's defaults leave none for TCP."""
+        every = self.settings(place)
+        over_ob1 = ["sm", "rdma"] if not place.hosts else ["pt2pt" if self.major == 4 else "rdma"]
+        settings = {f"osc {name}": every["ob1"] + mca(osc=name) for name in over_ob1}
+        return settings | {"osc ucx": every["ucx"] + mca(osc="ucx")}
 
 
 def genv(variables: dict[str, str]) -> list[str]:

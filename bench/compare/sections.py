@@ -56,7 +56,7 @@ class Scene:
         def take(mpi: Mpi, command: list[str]) -> Figures:
             with tempfile.NamedTemporaryFile(dir=OUTPUT) as gate:
                 pin = [PIN] if ranks == 2 else []
-                if pin and arguments[0] in ("p2p", "collectives") and place.has_our_cpus():
+                if pin and arguments[0] in ("p2p", "collectives", "rma") and place.has_our_cpus():
                     pin += ["env", f"PLACEMENT={usual_placement()}:{gate.name}"]
                 command = command + ["-n", str(ranks), *pin, mpi.program(arguments[0])]
                 words = [gate.name if word == GATE else word for word in arguments[1:]]
@@ -186,6 +186,21 @@ def overlap(scene: Scene) -> None:
     scene.compete(alone.measuring(scene.place, 2, waiting, 10), 1)
     # A difference of a few percent takes many turns to show.
     scene.compete(on_and_off([], ["p2p", "0.04", "latency:8"], "alone-"), 6, factor=5)
+
+
+def rma(scene: Scene) -> None:
+    def busy_settings(mpi: Mpi, place: Place) -> Settings:
+        threaded = mpi.progress_settings(place, True) if isinstance(mpi, Mpich) else {}
+        return mpi.window_settings(place) | threaded
+
+    every = ["rma", "0.05", "put:8", "atomic:8", "fence:0", "fence:8", f"get:{MIB}"]
+    windows = replace(scene, settings=lambda mpi, place: mpi.window_settings(place))
+    floors = [] if scene.place.hosts else floor(local_floors)
+    scene.compete(windows.measuring(scene.place, 2, every, 20) + floors, 40)
+    if scene.place.hosts:
+        busy = ["rma", "0", f"busy:{BUSY_MILLISECONDS}"]
+        computing = replace(scene, settings=busy_settings)
+        scene.compete(computing.measuring(scene.place, 2, busy, 10), 15)
 
 
 def matching(scene: Scene) -> None:
@@ -337,6 +352,8 @@ SECTIONS = {
     "wide-collectives": Section(wide_collectives),
     "overlap-shm": Section(overlap),
     "overlap-tcp": Section(overlap, "tcp"),
+    "rma-shm": Section(rma),
+    "rma-tcp": Section(rma, "tcp", takes_real_hosts=True),
     "matching": Section(matching),
     "start": Section(start),
     "launch-64": Section(partial(launch, hosts=64, seconds=120), "tcp", 64),

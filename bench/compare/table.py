@@ -43,6 +43,15 @@ def pairs_rows(section: str, size: int) -> Iterator[Row]:
                   f"All pairs of {WIDTH} ranks, {size_name(size)}, {rounds}", 0.8, unit="ms")
 
 
+def rma_rows(section: str, transport: str, targets: list[float | None]) -> Iterator[Row]:
+    titles = {"put:8": "8 B put and flush", "atomic:8": "fetch-and-add and flush",
+              "fence:0": "a fence", "fence:8": "an 8 B put each way and a fence",
+              f"get:{MIB}": "1 MiB get and flush"}
+    for (measure, title), target in zip(titles.items(), targets):
+        floor = f"copy:{MIB}" if measure.startswith("get") else ""
+        yield Row(section, measure, f"{transport}, {title}", target, floor)
+
+
 ROWS = [
     Row("shm", "latency:8", "shm, 8 B one way", 0.75, "line:0"),
     Row("shm", "threads-latency:8", "shm, 8 B, MPI_THREAD_MULTIPLE", None, "line:0"),
@@ -56,6 +65,10 @@ ROWS = [
     Row("verbs", "latency:8", "verbs, 8 B one way", 0.9, "ib_write_lat:8"),
     Row("verbs", f"latency:{MIB}", "verbs, 1 MiB one way", 1.0),
     Row("verbs", f"stream:{MIB}", "verbs, 1 MiB stream, a message", 1.0, f"ib_write_bw:{MIB}"),
+    *rma_rows("rma-shm", "shm", [0.7, 0.7, 0.9, 0.9, None]),
+    *rma_rows("rma-tcp", "TCP", [0.9] * 5),
+    Row("rma-tcp", f"busy:{BUSY_MILLISECONDS}",
+        f"TCP, a locked update during {BUSY_MILLISECONDS} ms of computing", None, unit="ms"),
     *collective_rows("collectives", "2 ranks", [0.9, 0.9, 1.0, 0.9]),
     *collective_rows("crowded", "16 ranks on 2 cores", [0.5, 0.9, 0.9, 0.9]),
     *collective_rows("wide-collectives", f"{WIDTH // 2} ranks on 2 cores", [None] * 4,
@@ -76,14 +89,18 @@ ROWS = [
     Row("spawn", "round:300", "Spawn, merge and disconnect, 5 parents", 0.04, unit="ms"),
 ]
 
-# Title, Skiff's measure, the floor's, and the most that their ratio may be.
-VERBS_FLOORS = [
-    ("verbs, 8 B, over `ib_send_lat`", "latency:8", "ib_send_lat:8", 1.15),
-    ("verbs, 1 MiB stream, time over `ib_write_bw`'s", f"stream:{MIB}", f"ib_write_bw:{MIB}", 1.11),
+# Title, section, Skiff's measure, the floor's, and the most that their ratio may be.
+FLOOR_BOUNDS = [
+    ("verbs, 8 B, over `ib_send_lat`", "verbs", "latency:8", "ib_send_lat:8", 1.15),
+    ("verbs, 1 MiB stream, time over `ib_write_bw`'s", "verbs", f"stream:{MIB}",
+     f"ib_write_bw:{MIB}", 1.11),
+    ("shm, 1 MiB get, over memcpy", "rma-shm", f"get:{MIB}", f"copy:{MIB}", 1.05),
 ]
 
 # Title, section, measure and the bound, if there is one.
 BOUNDS: list[tuple[str, str, str, float | None]] = [
+    ("ms for a locked update of a computing rank, over TCP", "rma-tcp",
+     f"busy:{BUSY_MILLISECONDS}", 5),
     ("Instructions in an 8 B Send and its Recv, shm", "instructions", "instructions:8", None),
     ("The same on verbs, less the provider's", "verbs-instructions", "instructions:8", None),
     ("ms that `--sync` of 10,000 unchanged files adds, on 16 hosts", "sync", "small-again:0", 500),
@@ -169,9 +186,9 @@ def comparison_rows(sections: Sections) -> Iterator[list[str]]:
 
 
 def bound_rows(sections: Sections) -> Iterator[list[str]]:
-    for title, measure, floor_measure, limit in VERBS_FLOORS:
-        ours = figures(sections, "verbs", measure, SKIFF_LABEL)
-        floor = figures(sections, "verbs", floor_measure, FLOOR_LABEL)
+    for title, section, measure, floor_measure, limit in FLOOR_BOUNDS:
+        ours = figures(sections, section, measure, SKIFF_LABEL)
+        floor = figures(sections, section, floor_measure, FLOOR_LABEL)
         if ours and floor:
             ratio = median(ours) / median(floor)
             yield [title, f"{ratio:.2f} of {spread(floor)} µs", verdict(ratio, limit), ""]

@@ -34,6 +34,12 @@ static inline double milliseconds_now(void)
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
+static inline void compute(double milliseconds)
+{
+    for (double end = milliseconds_now() + milliseconds; milliseconds_now() < end;)
+        continue;
+}
+
 /* The number after a key in a file such as /proc/self/status. */
 static inline double proc_number(const char *path, const char *key)
 {

@@ -26,12 +26,6 @@ static unsigned char *out;
 static unsigned char *in;
 static MPI_Request requests[SMALL_COUNT];
 
-static void compute(double milliseconds)
-{
-    for (double end = milliseconds_now() + milliseconds; milliseconds_now() < end;)
-        continue;
-}
-
 /* A part returns how many requests it has started, and how many bytes it will have received. */
 struct part {
     int requests;

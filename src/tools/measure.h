@@ -84,6 +84,12 @@ static inline double median_of(double *values, int count)
     return count ? (values[(count - 1) / 2] + values[count / 2]) / 2 : 0;
 }
 
+static inline struct latency latency_of(double *samples, int count)
+{
+    double median = median_of(samples, count);
+    return (struct latency){samples[0], median, samples[count * 99 / 100], count};
+}
+
 static inline bool pair_note(struct pair *pair, int error)
 {
     if (pair->error == MPI_SUCCESS)
@@ -211,12 +217,17 @@ static inline struct latency measure_latency(struct pair *pair, int size, double
         trips = next_batch(done, MPI_Wtime() - start, seconds);
     }
 
-    struct latency result = {.median = median_of(samples, done), .samples = done};
-    result.minimum = samples[0];
-    result.p99 = samples[done * 99 / 100];
+    struct latency result = latency_of(samples, done);
     free(samples);
     payloads_free(&payloads);
     return result;
+}
+
+static inline int cut_window(int window, int size)
+{
+    if (size && window > WINDOW_BYTES / size)
+        return size > WINDOW_BYTES ? 1 : WINDOW_BYTES / size;
+    return window;
 }
 
 /* The follower's empty reply ends a window, so the leader times delivery and not buffering. */
@@ -265,8 +276,7 @@ static inline struct rate rate_of(double *samples, int count, int messages)
 static inline struct rate measure_stream(struct pair *pair, int size, int window, bool both_ways,
                                          double seconds)
 {
-    if (size && window > WINDOW_BYTES / size)
-        window = size > WINDOW_BYTES ? 1 : WINDOW_BYTES / size;
+    window = cut_window(window, size);
     struct payloads payloads = payloads_make(pair, size, both_ways || !pair->leads ? window : 0);
     double *samples = allocate(SAMPLES_MAX * sizeof *samples);
     int done = 0;
