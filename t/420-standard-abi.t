@@ -32,10 +32,9 @@ is "mpi.h has the table's constants" "$(constants 2 -I"$BUILD/include")" "$(list
 is "they are the standard ABI's" "$(constants 2 -DMPI_ABI -I"$MPICH5/include")" "$(listed 2)"
 is "and the table's other column is MPICH's" "$(constants 3 -I"$MPICH5/include")" "$(listed 3)"
 
-# MPICH 5 has no large-count form of the two partitioned calls, and gives them a wide count instead.
 {
 	echo '#include <mpi.h>'
-	grep -E '^(int|double|MPI_Aint) P?MPI_' "$MPICH5/include/mpi_abi.h" | grep -Ev 'P(send|recv)_init'
+	grep -E '^(int|double|MPI_Aint) P?MPI_' "$MPICH5/include/mpi_abi.h"
 } >prototypes.c
 ok "the prototypes agree" gcc -I"$BUILD/include" -fsyntax-only prototypes.c
 ok "mpi.h is C89" gcc -std=c89 -pedantic -Wall -Wextra -Werror -fsyntax-only "$BUILD/include/mpi.h"

@@ -14,7 +14,8 @@ ALONE := $(shell grep -l '^\# Runs alone' t/*.t)
 TESTS := $(LONGEST) $(UNITS) $(filter-out $(LONGEST) $(ALONE),$(sort $(wildcard t/*.t))) $(ALONE)
 ifeq ($(VARIANT),tsan)
 TESTS := $(wildcard t/*thread*.t)
-PROGRAMS := $(addprefix $(BUILD)/t/,api_threads coll_edges busy fate no_membarrier waits)
+PROGRAMS := $(addprefix $(BUILD)/t/,api_threads coll_edges busy fate no_membarrier waits \
+	partitioned_threads)
 UNITS :=
 endif
 JOBS := 2

@@ -83,7 +83,7 @@ void comm_destroy(struct comm *comm)
     if (comm->remote)
         roster_release(comm->remote);
     topology_release(comm->topology);
-    map_clear(&comm->subgroups, free);
+    map_clear(&comm->id_uses, free);
     object_destroy(&comm->object);
     free(comm);
 }

@@ -23,7 +23,7 @@ struct comm {
     struct object *owner;      /* the window or file whose own it is, which gets its errors */
 
     uint64_t children;
-    struct map subgroups; /* for context_id.c */
+    struct map id_uses; /* for context_id.c */
 
     struct send_buffer *send_buffer; /* or NULL */
     void *connection;                /* dpm/'s; a new communicator's is NULL */

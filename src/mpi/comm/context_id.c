@@ -86,15 +86,15 @@ static uint64_t agree(struct context *context)
     return id;
 }
 
-/* The first release sends no message. It counts the uses of each group and tag, for ever. */
-static uint64_t count_use(struct map *counts, uint64_t seed)
+/* Returns how often the key has been used before. */
+static uint64_t count_use(struct map *counts, uint64_t key)
 {
-    uint64_t *count = map_get(counts, &seed, sizeof seed);
+    uint64_t *count = map_get(counts, &key, sizeof key);
     if (!count) {
         count = xcalloc(1, sizeof *count);
-        map_put(counts, &seed, sizeof seed, count);
+        map_put(counts, &key, sizeof key, count);
     }
-    return nth_id(seed, (*count)++);
+    return (*count)++;
 }
 
 uint64_t comm_group_id(struct comm *parent, struct roster *group, const char *tag)
@@ -111,5 +111,12 @@ uint64_t comm_group_id(struct comm *parent, struct roster *group, const char *ta
     context_release(context);
     if (id != ID_NOT_AGREED)
         return id;
-    return count_use(parent ? &parent->subgroups : &without_parent, seed);
+    /* The first release sends no message. It counts the uses of each group and tag, for ever. */
+    return nth_id(seed, count_use(parent ? &parent->id_uses : &without_parent, seed));
+}
+
+uint64_t comm_pair_id(struct comm *comm, int rank, int tag, bool sending)
+{
+    uint64_t seed = mix(~comm->context->id, (uint64_t)tag);
+    return nth_id(seed, count_use(&comm->id_uses, mix(mix(seed, (uint64_t)rank), sending)));
 }

@@ -10,3 +10,7 @@ uint64_t comm_next_id(struct comm *parent);
 /* An id that the members of a group, and no others, take together under one tag. It waits for them.
  * The parent may be NULL. */
 uint64_t comm_group_id(struct comm *parent, struct roster *group, const char *tag);
+
+/* An id that a sender and a receiver come to with no message: the same for the nth that one takes
+ * to send to the other under a tag, and the nth that the other takes to receive from it. */
+uint64_t comm_pair_id(struct comm *comm, int rank, int tag, bool sending);
