@@ -43,6 +43,11 @@ const char *setting_get(enum setting setting);
 /* Returns an on|off setting, or the default if it is neither. */
 bool setting_is_on(enum setting setting, bool by_default);
 
+/* Returns NULL if the value is of the setting's form, or else what is wrong, for the caller to
+ * free.
+ */
+char *setting_check(enum setting setting, const char *value);
+
 /* The parsers that mpirun and the library share, so that a bad value fails before any launch.
  * Each returns false if the text is not of the setting's form. */
 

@@ -23,6 +23,5 @@ bool environment_is_of_host(const char *entry);
 /* Whether it places a process in some launcher's job, so that no other job may inherit it. */
 bool environment_is_of_rank(const char *entry);
 
-/* Each returns NULL, or what is wrong for the caller to free. */
-char *environment_check_setting(enum setting setting, const char *value);
+/* Returns NULL, or what is wrong for the caller to free. */
 char *environment_check_settings(char *const *entries);

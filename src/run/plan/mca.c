@@ -69,7 +69,7 @@ char *apply_btl(struct parser *parser, const struct option *option, const char *
 {
     (void)option;
     char *list = translate_btl(value, "");
-    char *error = environment_check_setting(SETTING_BTL, list);
+    char *error = setting_check(SETTING_BTL, list);
     if (error || parser_is_overruled(parser, SETTING_BTL)) {
         free(list);
         return error;

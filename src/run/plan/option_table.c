@@ -71,7 +71,7 @@ static char *set_program_file(struct parser *parser, const struct option *option
 static char *set_setting(struct parser *parser, const struct option *option, const char *value)
 {
     enum setting setting = (enum setting)option->detail;
-    char *error = environment_check_setting(setting, value);
+    char *error = setting_check(setting, value);
     if (!error && !parser_is_overruled(parser, setting))
         words_take(&parser->options->environment,
                    xasprintf("%s=%s", settings[setting].variable, value));

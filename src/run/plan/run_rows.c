@@ -57,7 +57,7 @@ char *apply_errhandler(struct parser *parser, const struct option *option, const
                                                                 : "";
     char *entry = xasprintf("%s=%s%s", settings[SETTING_ERRHANDLER].variable, start, value);
     words_take(&parser->options->environment, entry);
-    return environment_check_setting(SETTING_ERRHANDLER, strchr(entry, '=') + 1);
+    return setting_check(SETTING_ERRHANDLER, strchr(entry, '=') + 1);
 }
 
 char *apply_truth(struct parser *parser, const struct option *option, const char *value)

@@ -4,6 +4,7 @@
  * sentence on what is wrong, which the caller frees. */
 #pragma once
 
+#include "base/text.h"
 #include "base/words.h"
 
 enum {
@@ -23,14 +24,8 @@ char *text_each_line(const char *path, const struct buffer *text,
 /* Splits a line as a shell would, with quotes, backslashes and comments but no expansion. */
 char *text_split_command(const char *line, struct words *words);
 
-/* Whether the word is one of "a|b|c", in either case. */
-bool text_is_one_of(const char *word, const char *choices);
-
 /* Anything is true but 0, no, off, false and their like. */
 bool text_is_true(const char *text);
-
-/* Accepts only a decimal number between the bounds. */
-bool text_to_number(const char *text, uint32_t least, uint32_t most, uint32_t *number);
 
 /* Seconds, perhaps with a fraction. */
 bool text_to_milliseconds(const char *text, uint32_t *milliseconds);
