@@ -9,7 +9,7 @@ is "the library has all that MPICH's exports" \
 	"$(comm -23 <(symbols "$MPICH5/lib/libmpi.so.12") <(symbols "$BUILD/lib/libmpi.so.12"))" ""
 
 # These have no path to MPICH's library, as on a node that lacks it. mpi4py, below, has one.
-for program in api_messages api_objects api_errors api_sessions coll_reduce coll_move; do
+for program in api_messages api_objects api_errors api_sessions coll_reduce coll_move partitioned tools; do
 	gcc -w -D_GNU_SOURCE -I"$ROOT/t" -I"$MPICH5/include" "$ROOT/t/programs/$program.c" -o $program \
 		-L"$MPICH5/lib" -Wl,-rpath-link,"$MPICH5/lib" -lmpi -lm
 	run mpirun --abi mpich -n 4 ./$program

@@ -44,10 +44,19 @@ const struct setting_entry settings[SETTING_COUNT] = {
 
 const char *const transport_names[TRANSPORT_COUNT] = {"shm", "verbs", "tcp"};
 
+static char *overrides[SETTING_COUNT];
+
 const char *setting_get(enum setting setting)
 {
-    const char *value = getenv(settings[setting].variable);
+    const char *value =
+        overrides[setting] ? overrides[setting] : getenv(settings[setting].variable);
     return value && *value ? value : NULL;
+}
+
+void setting_override(enum setting setting, const char *value)
+{
+    free(overrides[setting]);
+    overrides[setting] = xstrdup(value);
 }
 
 bool setting_is_on(enum setting setting, bool by_default)

@@ -40,6 +40,9 @@ extern const struct setting_entry settings[SETTING_COUNT];
 /* Returns the variable's value, or NULL if it is unset or empty. */
 const char *setting_get(enum setting setting);
 
+/* Puts a copy of the value in the variable's place, for this process alone. */
+void setting_override(enum setting setting, const char *value);
+
 /* Returns an on|off setting, or the default if it is neither. */
 bool setting_is_on(enum setting setting, bool by_default);
 

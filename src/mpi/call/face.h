@@ -36,6 +36,10 @@ int face_code_out(int code);
 /* MPI_MAX_PROCESSOR_NAME, as the user's mpi.h has it. */
 extern const int face_processor_name_max;
 
+/* The names of its functions that the profiler times. */
+extern const char *const face_timed_functions[];
+extern const int face_timed_function_count;
+
 /* Calls to the user's functions. */
 typedef void user_function(void);
 

@@ -13,6 +13,7 @@ struct library {
     _Atomic enum world world; /* any thread may ask at any time, without the lock */
     int thread_level;         /* the world's */
     int users;                /* the world, and each session */
+    bool has_opened;          /* so the settings have been read */
 };
 
 extern struct library library;

@@ -1,16 +1,26 @@
-/* The rank's half of --profile. It keeps the lock's bias from every thread, and so can do its work
- * on the lock's slow paths: a rank that is not profiled does not even ask whether it is. */
+/* The rank's half of --profile, and the source of MPI_T's performance variables. While it is on it
+ * keeps the lock's bias from every thread, and so can do its work on the lock's slow paths: a rank
+ * that is not profiled does not even ask whether it is. */
 #pragma once
 
 #include "control/name.h"
+#include "control/profile.h"
 #include "mpi/progress/lock.h"
 
 extern bool profiler_is_on;
 
-/* Bracket each period in which MPI is initialised. The first must come before the lock is opened.
- */
+/* Bracket each period in which MPI is initialised. */
 void profiler_open(void);
 void profiler_close(void);
+
+/* Adds a watcher, or takes one away. It counts while it has any, but reports only under --profile.
+ * Returns whether profiler_is_on has changed. */
+bool profiler_watch(bool watching);
+
+/* What it has counted since the process began. Times are in nanoseconds. */
+uint64_t profiler_time(void);
+uint64_t profiler_time_in_mpi(void);
+struct tally profiler_total(enum profile_table table, const void *key, size_t key_size);
 
 /* Nothing is counted while it is paused, not even the time. */
 void profiler_pause(bool paused);

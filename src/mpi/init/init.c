@@ -28,6 +28,7 @@ int library_open(int thread_level)
     lock_multiple |= thread_level == MPI_THREAD_MULTIPLE;
     progress_wait(has_closed, NULL);
     if (library.users == 0) {
+        library.has_opened = true;
         profiler_open();
         TRY(pml_open());
     }

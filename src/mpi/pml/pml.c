@@ -65,6 +65,14 @@ int pml_open(void)
     return link_open();
 }
 
+void pml_heed_profiler(void)
+{
+    list_each(peer, &peers_linked, struct peer, link) {
+        if (peer->flow)
+            flow_refresh(peer->flow);
+    }
+}
+
 static bool all_finished(void *unused)
 {
     (void)unused;

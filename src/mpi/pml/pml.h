@@ -18,6 +18,9 @@ void pml_close(void);
 /* Waits until the context's operations are done, and its messages would survive an exit. */
 void pml_flush(struct context *context);
 
+/* Closes or reopens the short cuts, after profiler_is_on has changed. */
+void pml_heed_profiler(void);
+
 enum send_mode {
     SEND_STANDARD,
     SEND_SYNCHRONOUS,

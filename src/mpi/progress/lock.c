@@ -100,7 +100,8 @@ static void acquire(unsigned depth)
     atomic_store_explicit(&lock_user.depth, depth, memory_order_relaxed);
     streak = latest == &lock_user ? min_size(streak + 1, STREAK_FOR_BIAS) : 0;
     latest = &lock_user;
-    lock_user.has_mutex = streak < STREAK_FOR_BIAS || suspended > 0 || best_bias == BIAS_NONE;
+    lock_user.has_mutex =
+        streak < STREAK_FOR_BIAS || suspended > 0 || best_bias == BIAS_NONE || bias_is_forbidden;
     if (lock_user.has_mutex)
         return;
     favourite = &lock_user;
@@ -150,16 +151,18 @@ int lock_open(void)
     alarm_clock = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (alarm_clock < 0)
         return -errno;
-    if (!bias_is_forbidden && pthread_key_create(&exit_key, on_thread_exit) == 0)
+    if (pthread_key_create(&exit_key, on_thread_exit) == 0)
         best_bias =
             membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) ? BIAS_FENCED : BIAS_PLAIN;
     return 0;
 }
 
-bool lock_forbid_bias(void)
+/* Only the holder can have the bias, and giving it up is as if it had been revoked. */
+void lock_forbid_bias(bool forbidden)
 {
-    bias_is_forbidden = true;
-    return best_bias == BIAS_NONE;
+    bias_is_forbidden = forbidden;
+    if (forbidden)
+        atomic_store(&lock_user.bias, BIAS_NONE);
 }
 
 bool lock_is_wanted(void)

@@ -66,8 +66,9 @@ static ALWAYS_INLINE void lock_leave(void)
         lock_leave_slowly();
 }
 
-/* Sends every entry and exit down the slow paths. Returns false if it is too late for that. */
-bool lock_forbid_bias(void);
+/* While the bias is forbidden, every entry and exit goes down the slow paths. It is for the holder.
+ */
+void lock_forbid_bias(bool forbidden);
 
 /* The rest is for this folder. */
 

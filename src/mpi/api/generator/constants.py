@@ -11,7 +11,8 @@ HANDLES = ("comm", "datatype", "errhandler", "file", "group", "info", "message",
 BIT_SETS = ("amode", "assertion")
 TRANSLATED = (*BIT_SETS, "combiner", "comparison", "distribution", "distribution_argument", "error",
               "flavor", "keyval", "lock_type", "memory_model", "order", "rank", "split_type", "tag",
-              "thread_level", "topology", "typeclass", "whence")
+              "thread_level", "topology", "typeclass", "whence",
+              "binding", "scope", "variable_class", "verbosity")
 WAYS = ("in", "out")
 
 STANDARD = "standard"  # the face whose values the library itself uses

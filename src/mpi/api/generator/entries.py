@@ -63,6 +63,10 @@ def checked_call(function: Function) -> list[str]:
     pairs = sorted(zip(function.parameters, glues(function)),
                    key=lambda pair: handle_of(pair[0]) != "comm")
     lines = ["TRY(check_initialized());"] * ("initialized" in function.flags)
+    if "tool" in function.flags and function.name != "MPI_T_init_thread":
+        lines.append("TRY(check_tools_initialized());")
+    if not function.needs_body:
+        return [*lines, f"return MPI_T_ERR_{function.flags['tool']};"]
     if "waits" in function.flags or function.form == "FORM_BLOCKING":
         lines.append(f'progress_call = "{function.name}";')
     lines += [line for _, glue in pairs for line in glue.before]
@@ -98,6 +102,9 @@ def raising_call(function: Function) -> list[str]:
 
 
 def guarded_call(function: Function) -> list[str]:
+    if "tool" in function.flags:
+        return ["lock_enter();", raising_call(function)[0], "lock_leave();",
+                "return tool_code(outcome);"]
     if "unlocked" in function.flags:
         call, _, raising = raising_call(function)
         return [call, "if (likely(outcome == MPI_SUCCESS))", "    return outcome;",

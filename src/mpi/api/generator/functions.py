@@ -14,6 +14,8 @@ of MPI_Name is api_name, in any file of mpi/, and a function that has none is un
     initialized  MPI must be initialised, though no communicator shows it
     fileless     its errors go to the handler of MPI_FILE_NULL
     unlocked     the body touches no state that needs the lock
+    tool         it is MPI_T's: it is not profiled, and returns its errors to no handler
+    tool=ERROR   it takes a member of an empty set, so it gives MPI_T_ERR_ERROR and has no body
     hot          all that it calls is inlined, but for the slow paths
     wide         the body's last parameter says whether the large-count form was called
     as=Name      it shares that function's body
@@ -30,7 +32,7 @@ from kinds import Parameter
 
 ROW = re.compile(r"(\w+)(\[_c\])?\((.*)\)(.*)")
 FLAGS = {"waits", "collective", "initialized", "fileless", "unlocked", "hot", "wide", "as",
-         "returns", "cast", "extra"}
+         "returns", "tool", "cast", "extra"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,14 @@ class Function:
     @property
     def returns(self) -> str:
         return self.flags.get("returns", "int")
+
+    @property
+    def needs_body(self) -> bool:
+        return "cast" not in self.flags and not self.flags.get("tool")
+
+    @property
+    def is_timed(self) -> bool:
+        return not self.flags.keys() & {"unlocked", "returns", "tool", "cast"}
 
     @property
     def extra(self) -> str:
@@ -105,4 +115,4 @@ def find_bodies(folder: Path) -> set[str]:
 
 
 def is_supported(function: Function, bodies: set[str]) -> bool:
-    return "cast" in function.flags or function.body in bodies
+    return not function.needs_body or function.body in bodies

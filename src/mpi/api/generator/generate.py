@@ -14,7 +14,7 @@ from functions import Function, find_bodies, is_supported, read_functions
 
 API = Path(__file__).resolve().parent.parent
 NOTICE = "/* Generated from src/mpi/api/table. */"
-ENTRY_HEADERS = ("call/profiler", "comm/check", "comm/raise", "datatype/check")
+ENTRY_HEADERS = ("call/profiler", "comm/check", "comm/raise", "datatype/check", "mpit/tool")
 
 
 def header_entry(function: Function) -> str:
@@ -39,7 +39,7 @@ def bodies_header(functions: list[Function], faces: list[Face]) -> str:
     prototypes = dict.fromkeys(entries.body_prototype(face.version_of(each))
                                for each in functions for face in faces
                                if each.form in ("", "FORM_BLOCKING") and not each.large
-                               and "cast" not in each.flags)
+                               and each.needs_body)
     return "\n".join([NOTICE, "#pragma once", '#include "mpi/call/body.h"',
                       '#define EXPORTED __attribute__((visibility("default")))',
                       constants.translator_prototypes(), *prototypes])
@@ -47,14 +47,17 @@ def bodies_header(functions: list[Function], faces: list[Face]) -> str:
 
 def face_source(families: constants.Families, functions: list[Function], face: Face) -> str:
     bodies = find_bodies(API.parent)
+    exported = [each for each in map(face.version_of, functions) if face.exports(each)]
+    timed = [f'"{each.name}"' for each in exported if each.is_timed and is_supported(each, bodies)]
     return "\n\n".join([
         NOTICE,
         f'#include "mpi/api/{face.name}/abi.h"',
         "\n".join(f'#include "mpi/{name}.h"' for name in ENTRY_HEADERS),
         '#pragma GCC diagnostic ignored "-Wunused-parameter"',
         constants.translators(families, face.name),
-        *(entries.entry_point(each, is_supported(each, bodies), face)
-          for each in map(face.version_of, functions) if face.exports(each)),
+        f"const char *const face_timed_functions[] = {{{', '.join(timed)}}};",
+        f"const int face_timed_function_count = {len(timed)};",
+        *(entries.entry_point(each, is_supported(each, bodies), face) for each in exported),
     ])
 
 

@@ -16,13 +16,12 @@ static int *const standard_weights_empty = MPI_WEIGHTS_EMPTY;
 
 static int unweighted;
 static int weights_empty;
-static int all_variables;
 static int status_ignored;
 static int statuses_ignored;
 
 EXPORTED int *const MPI_UNWEIGHTED = &unweighted;
 EXPORTED int *const MPI_WEIGHTS_EMPTY = &weights_empty;
-EXPORTED void *const MPI_T_PVAR_ALL_HANDLES = &all_variables;
+EXPORTED void *const MPI_T_PVAR_ALL_HANDLES = (void *)1; /* as in the standard ABI */
 EXPORTED int *MPI_F_STATUS_IGNORE = &status_ignored;
 EXPORTED int *MPI_F_STATUSES_IGNORE = &statuses_ignored;
 EXPORTED void *MPI_F08_STATUS_IGNORE = &status_ignored;
