@@ -26,6 +26,8 @@ def main() -> None:
     halves = numpy.full(3, rank + 0.5, numpy.float16)
     world.Bcast(halves)
     assert (halves == 0.5).all()
+    world.Allreduce(MPI.IN_PLACE, halves)
+    assert (halves == 0.5 * size).all()
 
     try:
         world.Send(numbers, dest=size)

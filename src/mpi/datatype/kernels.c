@@ -1,4 +1,5 @@
 /* The predefined operators: one loop for each operator and C type. */
+#include "mpi/datatype/half.h"
 #include "mpi/datatype/op.h"
 
 __extension__ typedef __int128 int128;
@@ -35,6 +36,15 @@ enum {
 #define LAND(a, b) (((a) != 0) & ((b) != 0))
 #define LOR(a, b) (((a) | (b)) != 0)
 #define LXOR(a, b) (((a) != 0) ^ ((b) != 0))
+
+#define HALF_SUM(a, b) half_narrow(half_widen(a) + half_widen(b))
+#define HALF_PROD(a, b) half_narrow(half_widen(a) * half_widen(b))
+#define HALF_MIN(a, b) (half_widen(a) < half_widen(b) ? (a) : (b))
+#define HALF_MAX(a, b) (half_widen(a) > half_widen(b) ? (a) : (b))
+#define BFLOAT_SUM(a, b) bfloat_narrow(bfloat_widen(a) + bfloat_widen(b))
+#define BFLOAT_PROD(a, b) bfloat_narrow(bfloat_widen(a) * bfloat_widen(b))
+#define BFLOAT_MIN(a, b) (bfloat_widen(a) < bfloat_widen(b) ? (a) : (b))
+#define BFLOAT_MAX(a, b) (bfloat_widen(a) > bfloat_widen(b) ? (a) : (b))
 
 #define PLAIN(name, type, OPERATOR)                                                                \
     static void name(const void *left, const void *right, void *out, size_t count)                 \
@@ -86,6 +96,11 @@ enum {
 #define ORDERED(LOOP, name, type) LOOP(min_##name, type, MIN) LOOP(max_##name, type, MAX)
 #define ARITHMETIC(LOOP, name, type) LOOP(sum_##name, type, SUM) LOOP(prod_##name, type, PROD)
 #define REAL(LOOP, name, type) ORDERED(LOOP, name, type) ARITHMETIC(LOOP, name, type)
+#define SHORT_REAL(name, NAME)                                                                     \
+    PLAIN(sum_##name, uint16_t, NAME##_SUM)                                                        \
+    PLAIN(prod_##name, uint16_t, NAME##_PROD)                                                      \
+    PLAIN(min_##name, uint16_t, NAME##_MIN)                                                        \
+    PLAIN(max_##name, uint16_t, NAME##_MAX)
 #define PAIR(pair) LOCATE(minloc_##pair, pair, <) LOCATE(maxloc_##pair, pair, >)
 
 /* Only the order of integers depends on their sign. */
@@ -109,6 +124,8 @@ ORDERED(VECTOR, uint8, uint8_t)
 ORDERED(VECTOR, uint16, uint16_t)
 ORDERED(VECTOR, uint32, uint32_t)
 ORDERED(VECTOR, uint64, uint64_t)
+SHORT_REAL(half, HALF)
+SHORT_REAL(bfloat, BFLOAT)
 REAL(VECTOR, float, float)
 REAL(VECTOR, double, double)
 REAL(PLAIN, long_double, long double)
@@ -126,6 +143,25 @@ PAIR(long_double_int)
 PAIR(float_float)
 PAIR(double_double)
 
+static void sum_half_complex(const void *left, const void *right, void *out, size_t count)
+{
+    sum_half(left, right, out, 2 * count);
+}
+
+static _Complex float half_complex_at(const uint16_t *parts, size_t index)
+{
+    return __builtin_complex(half_widen(parts[2 * index]), half_widen(parts[2 * index + 1]));
+}
+
+static void prod_half_complex(const void *left, const void *right, void *out, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        _Complex float product = half_complex_at(left, i) * half_complex_at(right, i);
+        ((uint16_t *)out)[2 * i] = half_narrow(__real__ product);
+        ((uint16_t *)out)[2 * i + 1] = half_narrow(__imag__ product);
+    }
+}
+
 /* clang-format off */
 #define ON_BITS(op) \
     [SCALAR_INT8] = op##_8, [SCALAR_INT16] = op##_16, [SCALAR_INT32] = op##_32, \
@@ -136,9 +172,11 @@ PAIR(double_double)
     [SCALAR_INT64] = op##_int64, [SCALAR_INT128] = op##_int128, [SCALAR_UINT8] = op##_uint8, \
     [SCALAR_UINT16] = op##_uint16, [SCALAR_UINT32] = op##_uint32, [SCALAR_UINT64] = op##_uint64
 #define ON_REALS(op) \
+    [SCALAR_HALF] = op##_half, [SCALAR_BFLOAT] = op##_bfloat, \
     [SCALAR_FLOAT] = op##_float, [SCALAR_DOUBLE] = op##_double, \
     [SCALAR_LONG_DOUBLE] = op##_long_double, [SCALAR_QUAD] = op##_quad
 #define ON_COMPLEX(op) \
+    [SCALAR_HALF_COMPLEX] = op##_half_complex, \
     [SCALAR_FLOAT_COMPLEX] = op##_float_complex, [SCALAR_DOUBLE_COMPLEX] = op##_double_complex, \
     [SCALAR_LONG_DOUBLE_COMPLEX] = op##_long_double_complex, \
     [SCALAR_QUAD_COMPLEX] = op##_quad_complex

@@ -59,11 +59,11 @@ _Static_assert(sizeof(long) == 8 && sizeof(long double) == 16, "the sizes below 
     X(INTEGER1, 0x2c1, 1, 1, INT8, INTEGER) \
     X(LOGICAL2, 0x2c8, 2, 2, INT16, LOGICAL) \
     X(INTEGER2, 0x2c9, 2, 2, INT16, INTEGER) \
-    X(REAL2, 0x2ca, 2, 2, NONE, REAL) \
+    X(REAL2, 0x2ca, 2, 2, HALF, REAL) \
     X(LOGICAL4, 0x2d0, 4, 4, INT32, LOGICAL) \
     X(INTEGER4, 0x2d1, 4, 4, INT32, INTEGER) \
     X(REAL4, 0x2d2, 4, 4, FLOAT, REAL) \
-    X(COMPLEX4, 0x2d3, 4, 4, NONE, COMPLEX) \
+    X(COMPLEX4, 0x2d3, 4, 4, HALF_COMPLEX, COMPLEX) \
     X(LOGICAL8, 0x2d8, 8, 8, INT64, LOGICAL) \
     X(INTEGER8, 0x2d9, 8, 8, INT64, INTEGER) \
     X(REAL8, 0x2da, 8, 8, DOUBLE, REAL) \
@@ -73,6 +73,11 @@ _Static_assert(sizeof(long) == 8 && sizeof(long double) == 16, "the sizes below 
     X(REAL16, 0x2e2, 16, 16, QUAD, REAL) \
     X(COMPLEX16, 0x2e3, 16, 16, DOUBLE_COMPLEX, COMPLEX) \
     X(COMPLEX32, 0x2eb, 32, 32, QUAD_COMPLEX, COMPLEX)
+
+/* The same for MPICH's own. Their handles are ours, at the end of the standard's range. */
+#define EXTENSION_TYPES(X) \
+    X(C_FLOAT16, 0x2fe, 2, 2, HALF, REAL) \
+    X(BFLOAT16, 0x2ff, 2, 2, BFLOAT, REAL)
 
 /* Name, handle, struct, size in external32, scalar, and the types of the value and the index. */
 #define PAIR_TYPES(X) \
@@ -88,7 +93,7 @@ _Static_assert(sizeof(long) == 8 && sizeof(long double) == 16, "the sizes below 
 
 /* clang-format on */
 
-#define DEFINE_BASIC(NAME, number, bytes, external_bytes, SCALAR, FAMILY)                          \
+#define DEFINE_VALUE(PREFIX, NAME, number, bytes, external_bytes, SCALAR, FAMILY)                  \
     static struct datatype type_##NAME = {                                                         \
         .layout =                                                                                  \
             {                                                                                      \
@@ -105,9 +110,12 @@ _Static_assert(sizeof(long) == 8 && sizeof(long double) == 16, "the sizes below 
         .predefined = true,                                                                        \
         .scalar = SCALAR_##SCALAR,                                                                 \
         .family = FAMILY_##FAMILY,                                                                 \
-        .handle = MPI_##NAME,                                                                      \
-        .name = "MPI_" #NAME,                                                                      \
+        .handle = (MPI_Datatype)(number),                                                          \
+        .name = PREFIX #NAME,                                                                      \
     };
+
+#define DEFINE_BASIC(...) DEFINE_VALUE("MPI_", __VA_ARGS__)
+#define DEFINE_EXTENSION(...) DEFINE_VALUE("MPIX_", __VA_ARGS__)
 
 #define VALUE_SIZE(pair) sizeof(((struct pair *)NULL)->value)
 #define INDEX_SIZE(pair) sizeof(((struct pair *)NULL)->index)
@@ -142,12 +150,14 @@ _Static_assert(sizeof(long) == 8 && sizeof(long double) == 16, "the sizes below 
     };
 
 BASIC_TYPES(DEFINE_BASIC)
+EXTENSION_TYPES(DEFINE_EXTENSION)
 PAIR_TYPES(DEFINE_PAIR)
 
 /* A handle is a pointer, so C cannot use it as an index here: hence the numbers above. */
 #define ENTRY(NAME, number, ...) [(number)-DATATYPE_FIRST_HANDLE] = &type_##NAME,
 
-struct datatype *const datatype_table[DATATYPE_HANDLES] = {BASIC_TYPES(ENTRY) PAIR_TYPES(ENTRY)};
+struct datatype *const datatype_table[DATATYPE_HANDLES] = {BASIC_TYPES(ENTRY) EXTENSION_TYPES(ENTRY)
+                                                               PAIR_TYPES(ENTRY)};
 
 struct datatype *datatype_pair_of(const struct datatype *value, const struct datatype *index)
 {

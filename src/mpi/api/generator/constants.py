@@ -60,7 +60,7 @@ def definitions(families: Families) -> str:
     """The constants as mpi.h gives them."""
     blocks = [
         "\n".join(definition(each) for each in family
-                  if not each.name.startswith(tuple(ENUMERATIONS)))
+                  if each.c_type != "-" and not each.name.startswith(tuple(ENUMERATIONS)))
         for family in families.values()
     ]
     for prefix, c_type in ENUMERATIONS.items():

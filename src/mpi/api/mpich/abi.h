@@ -20,12 +20,6 @@ typedef struct {
 
 #define ABI_STATUS_IGNORE ((abi_status *)handle_from_int(MPICH_STATUS_IGNORE))
 
-/* mpi4py uses these extensions for half-precision arrays. Each travels as MPI_REAL2. */
-enum {
-    MPICH_C_FLOAT16 = 0x4c000246,
-    MPICH_BFLOAT16 = 0x4c00024c,
-};
-
 /* Handles that the library makes are the same numbers in both ABIs. */
 static inline bool is_made(int handle)
 {
@@ -34,11 +28,7 @@ static inline bool is_made(int handle)
 
 static inline void *abi_handle_in(enum handle_kind kind, abi_handle handle)
 {
-    int number = is_made(handle) ? handle : mpich_predefined_in(kind, handle);
-    if (unlikely(number == 0) && kind == HANDLE_DATATYPE &&
-        (handle == MPICH_C_FLOAT16 || handle == MPICH_BFLOAT16))
-        return MPI_REAL2;
-    return handle_from_int(number);
+    return handle_from_int(is_made(handle) ? handle : mpich_predefined_in(kind, handle));
 }
 
 static inline abi_handle abi_handle_out(enum handle_kind kind, void *handle)
