@@ -1,6 +1,7 @@
 #!/bin/bash
 # Partitioned communication.
 . "$(dirname "$0")/lib/tap.sh"
+. "$ROOT/t/lib/fake-verbs.sh"
 
 run partitioned
 expect "a program run alone sends partitions to itself" status 0 out ok err ""
@@ -13,5 +14,8 @@ for btl in shm tcp; do
 	expect "a partition that will never come is an error" status failure out "MPI_Parrived fails" \
 		err-like "MPI_Wait: rank 1 .*MPI_ERR_PROC_ABORTED"
 done
+
+on "" partitioned
+expect "partitions cross an adapter too" status 0 out ok err ""
 
 done_testing

@@ -99,7 +99,16 @@ def good_handle(kind: str, function: Function) -> int:
     }
     if function.name.startswith("MPI_Type_get_contents"):
         makers["datatype"] = lambda: mixed_type(function.name.endswith("_c"))
+    if re.match("MPI_P(ready|arrived)", function.name):
+        makers["request"] = lambda: started("recv" if "arrived" in function.name else "send")
     return makers[OBJECTS.get(kind, kind)]()
+
+
+def started(side: str) -> int:
+    request = made(f"MPI_P{side}_init", None, 2, 0, MPI["MPI_INT"], MPI["MPI_PROC_NULL"], 0,
+                   MPI["MPI_COMM_SELF"], MPI["MPI_INFO_NULL"])
+    library.MPI_Start(byref(c_void_p(request)))
+    return request
 
 
 def mixed_type(large: bool) -> int:
@@ -200,7 +209,8 @@ if rank.value == 0:
     bodies = find_bodies(API.parent)
     results = [line for each in read_functions(API / "table")
                if is_supported(each, bodies) and not NEVER_REFUSE.fullmatch(each.name)
-               and not each.flags.keys() & {"extra", "cast", "returns"} for line in misuse(each)]
+               and not each.flags.keys() & {"extra", "cast", "returns", "tool"}
+               for line in misuse(each)]
     print(*filter(None, results), f"{results.count('')} calls refused", sep="\n")
 library.MPI_Session_finalize(byref(c_void_p(session)))
 library.MPI_Finalize()

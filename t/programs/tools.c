@@ -134,6 +134,10 @@ static void settings_are_fixed_once_they_have_been_read(void)
     MPI_T_cvar_handle handle = open_cvar("SKIFF_BTL");
     CHECK_EQUAL(MPI_T_cvar_write(handle, "verbs"), MPI_T_ERR_CVAR_SET_NEVER);
     CHECK_TEXT(text_of(handle), transport);
+    char text[MPI_MAX_ERROR_STRING];
+    MPI_Error_string(MPI_T_ERR_CVAR_SET_NEVER, text, &(int){0});
+    CHECK_TEXT(text,
+               "MPI_T_ERR_CVAR_SET_NEVER: the variable is read-only, or MPI has already read it");
 }
 
 static void texts_are_cut_to_fit_and_any_result_may_be_declined(void)

@@ -10,7 +10,7 @@
 #define CLASS(code, meaning) [code] = {#code, meaning}
 
 /* Arrays, not pointers, so that loading the library has nothing here to relocate. */
-static const struct {
+static const struct description {
     char name[32];
     char meaning[56];
 } classes[] = {
@@ -79,6 +79,29 @@ static const struct {
     CLASS(MPI_ERR_ABI, "invalid use of the ABI"),
 };
 
+#define TOOL_CLASS(code, meaning) [(code)-MPI_T_ERR_CANNOT_INIT] = {#code, meaning}
+
+static const struct description tool_classes[] = {
+    TOOL_CLASS(MPI_T_ERR_CANNOT_INIT, "MPI_T cannot be initialised"),
+    TOOL_CLASS(MPI_T_ERR_NOT_ACCESSIBLE, "not accessible now"),
+    TOOL_CLASS(MPI_T_ERR_NOT_INITIALIZED, "MPI_T_init_thread has not been called"),
+    TOOL_CLASS(MPI_T_ERR_NOT_SUPPORTED, "not supported"),
+    TOOL_CLASS(MPI_T_ERR_MEMORY, "out of memory"),
+    TOOL_CLASS(MPI_T_ERR_INVALID, "invalid argument or value"),
+    TOOL_CLASS(MPI_T_ERR_INVALID_INDEX, "nothing has this index"),
+    TOOL_CLASS(MPI_T_ERR_INVALID_ITEM, "no item has this index"),
+    TOOL_CLASS(MPI_T_ERR_INVALID_SESSION, "invalid session of performance variables"),
+    TOOL_CLASS(MPI_T_ERR_INVALID_HANDLE, "invalid handle"),
+    TOOL_CLASS(MPI_T_ERR_INVALID_NAME, "nothing has this name"),
+    TOOL_CLASS(MPI_T_ERR_OUT_OF_HANDLES, "no more handles"),
+    TOOL_CLASS(MPI_T_ERR_OUT_OF_SESSIONS, "no more sessions"),
+    TOOL_CLASS(MPI_T_ERR_CVAR_SET_NOT_NOW, "the variable cannot be set now"),
+    TOOL_CLASS(MPI_T_ERR_CVAR_SET_NEVER, "the variable is read-only, or MPI has already read it"),
+    TOOL_CLASS(MPI_T_ERR_PVAR_NO_WRITE, "the variable cannot be written or reset"),
+    TOOL_CLASS(MPI_T_ERR_PVAR_NO_STARTSTOP, "the variable cannot be started or stopped"),
+    TOOL_CLASS(MPI_T_ERR_PVAR_NO_ATOMIC, "the variable cannot be read and reset at once"),
+};
+
 static char *latest[COUNT_OF(classes)];
 
 /* One of the user's classes or codes. A class is its own class. */
@@ -96,10 +119,17 @@ static bool is_library_class(int code)
     return code >= 0 && code < (int)COUNT_OF(classes);
 }
 
+/* Returns NULL unless the code is one of the standard's classes. */
+static const struct description *describe(int code)
+{
+    if (code >= MPI_T_ERR_CANNOT_INIT && code <= MPI_T_ERR_PVAR_NO_ATOMIC)
+        return &tool_classes[code - MPI_T_ERR_CANNOT_INIT];
+    return is_library_class(code) ? &classes[code] : NULL;
+}
+
 static bool is_predefined(int code)
 {
-    return is_library_class(code) || code == MPI_ERR_LASTCODE ||
-           (code >= MPI_T_ERR_CANNOT_INIT && code <= MPI_T_ERR_PVAR_NO_ATOMIC);
+    return describe(code) || code == MPI_ERR_LASTCODE;
 }
 
 static struct user_code *find(int code)
@@ -118,8 +148,9 @@ static int check_user_code(const char *name, int code, struct user_code **found)
 
 void code_name(int code, char *out, size_t room)
 {
-    if (is_library_class(code))
-        text_give(classes[code].name, out, room);
+    const struct description *class = describe(code);
+    if (class)
+        text_give(class->name, out, room);
     else
         snprintf(out, room, "error code %d", face_code_out(code));
 }
@@ -157,11 +188,11 @@ int api_error_class(int errorcode, int *errorclass)
 int api_error_string(int errorcode, char *string, int *resultlen)
 {
     struct user_code *found;
-    if (is_library_class(errorcode)) {
-        const char *detail = latest[errorcode];
-        snprintf(string, MPI_MAX_ERROR_STRING, "%s: %s%s%s", classes[errorcode].name,
-                 classes[errorcode].meaning, detail ? "; most recently, " : "",
-                 detail ? detail : "");
+    const struct description *class = describe(errorcode);
+    if (class) {
+        const char *detail = is_library_class(errorcode) ? latest[errorcode] : NULL;
+        snprintf(string, MPI_MAX_ERROR_STRING, "%s: %s%s%s", class->name, class->meaning,
+                 detail ? "; most recently, " : "", detail ? detail : "");
     } else if (is_predefined(errorcode)) {
         code_name(errorcode, string, MPI_MAX_ERROR_STRING);
     } else {

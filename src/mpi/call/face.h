@@ -37,7 +37,7 @@ int face_code_out(int code);
 extern const int face_processor_name_max;
 
 /* The names of its functions that the profiler times. */
-extern const char *const face_timed_functions[];
+extern const char face_timed_functions[][48];
 extern const int face_timed_function_count;
 
 /* Calls to the user's functions. */

@@ -55,7 +55,7 @@ def face_source(families: constants.Families, functions: list[Function], face: F
         "\n".join(f'#include "mpi/{name}.h"' for name in ENTRY_HEADERS),
         '#pragma GCC diagnostic ignored "-Wunused-parameter"',
         constants.translators(families, face.name),
-        f"const char *const face_timed_functions[] = {{{', '.join(timed)}}};",
+        f"const char face_timed_functions[][48] = {{{', '.join(timed)}}};",
         f"const int face_timed_function_count = {len(timed)};",
         *(entries.entry_point(each, is_supported(each, bodies), face) for each in exported),
     ])
