@@ -24,6 +24,21 @@ void info_append(struct info *info, const char *key, const char *value)
     info->entries[info->count++] = (struct info_entry){xstrdup(key), xstrdup(value)};
 }
 
+int info_alignment(const struct info *info, size_t *alignment)
+{
+    enum {
+        CACHE_LINE = 64
+    };
+    const char *hint = info_get(info, "mpi_minimum_memory_alignment");
+    size_t wanted = hint ? strtoull(hint, NULL, 10) : CACHE_LINE;
+    if (wanted == 0 || (wanted & (wanted - 1)) != 0)
+        return failure(MPI_ERR_INFO_VALUE,
+                       "info gives mpi_minimum_memory_alignment as \"%s\", not a power of two",
+                       hint);
+    *alignment = max_size(wanted, CACHE_LINE);
+    return MPI_SUCCESS;
+}
+
 void info_set(struct info *info, const char *key, const char *value)
 {
     struct info_entry *entry = find(info, key);

@@ -23,6 +23,9 @@ struct info {
 /* Returns NULL if the key is absent, or if info is NULL. */
 const char *info_get(const struct info *info, const char *key);
 
+/* The alignment for memory that is allocated with these hints: a cache line's, or more. */
+int info_alignment(const struct info *info, size_t *alignment);
+
 /* Both strings are copied. */
 void info_set(struct info *info, const char *key, const char *value);
 void info_set_number(struct info *info, const char *key, long value);

@@ -13,7 +13,6 @@
 #include <time.h>
 
 enum {
-    MEMORY_ALIGNMENT = 64, /* a cache line */
     LOGICAL_SIZE_MAX = 16,
 };
 
@@ -63,14 +62,10 @@ static struct map allocations;
 int api_alloc_mem(MPI_Aint size, struct info *info, void *baseptr)
 {
     TRY(check_natural("size", size));
-    const char *hint = info_get(info, "mpi_minimum_memory_alignment");
-    size_t alignment = hint ? strtoull(hint, NULL, 10) : MEMORY_ALIGNMENT;
-    if (alignment == 0 || (alignment & (alignment - 1)) != 0)
-        return failure(MPI_ERR_INFO_VALUE,
-                       "info gives mpi_minimum_memory_alignment as \"%s\", not a power of two",
-                       hint);
+    size_t alignment;
+    TRY(info_alignment(info, &alignment));
     void *base;
-    if (posix_memalign(&base, max_size(alignment, MEMORY_ALIGNMENT), max_size(size, 1)) != 0)
+    if (posix_memalign(&base, alignment, max_size(size, 1)) != 0)
         return failure(MPI_ERR_NO_MEM, "size is %ld bytes, which cannot be allocated", (long)size);
     map_put(&allocations, &base, sizeof base, base);
     verbs_lasting_add(base, size);

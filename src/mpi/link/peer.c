@@ -99,6 +99,15 @@ void peer_describe(const struct peer *peer, struct buffer *text)
         buffer_printf(text, " on %s", peer->host);
 }
 
+int peer_failure(const struct peer *peer)
+{
+    struct buffer name = {0};
+    peer_describe(peer, &name);
+    failure_describe("%s %s", buffer_text(&name), peer->fate);
+    buffer_free(&name);
+    return MPI_ERR_PROC_ABORTED;
+}
+
 static bool is_linked(enum peer_state state)
 {
     return state != PEER_IDLE && state != PEER_GONE;

@@ -93,6 +93,9 @@ bool peer_is_foreign(const struct peer *peer);
 /* Appends "rank 3 on node2", with "of another job" where that is so. */
 void peer_describe(const struct peer *peer, struct buffer *text);
 
+/* Describes the fate of a peer that has gone, and returns MPI_ERR_PROC_ABORTED. */
+int peer_failure(const struct peer *peer);
+
 void peer_set_host(struct peer *peer, const char *host);
 
 /* Ends the present phase, which releases what it holds. The function will end the next one. */

@@ -57,7 +57,7 @@ int departure_check(struct context *context, int source, bool blocked)
     if (source != MPI_ANY_SOURCE) {
         const struct flow *flow = lane_of(context, source)->flow;
         bool fails = flow->peer->died || blocked || is_collective(context);
-        return flow->peer->state == PEER_GONE && fails ? flow_failure(flow) : MPI_SUCCESS;
+        return flow->peer->state == PEER_GONE && fails ? peer_failure(flow->peer) : MPI_SUCCESS;
     }
     if (!context->watched || (context->dead && !context->dead->died))
         watch(context);
@@ -65,7 +65,7 @@ int departure_check(struct context *context, int source, bool blocked)
         context->all_left = others_have_left(context);
     context->departures_seen = peer_departures;
     if (context->dead)
-        return flow_failure(flow_of(context->dead));
+        return peer_failure(context->dead);
     if (context->all_left && blocked && !has_message_from_self(context))
         return failure(MPI_ERR_PROC_ABORTED, "every process that could send has left");
     return MPI_SUCCESS;

@@ -69,7 +69,7 @@ void fill_from_arrival(struct arrival *arrival, struct request *request)
             .length = arrival->length, .ticket = (uint32_t)rts->announced.key, .bulk = rts->bulk};
         fill_from_rts(flow, request, &(struct announcement){terms, rts->offer});
     } else {
-        request_complete(request, flow_failure(flow));
+        request_complete(request, peer_failure(flow->peer));
     }
     arrival_free(arrival);
 }

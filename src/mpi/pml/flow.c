@@ -76,15 +76,6 @@ struct rendezvous *flow_rendezvous(struct flow *flow)
     return flow->rendezvous;
 }
 
-int flow_failure(const struct flow *flow)
-{
-    struct buffer name = {0};
-    peer_describe(flow->peer, &name);
-    failure_describe("%s %s", buffer_text(&name), flow->peer->fate);
-    buffer_free(&name);
-    return MPI_ERR_PROC_ABORTED;
-}
-
 void flow_send_frame(struct flow *flow, const struct frame *frame, const void *payload,
                      struct request *receive)
 {
@@ -182,13 +173,13 @@ bool flow_start_pull(struct flow *flow, struct request *receive, const struct an
 static void fail_all(struct flow *flow, struct list *requests)
 {
     while (!list_empty(requests))
-        transfer_finish(request_first(requests), flow_failure(flow));
+        transfer_finish(request_first(requests), peer_failure(flow->peer));
 }
 
 void flow_reset(struct flow *flow)
 {
     while (!list_empty(&flow->control))
-        drop_control(flow, flow_failure(flow));
+        drop_control(flow, peer_failure(flow->peer));
     struct rendezvous *rendezvous = flow->rendezvous;
     if (rendezvous) {
         fail_all(flow, &rendezvous->outgoing);
@@ -202,7 +193,7 @@ void flow_reset(struct flow *flow)
         rendezvous_init(rendezvous, flow);
     }
     if (flow->taking)
-        transfer_finish(flow->taking, flow_failure(flow));
+        transfer_finish(flow->taking, peer_failure(flow->peer));
     flow->taking = NULL;
     flow->filling = NULL;
     flow->push_left = 0;

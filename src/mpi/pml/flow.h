@@ -114,9 +114,6 @@ void flow_start_bulk(struct flow *flow, struct request *request);
  * will not. */
 bool flow_start_pull(struct flow *flow, struct request *receive, const struct announcement *rts);
 
-/* Describes the peer's fate, and returns MPI_ERR_PROC_ABORTED. */
-int flow_failure(const struct flow *flow);
-
 /* Fails what is under way with a peer that has gone, and makes the flow as new. The sends that had
  * not matched must have been dealt with. */
 void flow_reset(struct flow *flow);

@@ -283,7 +283,7 @@ static void end_unmatched(struct flow *flow, struct request *request)
     if (request->stage == STAGE_CANCELLING)
         request->status.cancelled = true;
     else if (peer->state == PEER_GONE && (peer->died || peer->may_be_alive || !is_small(request)))
-        error = flow_failure(flow);
+        error = peer_failure(flow->peer);
     else if (!is_small(request))
         error = failure(MPI_ERR_PROC_ABORTED,
                         "rank %d finalized or disconnected without receiving the message "
