@@ -16,8 +16,8 @@ expect "by default it ends the job, in one line" status 6 err-lines 1 err-has "r
 	err-has "MPI_Send: dest is 7, but the communicator has ranks 0 to 1 (MPI_ERR_RANK)"
 
 run mpirun -n 2 api_errors window
-expect "an unsupported function is named" status 55 \
-	err-has "MPI_Win_fence" err-has "One-sided communication" err-has MPI_ERR_UNSUPPORTED_OPERATION
+expect "the error of a window that is not there goes to the world's handler" status 56 \
+	err-has "MPI_Win_fence: win is MPI_WIN_NULL (MPI_ERR_WIN)"
 
 run mpirun -n 2 api_errors abort
 expect "MPI_Abort gives mpirun its code" status 42 err-has "rank 1" err-has MPI_Abort

@@ -9,7 +9,7 @@ is "each has a PMPI twin" "$(exported PMPI)" 664
 
 manual=$(<"$BUILD/man/skiff.7")
 ok "the manual lists what is supported" grep -qF 'MPI_Send[_c]' <<<"${manual%UNSUPPORTED FUNCTIONS*}"
-ok "and what is not" grep -qF 'MPI_Put[_c]' <<<"${manual##*UNSUPPORTED FUNCTIONS}"
+ok "and what is not" grep -qF MPIX_Stream_create <<<"${manual##*UNSUPPORTED FUNCTIONS}"
 
 # Prints every constant of the table, as the header that the flags find has it.
 constants() {

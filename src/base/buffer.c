@@ -83,7 +83,7 @@ void put_string(struct buffer *buffer, const char *text)
 }
 
 /* Consumes size bytes, and returns a reader of them: an empty, failed one if they are missing. */
-static struct reader take(struct reader *reader, size_t size)
+struct reader get_part(struct reader *reader, size_t size)
 {
     if (reader->failed || reader->size < size) {
         reader->failed = true;
@@ -97,7 +97,7 @@ static struct reader take(struct reader *reader, size_t size)
 
 void get_bytes(struct reader *reader, size_t size, void *out)
 {
-    struct reader part = take(reader, size);
+    struct reader part = get_part(reader, size);
     if (part.failed)
         memset(out, 0, size);
     else
@@ -134,7 +134,7 @@ uint64_t get_u64(struct reader *reader)
 
 struct reader get_blob(struct reader *reader)
 {
-    return take(reader, get_u32(reader));
+    return get_part(reader, get_u32(reader));
 }
 
 const char *get_string(struct reader *reader)

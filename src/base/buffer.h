@@ -53,7 +53,8 @@ uint32_t get_u32(struct reader *reader);
 uint64_t get_u64(struct reader *reader);
 void get_bytes(struct reader *reader, size_t size, void *out);
 
-/* These two point into the reader's bytes. */
+/* These three point into the reader's bytes. */
+struct reader get_part(struct reader *reader, size_t size);
 struct reader get_blob(struct reader *reader);
 const char *get_string(struct reader *reader);
 

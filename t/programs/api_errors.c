@@ -84,11 +84,9 @@ static void a_message_names_the_rank_and_the_host(void)
 {
     char host[MPI_MAX_PROCESSOR_NAME];
     char words[2 * MPI_MAX_PROCESSOR_NAME];
-    MPI_File file;
     MPI_Get_processor_name(host, &(int){0});
-    snprintf(words, sizeof words, "rank %d on %s: MPI_File_open: ", rank, host);
-    REFUSED(MPI_File_open(WORLD, "x", MPI_MODE_RDONLY, MPI_INFO_NULL, &file),
-            MPI_ERR_UNSUPPORTED_OPERATION, words);
+    snprintf(words, sizeof words, "rank %d on %s: MPI_Bcast: ", rank, host);
+    REFUSED(MPI_Bcast(host, 1, MPI_CHAR, -7, WORLD), MPI_ERR_ROOT, words);
 }
 
 static MPI_Comm handled_comm;

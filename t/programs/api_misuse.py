@@ -34,7 +34,7 @@ ANYTHING_GOES = re.compile(r"""
   | \w+:(periods|remain_dims|\w*displ\w*|array_of_datatypes)\[\]
   | MPI_(Status_set_\w+:(error|source)|\w+_call_errhandler:errorcode|Grequest_start:\w+_fn)
   | MPI_Type_get_contents_c:array_of_(integers|addresses)
-  | MPI_(\w*[eE]xscan\w*:recvbuf|Cart_rank:coords\[\]|Free_mem:base)
+  | MPI_(\w*[eE]xscan\w*:recvbuf|Cart_rank:coords\[\]|Free_mem:base|Win_detach:base)
 """, re.VERBOSE)
 
 # The class for a bad number or handle, by the argument's name.
@@ -43,6 +43,7 @@ CLASSES = {
     r"(data|send|recv|old)type": "TYPE", r"(\w+_)?group\d?": "GROUP", r"(send|recv)?tag": "TAG",
     r"source|dest|\w+_leader": "RANK", r"\w*keyval": "KEYVAL", "errhandler": "ERRHANDLER",
     "info": "INFO", "op": "OP", "request": "REQUEST", "root": "ROOT", "session": "SESSION",
+    "win": "WIN", r"(origin|target|result)_count": "COUNT", "target_rank": "RANK",
 }
 
 
@@ -65,7 +66,7 @@ def array(value: int, wide: bool = False):
 
 
 def keyval_for(function: Function) -> int:
-    owner = "Type" if function.name.startswith("MPI_Type") else "Comm"
+    owner = re.match("MPI_(Type|Win)|", function.name)[1] or "Comm"
     keyval = c_int()
     getattr(library, f"MPI_{owner}_create_keyval")(None, None, byref(keyval), None)
     return keyval.value
@@ -82,6 +83,18 @@ def communicator_for(function: Function) -> int:
     return made("MPI_Cart_create", alone, 1, array(1), array(1), 0)
 
 
+def window_for(function: Function) -> int:
+    alone = MPI["MPI_INFO_NULL"], MPI["MPI_COMM_SELF"]
+    if function.name.endswith("tach"):
+        window = made("MPI_Win_create_dynamic", *alone)
+    else:
+        window = made("MPI_Win_allocate", 64, 1, *alone, array(0))
+    library.MPI_Win_set_errhandler(c_int64(window), c_int64(MPI["MPI_ERRORS_RETURN"]))
+    if not function.name.startswith("MPI_Win"):
+        library.MPI_Win_lock_all(0, c_int64(window))
+    return window
+
+
 def good_handle(kind: str, function: Function) -> int:
     if kind == "intercomm":
         return intercomm
@@ -89,6 +102,7 @@ def good_handle(kind: str, function: Function) -> int:
         "comm": lambda: communicator_for(function),
         "datatype": lambda: MPI["MPI_INT"],
         "errhandler": lambda: MPI["MPI_ERRORS_RETURN"],
+        "file": lambda: MPI["MPI_FILE_NULL"],
         "group": lambda: made("MPI_Comm_group", MPI["MPI_COMM_SELF"]),
         "info": lambda: made("MPI_Info_create"),
         "message": lambda: MPI["MPI_MESSAGE_NO_PROC"],
@@ -96,6 +110,7 @@ def good_handle(kind: str, function: Function) -> int:
         "request": lambda: made("MPI_Recv_init", None, 0, MPI["MPI_INT"], MPI["MPI_PROC_NULL"], 0,
                                 MPI["MPI_COMM_SELF"]),
         "session": lambda: session,
+        "win": lambda: window_for(function),
     }
     if function.name.startswith("MPI_Type_get_contents"):
         makers["datatype"] = lambda: mixed_type(function.name.endswith("_c"))
@@ -127,7 +142,7 @@ def good_number(name: str, function: Function) -> int:
 def values_of(kind: str, argument: str, name: str, function: Function) -> list:
     """A good value, and then the bad ones."""
     wide = choose(argument or kind, function.large).startswith("MPI_")
-    if kind in OBJECTS or kind == "handle":
+    if kind in OBJECTS or kind in ("handle", "object"):
         return [good_handle(argument or kind, function), WILD, 0]
     if kind in ("freed", "pointed", "handles", "out_handles") or (
             kind == "inout" and argument in ("request", "message")):
@@ -150,7 +165,8 @@ def values_of(kind: str, argument: str, name: str, function: Function) -> list:
         return [array(good, wide), None, array(NEGATIVE, wide)]
     if kind in ("out", "out_weights") or re.search(r"[*\]]|_buffer|_status", kind):
         return [array(0), None]
-    good = {"root": 0, "order": MPI["MPI_ORDER_C"], "split_type": MPI["MPI_COMM_TYPE_SHARED"],
+    good = {"root": 0, "assertion": 0, "lock_type": MPI["MPI_LOCK_SHARED"],
+            "order": MPI["MPI_ORDER_C"], "split_type": MPI["MPI_COMM_TYPE_SHARED"],
             "typeclass": MPI["MPI_TYPECLASS_INTEGER"]}.get(kind, good_number(name, function))
     return [good, NEGATIVE]
 

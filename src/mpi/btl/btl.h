@@ -42,6 +42,10 @@ enum {
     FRAME_BTL_FIRST = 128,
 };
 
+enum {
+    FRAME_MAX_LEAST = 4096
+};
+
 /* How a receiver can read a sender's data. Only the BTL looks inside; it travels as it is. */
 struct offer {
     uint64_t address; /* never 0 */
@@ -94,7 +98,7 @@ struct channel_events {
 struct channel {
     /* Set by create, or at the latest before ready. */
     const struct btl *btl;
-    uint32_t frame_max;    /* the largest payload of a frame: 4 KiB or more */
+    uint32_t frame_max;    /* the largest payload of a frame: FRAME_MAX_LEAST or more */
     uint32_t eager_max;    /* up to this size, frames beat a bulk transfer. It may rise */
     struct poller *poller; /* through which frames now arrive; touch it when one is expected */
 

@@ -1,10 +1,10 @@
-/* The values that users cache on communicators and datatypes, and their keys. */
+/* The values that users cache on communicators, windows and datatypes, and their keys. */
 #pragma once
 
 #include "mpi/call/handle.h"
 
 struct keyval {
-    enum handle_kind serves; /* HANDLE_COMM or HANDLE_DATATYPE */
+    enum handle_kind serves;
     int number;
     int references;
     bool freed; /* by the user; attributes keep it alive */

@@ -1,4 +1,6 @@
 /* The calls on attributes and their keys. */
+#include "mpi/comm/attribute_calls.h"
+
 #include "gen/bodies.h"
 #include "mpi/call/attribute.h"
 #include "mpi/call/codes.h"
@@ -70,13 +72,15 @@ static int *predefined_value(int number)
 
 static int check_keyval(enum handle_kind serves, int number, struct keyval **keyval)
 {
-    const char *name = serves == HANDLE_COMM ? "comm_keyval" : "type_keyval";
+    const char *name = serves == HANDLE_COMM  ? "comm_keyval"
+                       : serves == HANDLE_WIN ? "win_keyval"
+                                              : "type_keyval";
     *keyval = handle_find(HANDLE_KEYVAL, handle_from_int(number));
     if (*keyval && (*keyval)->serves == serves)
         return MPI_SUCCESS;
     if (*keyval)
         return failure(MPI_ERR_KEYVAL, "%s was made for another kind of object", name);
-    if (predefined_value(number))
+    if (predefined_value(number) || (number >= MPI_WIN_BASE && number <= MPI_WIN_MODEL))
         return failure(MPI_ERR_KEYVAL, "%s is a predefined key, which cannot be used here", name);
     return failure(MPI_ERR_KEYVAL, "%s is not an attribute key, or has been freed", name);
 }
@@ -96,6 +100,11 @@ static int get(enum handle_kind serves, void *attributes, int number, void **val
     TRY(check_keyval(serves, number, &keyval));
     *flag = attributes_get(attributes, keyval, value);
     return MPI_SUCCESS;
+}
+
+int object_get_attribute(const struct object *object, int number, void **value, int *flag)
+{
+    return get(object->kind, object->attributes, number, value, flag);
 }
 
 static int set_on(struct object *object, int number, void *value)
@@ -138,7 +147,7 @@ int api_comm_get_attr(struct comm *comm, int comm_keyval, void *attribute_val, i
 {
     int *value = predefined_value(comm_keyval);
     if (!value)
-        return get(HANDLE_COMM, comm->object.attributes, comm_keyval, attribute_val, flag);
+        return object_get_attribute(&comm->object, comm_keyval, attribute_val, flag);
     *(int **)attribute_val = value;
     *flag = true;
     return MPI_SUCCESS;
@@ -147,6 +156,32 @@ int api_comm_get_attr(struct comm *comm, int comm_keyval, void *attribute_val, i
 int api_comm_delete_attr(struct comm *comm, int comm_keyval)
 {
     return delete_from(&comm->object, comm_keyval);
+}
+
+/* Windows */
+
+int api_win_create_keyval(MPI_Win_copy_attr_function *win_copy_attr_fn,
+                          MPI_Win_delete_attr_function *win_delete_attr_fn, int *win_keyval,
+                          void *extra_state)
+{
+    *win_keyval = create(HANDLE_WIN, (user_function *)win_copy_attr_fn,
+                         (user_function *)win_delete_attr_fn, extra_state);
+    return MPI_SUCCESS;
+}
+
+int api_win_free_keyval(int *win_keyval)
+{
+    return free_keyval(HANDLE_WIN, win_keyval);
+}
+
+int api_win_set_attr(struct object *object, int win_keyval, void *attribute_val)
+{
+    return set_on(object, win_keyval, attribute_val);
+}
+
+int api_win_delete_attr(struct object *object, int win_keyval)
+{
+    return delete_from(object, win_keyval);
 }
 
 /* Datatypes */

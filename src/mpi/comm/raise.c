@@ -130,35 +130,39 @@ static const char type_names[HANDLE_KINDS][8] = {
     [HANDLE_WIN] = "Win",
 };
 
-static int create(enum handle_kind serves, user_function *function, MPI_Errhandler *errhandler)
+static int create(const char *name, enum handle_kind serves, user_function *function,
+                  MPI_Errhandler *errhandler)
 {
     if (!function)
-        return failure(MPI_ERR_ARG, "the handler's function is NULL");
+        return failure(MPI_ERR_ARG, "%s is NULL", name);
     return give(errhandler_create(serves, function), errhandler);
 }
 
 int api_comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn,
                                MPI_Errhandler *errhandler)
 {
-    return create(HANDLE_COMM, (user_function *)comm_errhandler_fn, errhandler);
+    return create("comm_errhandler_fn", HANDLE_COMM, (user_function *)comm_errhandler_fn,
+                  errhandler);
 }
 
 int api_file_create_errhandler(MPI_File_errhandler_function *file_errhandler_fn,
                                MPI_Errhandler *errhandler)
 {
-    return create(HANDLE_FILE, (user_function *)file_errhandler_fn, errhandler);
+    return create("file_errhandler_fn", HANDLE_FILE, (user_function *)file_errhandler_fn,
+                  errhandler);
 }
 
 int api_session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn,
                                   MPI_Errhandler *errhandler)
 {
-    return create(HANDLE_SESSION, (user_function *)session_errhandler_fn, errhandler);
+    return create("session_errhandler_fn", HANDLE_SESSION, (user_function *)session_errhandler_fn,
+                  errhandler);
 }
 
 int api_win_create_errhandler(MPI_Win_errhandler_function *win_errhandler_fn,
                               MPI_Errhandler *errhandler)
 {
-    return create(HANDLE_WIN, (user_function *)win_errhandler_fn, errhandler);
+    return create("win_errhandler_fn", HANDLE_WIN, (user_function *)win_errhandler_fn, errhandler);
 }
 
 int api_errhandler_free(struct errhandler *errhandler)

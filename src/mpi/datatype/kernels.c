@@ -194,10 +194,10 @@ enum {
     LOGICAL_FAMILIES = FAMILY_INTEGER | FAMILY_LOGICAL,
 };
 
-#define OP(handle, NAME, on, ...)                                                                  \
-    [(handle)-OP_FIRST_HANDLE] = &(struct op)                                                      \
+#define OP(number, NAME, on, ...)                                                                  \
+    [(number)-OP_FIRST_HANDLE] = &(struct op)                                                      \
     {                                                                                              \
-        .commutative = (on) != 0, .name = "MPI_" #NAME, .families = (on),                          \
+        .handle = MPI_##NAME, .commutative = (on) != 0, .name = "MPI_" #NAME, .families = (on),    \
         .kernels = (op_kernel *const[SCALAR_COUNT]){__VA_ARGS__},                                  \
     }
 

@@ -7,6 +7,7 @@
 typedef void op_kernel(const void *left, const void *right, void *out, size_t count);
 
 struct op {
+    MPI_Op handle;
     int references;
     bool commutative;
 
@@ -19,7 +20,6 @@ struct op {
     void (*call)(const struct op *op, const void *in, void *inout, int64_t count,
                  struct datatype *type);
     void (*function)(void);
-    MPI_Op handle;
 };
 
 enum {

@@ -19,7 +19,17 @@ void frames_register(uint8_t kind, frame_handler *handler);
 /* Passes a frame to its handler. */
 void frames_dispatch(struct peer *peer, const struct frame *frame, const void *payload);
 
-/* Sends a frame of at most 4 KiB, making the link if need be. It never blocks: a frame that must
+/* The task is deferred whenever a peer has gone. There is one. */
+void frames_on_departure(struct task *task);
+void frames_note_departure(void);
+
+/* The largest payload for a peer. It may rise when the link is made. */
+static inline size_t frames_room(const struct peer *peer)
+{
+    return peer->channel ? peer->channel->frame_max : FRAME_MAX_LEAST;
+}
+
+/* Sends a frame, making the link if need be. It never blocks: a frame that must
  * wait is copied, so the layer has to limit how many it sends. It drops what is for a peer that has
  * gone. Finalizing does not wait for a frame, so a layer that needs one delivered awaits a reply.
  */

@@ -4,6 +4,7 @@
 #include "mpi/pml/deadlock.h"
 #include "mpi/pml/deliver.h"
 #include "mpi/pml/departure.h"
+#include "mpi/pml/frames.h"
 #include "mpi/pml/send.h"
 #include "mpi/pml/stall.h"
 #include "mpi/pml/wait.h"
@@ -22,6 +23,8 @@ static void on_peer_changed(struct peer *peer)
 {
     if (peer->state == PEER_GONE && peer->died)
         departure_hear_death(peer);
+    if (peer->state == PEER_GONE)
+        frames_note_departure();
     struct flow *flow = peer->flow;
     if (!flow)
         return;

@@ -1,0 +1,35 @@
+/* The rules of epochs, for the calls that are made inside them. epoch.c has the calls that begin
+ * and end them. */
+#pragma once
+
+#include "mpi/osc/win.h"
+
+SLOW_PATH void describe_bad_target(const char *name, int rank, const struct win *win);
+
+/* MPI_PROC_NULL passes. */
+static inline int check_target(const char *name, int rank, const struct win *win)
+{
+    if (likely((unsigned)rank < (unsigned)win->comm->size) || rank == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    describe_bad_target(name, rank, win);
+    return MPI_ERR_RANK;
+}
+
+OUT_OF_LINE int epoch_look_closer(struct win *win, int rank);
+
+/* Fails unless an access epoch is open to the rank. */
+static inline int epoch_admit(struct win *win, int rank)
+{
+    int known = win->epochs.known_open;
+    return likely(known == rank || known == MPI_ANY_SOURCE) ? MPI_SUCCESS
+                                                            : epoch_look_closer(win, rank);
+}
+
+/* Gives a target that is no neighbour, ready for an access. MPI_Win_lock_all locks it only now. */
+int epoch_reach(struct win *win, int rank, struct target **target);
+
+/* Fails unless a passive-target epoch is open to the rank; to any, for MPI_PROC_NULL. */
+int epoch_check_passive(const struct win *win, int rank);
+
+/* Fails if any epoch is open. */
+int epoch_check_none(const struct win *win);
