@@ -33,6 +33,7 @@ ANYTHING_GOES = re.compile(r"""
   | \w+:(extra_state|attribute_val|\w+_attr_fn|\w*argv|array_of_errcodes)
   | \w+:(periods|remain_dims|\w*displ\w*|array_of_datatypes)\[\]
   | MPI_(Status_set_\w+:(error|source)|\w+_call_errhandler:errorcode|Grequest_start:\w+_fn)
+  | MPI_(File_\w+_end:buf|Register_datarep\w*:\w+_conversion_fn)
   | MPI_Type_get_contents_c:array_of_(integers|addresses)
   | MPI_(\w*[eE]xscan\w*:recvbuf|Cart_rank:coords\[\]|Free_mem:base|Win_detach:base)
 """, re.VERBOSE)
@@ -102,7 +103,8 @@ def good_handle(kind: str, function: Function) -> int:
         "comm": lambda: communicator_for(function),
         "datatype": lambda: MPI["MPI_INT"],
         "errhandler": lambda: MPI["MPI_ERRORS_RETURN"],
-        "file": lambda: MPI["MPI_FILE_NULL"],
+        "file": lambda: made("MPI_File_open", MPI["MPI_COMM_SELF"], b"/dev/null",
+                             MPI["MPI_MODE_RDWR"], MPI["MPI_INFO_NULL"]),
         "group": lambda: made("MPI_Comm_group", MPI["MPI_COMM_SELF"]),
         "info": lambda: made("MPI_Info_create"),
         "message": lambda: MPI["MPI_MESSAGE_NO_PROC"],
@@ -167,6 +169,7 @@ def values_of(kind: str, argument: str, name: str, function: Function) -> list:
         return [array(0), None]
     good = {"root": 0, "assertion": 0, "lock_type": MPI["MPI_LOCK_SHARED"],
             "order": MPI["MPI_ORDER_C"], "split_type": MPI["MPI_COMM_TYPE_SHARED"],
+            "amode": MPI["MPI_MODE_RDWR"], "whence": MPI["MPI_SEEK_SET"],
             "typeclass": MPI["MPI_TYPECLASS_INTEGER"]}.get(kind, good_number(name, function))
     return [good, NEGATIVE]
 

@@ -72,13 +72,14 @@ int face_call_delete(user_function *function, enum handle_kind kind, void *owner
     return face_code_in(((deleter *)function)(abi_handle_out(kind, owner), keyval, value, state));
 }
 
-void face_call_errhandler(user_function *function, enum handle_kind kind, void *owner, int code)
+int face_call_errhandler(user_function *function, enum handle_kind kind, void *owner, int code)
 {
     abi_handle handle = abi_handle_out(kind, owner);
     MPI_File file = abi_file_out(owner);
     int their_code = face_code_out(code);
     ((void (*)(void *, int *, ...))function)(kind == HANDLE_FILE ? (void *)&file : &handle,
                                              &their_code);
+    return their_code;
 }
 
 int face_call_query(user_function *function, void *state, struct status *status)
@@ -88,4 +89,21 @@ int face_call_query(user_function *function, void *state, struct status *status)
     int code = ((int (*)(void *, abi_status *))function)(state, &theirs);
     *status = face_status_at((struct statuses *)&theirs, 0);
     return face_code_in(code);
+}
+
+int face_call_extent(user_function *function, MPI_Datatype datatype, MPI_Aint *extent, void *state)
+{
+    typedef int measurer(abi_handle, MPI_Aint *, void *);
+    return ((measurer *)function)(abi_handle_out(HANDLE_DATATYPE, datatype), extent, state);
+}
+
+int face_call_conversion(user_function *function, bool large, void *memory, MPI_Datatype datatype,
+                         int64_t count, void *file, int64_t position, void *state)
+{
+    typedef int converter(void *, abi_handle, int, void *, int64_t, void *);
+    typedef int large_converter(void *, abi_handle, int64_t, void *, int64_t, void *);
+    abi_handle type = abi_handle_out(HANDLE_DATATYPE, datatype);
+    if (large)
+        return ((large_converter *)function)(memory, type, count, file, position, state);
+    return ((converter *)function)(memory, type, (int)count, file, position, state);
 }

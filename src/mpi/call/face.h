@@ -40,6 +40,9 @@ extern const int face_processor_name_max;
 extern const char face_timed_functions[][48];
 extern const int face_timed_function_count;
 
+/* MPI_DISPLACEMENT_CURRENT, likewise. */
+extern const int64_t face_displacement_current;
+
 /* Calls to the user's functions. */
 typedef void user_function(void);
 
@@ -50,5 +53,14 @@ int face_call_copy(user_function *function, enum handle_kind kind, void *owner, 
                    void *state, void *value, void **copy, int *keep);
 int face_call_delete(user_function *function, enum handle_kind kind, void *owner, int keyval,
                      void *state, void *value);
-void face_call_errhandler(user_function *function, enum handle_kind kind, void *owner, int code);
+
+/* Returns the code as the handler left it, in the user's ABI. */
+int face_call_errhandler(user_function *function, enum handle_kind kind, void *owner, int code);
+
 int face_call_query(user_function *function, void *state, struct status *status);
+
+/* A data representation's. They return what the function did, which is 0 for success in any face.
+ */
+int face_call_extent(user_function *function, MPI_Datatype datatype, MPI_Aint *extent, void *state);
+int face_call_conversion(user_function *function, bool large, void *memory, MPI_Datatype datatype,
+                         int64_t count, void *file, int64_t position, void *state);

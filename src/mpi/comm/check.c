@@ -81,12 +81,6 @@ int check_session(const char *name, MPI_Session handle, struct session **session
     return *session ? MPI_SUCCESS : refuse(name, HANDLE_SESSION, handle, MPI_ERR_SESSION);
 }
 
-int check_file(const char *name, MPI_File handle, struct file **file)
-{
-    *file = handle_find(HANDLE_FILE, handle);
-    return *file ? MPI_SUCCESS : refuse(name, HANDLE_FILE, handle, MPI_ERR_FILE);
-}
-
 int check_object(const char *name, enum handle_kind kind, void *handle, struct object **object)
 {
     static const int classes[HANDLE_KINDS] = {

@@ -62,8 +62,6 @@ static inline int check_win(const char *name, MPI_Win handle, struct win **win)
     return MPI_SUCCESS;
 }
 
-int check_file(const char *name, MPI_File handle, struct file **file);
-
 /* The header of a communicator, session, window or file, or of MPI_FILE_NULL. */
 int check_object(const char *name, enum handle_kind kind, void *handle, struct object **object);
 

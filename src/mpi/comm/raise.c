@@ -96,12 +96,12 @@ int raise_error(const char *call, int error, enum handle_kind kind, void *handle
         comm_release(blamed);
     blamed = NULL;
     remember(call, error);
-    if (function) {
-        lock_leave();
-        face_call_errhandler(function, to.kind, to.handle, error);
-        lock_enter();
-    }
-    return face_code_out(error);
+    if (!function)
+        return face_code_out(error);
+    lock_leave();
+    int code = face_call_errhandler(function, to.kind, to.handle, error);
+    lock_enter();
+    return code;
 }
 
 int raise_unsupported(const char *call, const char *part, MPI_Comm comm)

@@ -122,3 +122,7 @@ void datatype_pack_external(const struct datatype *type, const void *base, int64
                             void *out);
 void datatype_unpack_external(const struct datatype *type, void *base, int64_t count,
                               const void *in);
+
+/* The same for so many bytes of external32, which end with a whole value. */
+void datatype_unpack_external_part(const struct datatype *type, void *base, int64_t size,
+                                   const void *in);

@@ -9,6 +9,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are reversed t
 struct converter {
     unsigned char *next; /* in the external form */
     bool unpacking;
+    const unsigned char *end; /* where to stop sooner, or NULL */
 };
 
 static void copy_reversed(unsigned char *to, const unsigned char *from, size_t size)
@@ -56,7 +57,7 @@ static void convert_values(struct converter *converter, const struct datatype *t
     size_t size = (size_t)(type->layout.size / parts);
     size_t external_size = (size_t)(type->layout.external_size / parts);
     unsigned char *number = (unsigned char *)base;
-    for (int64_t i = 0; i < count * parts; i++) {
+    for (int64_t i = 0; i < count * parts && converter->next != converter->end; i++) {
         if (converter->unpacking)
             import_number(type, number, size, converter->next, external_size);
         else
@@ -94,4 +95,12 @@ void datatype_unpack_external(const struct datatype *type, void *base, int64_t c
 {
     struct converter converter = {.next = (unsigned char *)in, .unpacking = true};
     convert(&converter, &type->layout, base, count);
+}
+
+void datatype_unpack_external_part(const struct datatype *type, void *base, int64_t size,
+                                   const void *in)
+{
+    struct converter converter = {(unsigned char *)in, true, (const unsigned char *)in + size};
+    if (size > 0)
+        convert(&converter, &type->layout, base, (size - 1) / type->layout.external_size + 1);
 }

@@ -17,7 +17,7 @@ struct recipe *recipe_create(int combiner, int64_t type_count, struct datatype *
     return recipe;
 }
 
-static void recipe_free(struct recipe *recipe)
+void recipe_free(struct recipe *recipe)
 {
     for (int i = 0; i < recipe->ingredient_count; i++)
         free(recipe->ingredients[i].numbers);

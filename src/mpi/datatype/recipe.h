@@ -35,6 +35,7 @@ struct recipe {
 
 /* Copies the list of types, and holds them. */
 struct recipe *recipe_create(int combiner, int64_t type_count, struct datatype *const *types);
+void recipe_free(struct recipe *recipe);
 
 /* Add the next argument. An array is of int if kind is NUMBER_INT, and otherwise of 64 bits; the
  * recipe's copy of it is returned. */

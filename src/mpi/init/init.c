@@ -5,6 +5,7 @@
 #include "mpi/call/profiler.h"
 #include "mpi/comm/info_env.h"
 #include "mpi/comm/send_buffer.h"
+#include "mpi/io/open.h"
 #include "mpi/osc/win.h"
 #include "mpi/progress/lock.h"
 #include "mpi/request/operation.h"
@@ -58,6 +59,7 @@ void library_close(void)
     send_buffer_detach(&process_send_buffer);
     handle_visit(HANDLE_COMM, detach_buffer);
     windows_close();
+    files_close();
     if (comm_hooks.closing)
         comm_hooks.closing();
     handle_visit(HANDLE_COMM, discard);

@@ -14,7 +14,8 @@ from functions import Function, find_bodies, is_supported, read_functions
 
 API = Path(__file__).resolve().parent.parent
 NOTICE = "/* Generated from src/mpi/api/table. */"
-ENTRY_HEADERS = ("call/profiler", "comm/check", "comm/raise", "datatype/check", "mpit/tool")
+ENTRY_HEADERS = ("call/profiler", "comm/check", "comm/raise", "datatype/check", "io/check",
+                 "mpit/tool")
 
 
 def header_entry(function: Function) -> str:
