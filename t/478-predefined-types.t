@@ -30,7 +30,8 @@ list_aliases() {
 }
 
 list_aliases "$BUILD/include/mpi.h" >ours.c
-mpirun --cc ours.c -o ours
+# shellcheck disable=SC2086 # the flags are words
+mpirun --cc $SANITIZE ours.c -o ours
 run mpirun -n 1 ./ours
 expect "only the standard's two synonyms share a type" status 0 sorted $'MPI_LONG_LONG\nMPI_C_FLOAT_COMPLEX'
 

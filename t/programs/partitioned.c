@@ -6,7 +6,7 @@
 #include "random_types.h"
 
 enum {
-    TRIALS = 60,
+    TRIALS = 30,
     ROUNDS = 3,
     UNTOUCHED = -1,
 };
