@@ -3,6 +3,9 @@
  * twice their precision, so a sum or a product that is rounded twice is still correctly rounded. */
 #pragma once
 
+#include "base/compiler.h"
+
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -41,29 +44,31 @@ static inline uint32_t shift_rounding(uint32_t bits, int places)
     return (bits + (1U << (places - 1)) - 1 + (bits >> places & 1)) >> places;
 }
 
-static inline float half_widen(uint16_t half)
+/* With a branch in its place, the compiler makes no vector loop of what follows. */
+static inline uint32_t pick_bits(bool first, uint32_t one, uint32_t other)
 {
-    uint32_t magnitude = half & HALF_MAGNITUDE;
-    uint32_t bits = (magnitude << HALF_FEWER_BITS) + HALF_REBIAS;
-    if (magnitude >= HALF_INFINITY)
-        bits |= FLOAT_INFINITY;
-    if (magnitude < HALF_LEAST_NORMAL)
-        bits = bits_of_float((float)(int)magnitude * 0x1p-24F);
+    return other ^ ((one ^ other) & -(uint32_t)first);
+}
+
+static ALWAYS_INLINE float half_widen(uint16_t half)
+{
+    int magnitude = half & HALF_MAGNITUDE;
+    uint32_t bits = ((uint32_t)magnitude << HALF_FEWER_BITS) + HALF_REBIAS;
+    uint32_t subnormal = bits_of_float((float)magnitude * 0x1p-24F);
+    bits = pick_bits(magnitude >= HALF_INFINITY, bits | FLOAT_INFINITY, bits);
+    bits = pick_bits(magnitude < HALF_LEAST_NORMAL, subnormal, bits);
     return float_of_bits(bits | (uint32_t)(half & HALF_SIGN) << 16);
 }
 
-static inline uint16_t half_narrow(float value)
+static ALWAYS_INLINE uint16_t half_narrow(float value)
 {
     uint32_t magnitude = bits_of_float(value) & FLOAT_MAGNITUDE;
-    float size = float_of_bits(magnitude);
     uint32_t half = shift_rounding(magnitude - HALF_REBIAS, HALF_FEWER_BITS);
     /* The last place of 0.5 is worth the least subnormal, so the addition does the rounding. */
-    if (size < 0x1p-14F)
-        half = bits_of_float(size + 0.5F) - bits_of_float(0.5F);
-    if (size >= 0x1p16F)
-        half = HALF_INFINITY;
-    if (magnitude > FLOAT_INFINITY)
-        half = HALF_INFINITY | HALF_QUIET;
+    uint32_t subnormal = bits_of_float(float_of_bits(magnitude) + 0.5F) - bits_of_float(0.5F);
+    half = pick_bits(magnitude < bits_of_float(0x1p-14F), subnormal, half);
+    half = pick_bits(magnitude >= bits_of_float(0x1p16F), HALF_INFINITY, half);
+    half = pick_bits(magnitude > FLOAT_INFINITY, HALF_INFINITY | HALF_QUIET, half);
     return (uint16_t)(half | (bits_of_float(value) >> 16 & HALF_SIGN));
 }
 

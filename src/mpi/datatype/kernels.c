@@ -97,10 +97,10 @@ enum {
 #define ARITHMETIC(LOOP, name, type) LOOP(sum_##name, type, SUM) LOOP(prod_##name, type, PROD)
 #define REAL(LOOP, name, type) ORDERED(LOOP, name, type) ARITHMETIC(LOOP, name, type)
 #define SHORT_REAL(name, NAME)                                                                     \
-    PLAIN(sum_##name, uint16_t, NAME##_SUM)                                                        \
-    PLAIN(prod_##name, uint16_t, NAME##_PROD)                                                      \
-    PLAIN(min_##name, uint16_t, NAME##_MIN)                                                        \
-    PLAIN(max_##name, uint16_t, NAME##_MAX)
+    VECTOR(sum_##name, uint16_t, NAME##_SUM)                                                       \
+    VECTOR(prod_##name, uint16_t, NAME##_PROD)                                                     \
+    VECTOR(min_##name, uint16_t, NAME##_MIN)                                                       \
+    VECTOR(max_##name, uint16_t, NAME##_MAX)
 #define PAIR(pair) LOCATE(minloc_##pair, pair, <) LOCATE(maxloc_##pair, pair, >)
 
 /* Only the order of integers depends on their sign. */
