@@ -5,6 +5,8 @@
 #include "api_cases.h"
 #include "random_types.h"
 
+#include <unistd.h>
+
 enum {
     TRIALS = 30,
     ROUNDS = 3,
@@ -162,6 +164,33 @@ static void a_partition_does_not_wait_for_the_others(void)
         free(out);
         free(in);
     }
+}
+
+/* Rank 1 answers through a file, so rank 0 makes no call while the partition travels. */
+static void a_large_partition_leaves_while_its_sender_computes(void)
+{
+    enum {
+        COUNT = 1 << 19
+    };
+    static int data[2 * COUNT];
+    if (size < 2 || rank >= 2)
+        return;
+    MPI_Request request = rank ? receive_ints(data, 2, COUNT, 9) : send_ints(data, 2, COUNT, 9);
+    MPI_Start(&request);
+    if (rank == 0) {
+        data[COUNT - 1] = 7;
+        MPI_Pready(0, request);
+        while (unlink("arrived") != 0)
+            usleep(1000);
+        MPI_Pready(1, request);
+    } else {
+        while (!has_arrived(request, 0))
+            continue;
+        CHECK_EQUAL(data[COUNT - 1], 7);
+        fclose(fopen("arrived", "w"));
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
 }
 
 /* The first pair is freed unused, and the rest start in opposite orders. */
@@ -359,6 +388,19 @@ static void misuse_is_refused_and_changes_nothing(void)
     free_all(2, requests);
 }
 
+static void a_wait_that_could_never_end_fails(void)
+{
+    const int out[3] = {0};
+    char text[MPI_MAX_ERROR_STRING];
+    MPI_Request request = send_ints(out, 3, 1, 8);
+    MPI_Start(&request);
+    MPI_Pready(0, request);
+    MPI_Error_string(MPI_Wait(&request, MPI_STATUS_IGNORE), text, &(int){0});
+    CHECK(strstr(text, "2 of its 3 partitions, the first being 1") != NULL);
+    CHECK_CLASS(MPI_Start(&request), MPI_ERR_REQUEST);
+    CHECK_CLASS(MPI_Request_free(&request), MPI_SUCCESS);
+}
+
 static int leave_one_unready(void)
 {
     int data[2] = {0};
@@ -391,6 +433,7 @@ int main(int argc, char **argv)
         return leave_one_unready();
     CASE(the_sides_may_differ_in_type_and_cut);
     CASE(a_partition_does_not_wait_for_the_others);
+    CASE(a_large_partition_leaves_while_its_sender_computes);
     CASE(requests_match_in_the_order_of_their_init_calls);
     CASE(very_many_partitions_wait_for_a_late_receiver);
     CASE(rounds_keep_apart_when_the_sender_is_ahead);
@@ -399,5 +442,6 @@ int main(int argc, char **argv)
     CASE(a_request_outlives_its_intercommunicator_and_its_type);
     CASE(bad_arguments_make_no_request);
     CASE(misuse_is_refused_and_changes_nothing);
+    CASE(a_wait_that_could_never_end_fails);
     return cases_end();
 }

@@ -2,12 +2,14 @@
 #include "base/alloc.h"
 #include "gen/bodies.h"
 #include "mpi/part/partitioned.h"
+#include "mpi/progress/lock.h"
 
 #include <string.h>
 
 struct sender {
     struct partitioned side;
     int unready;
+    bool is_broken; /* a round ended half sent, so the receiver would take the next for its rest */
     bool ready[];
 };
 
@@ -64,6 +66,9 @@ static void release_run(struct sender *sender, int first, int count)
 static int start(struct operation *operation)
 {
     struct sender *sender = operation->state;
+    if (sender->is_broken)
+        return failure(MPI_ERR_REQUEST,
+                       "request was waited for with partitions not ready, and can only be freed");
     partitioned_begin_round(&sender->side, status_empty);
     sender->unready = sender->side.partitions;
     memset(sender->ready, false, (size_t)sender->unready);
@@ -72,8 +77,26 @@ static int start(struct operation *operation)
     return MPI_SUCCESS;
 }
 
+/* Only under MPI_THREAD_MULTIPLE can anything call MPI_Pready during a wait. */
+static void refuse_endless_wait(struct operation *operation)
+{
+    struct sender *sender = operation->state;
+    if (sender->unready == 0 || sender->is_broken || lock_multiple)
+        return;
+    int first = 0;
+    while (sender->ready[first])
+        first++;
+    failure_describe("the send would never end: MPI_Pready has not been called for %d of its %d "
+                     "partitions, the first being %d",
+                     sender->unready, sender->side.partitions, first);
+    sender->is_broken = true;
+    partitioned_note(&sender->side, MPI_ERR_REQUEST);
+    partitioned_finish_one(&sender->side);
+}
+
 static const struct operation_kind sending = {
     .start = start,
+    .blocking = refuse_endless_wait,
     .cancel = partitioned_cancel,
     .release = partitioned_release,
 };
@@ -87,6 +110,7 @@ int api_psend_init(const void *buf, int partitions, MPI_Count count, struct data
     struct sender *sender = xmalloc(sizeof *sender + (size_t)partitions);
     sender->side =
         (struct partitioned){.rank = dest, .tag = tag, .whole = whole, .partitions = partitions};
+    sender->is_broken = false;
     *request = partitioned_open(&sender->side, &sending, comm, true);
     return MPI_SUCCESS;
 }

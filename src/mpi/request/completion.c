@@ -85,8 +85,11 @@ static struct operation *await(MPI_Request handle)
 {
     struct operation *operation = handle == REQUEST_SENT ? NULL : active(handle);
     struct request *request;
-    while (operation && (request = operation_pending(operation)))
+    while (operation && (request = operation_pending(operation))) {
+        if (unlikely(operation->kind->blocking))
+            operation->kind->blocking(operation);
         request_wait(request);
+    }
     return operation;
 }
 

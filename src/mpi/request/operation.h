@@ -14,6 +14,9 @@ struct operation_kind {
     /* Without this, MPI_Cancel is an error. */
     int (*cancel)(struct operation *operation);
 
+    /* Comes before a thread blocks on this operation alone, to fail one that could never end. */
+    void (*blocking)(struct operation *operation);
+
     /* Gives the result of a request that is done, and may amend its status. The default is
      * request_result. */
     int (*result)(struct operation *operation);
