@@ -5,7 +5,7 @@
 #endif
 
 #include "diagnosis.h"
-#include "measure.h"
+#include "measure_rma.h"
 
 #include <math.h>
 
@@ -30,6 +30,8 @@ static const double latencies_for_full_rate = 16;
 static const char help[] =
     "usage: mpirun [-H HOST,HOST] [--btl LIST] --pingpong [OPTION...]\n"
     "\n"
+    "  --put, --get   time that one-sided operation and its flush, not messages\n"
+    "  --atomic       the same for a fetch-and-add of 8 bytes\n"
     "  --max-size N   the largest message, such as 65536, 64K or 1G (4M)\n"
     "  --time T       the time for each measure of each size, such as 0.5 or 20ms (0.1)\n"
     "  --stream       add the bandwidth of a window of messages in flight at once\n"
@@ -38,7 +40,24 @@ static const char help[] =
     "  --window N     the messages in a window (64)\n"
     "  --json         print data, not a table\n";
 
+struct mode {
+    const char *name;
+    const char *title;
+    const char *item; /* what a row's size is of */
+    int smallest;
+    enum access access;
+};
+
+static const struct mode sending = {.name = "send", .title = "Ping-pong", .item = "a message"};
+static const struct mode one_sided[] = {
+    {"put", "Puts", "a put", 1, ACCESS_PUT},
+    {"get", "Gets", "a get", 1, ACCESS_GET},
+    {"atomic", "Atomics", "a fetch-and-add", ATOMIC_BYTES, ACCESS_ATOMIC},
+    {0},
+};
+
 struct options {
+    const struct mode *mode;
     double max_size;
     double seconds;
     double window;
@@ -59,7 +78,7 @@ struct end {
 /* How a run compares with the link's rate. */
 struct verdict {
     double megabytes; /* a second: the best of any size, in one direction */
-    double latency;   /* of an empty message */
+    double latency;   /* of the smallest size */
     int rails;
     double gbps; /* of all rails, or 0 if the link has no rate */
     double share;
@@ -93,7 +112,15 @@ static const char *read_option(char ***at, void *state)
                    ? NULL
                    : "needs a number from 1 to 1024";
 
-    if (is_flag(**at, "stream"))
+    const struct mode *mode = one_sided;
+    while (mode->name && !is_flag(**at, mode->name))
+        mode++;
+    if (mode->name && options->mode != &sending && options->mode != mode)
+        return "is a second mode; give one of --put, --get and --atomic";
+
+    if (mode->name)
+        options->mode = mode;
+    else if (is_flag(**at, "stream"))
         options->stream = true;
     else if (is_flag(**at, "both-ways"))
         options->both_ways = true;
@@ -103,6 +130,8 @@ static const char *read_option(char ***at, void *state)
         options->json = true;
     else
         return "is not one of its options (mpirun's own go before --pingpong)";
+    if (options->both_ways && options->mode != &sending)
+        return "makes a conflict: --both-ways is only for messages";
     return NULL;
 }
 
@@ -112,7 +141,7 @@ static const struct command command = {"pingpong", help, read_option};
 int pingpong_vet(int argc, char **argv)
 {
     (void)argc;
-    return read_options(&command, argv, true, &(struct options){0});
+    return read_options(&command, argv, true, &(struct options){.mode = &sending});
 }
 #endif
 
@@ -136,9 +165,11 @@ static void print_json_two(const char *key, const char *first, const char *secon
     putchar(']');
 }
 
-static void print_json_header(const struct end ends[2], const char *library)
+static void print_json_header(const struct end ends[2], const char *library,
+                              const struct options *options)
 {
     printf("{\"transport\": \"%.*s\"", (int)strcspn(ends[0].link, " "), ends[0].link);
+    printf(",\n \"mode\": \"%s\"", options->mode->name);
     print_json_two("hosts", ends[0].host, ends[1].host, print_json_string);
     print_json_two("cpus", ends[0].cpus, ends[1].cpus, print_json_string);
     fputs(",\n \"library\": ", stdout);
@@ -150,8 +181,9 @@ static void print_json_row(const struct row *row, const struct options *options)
 {
     printf("%s\n  {\"bytes\": %d, \"min_us\": %.4f, \"median_us\": %.4f, \"p99_us\": %.4f, "
            "\"mb_per_s\": %.3f, \"samples\": %d",
-           row->size ? "," : "", row->size, row->latency.minimum * 1e6, row->latency.median * 1e6,
-           row->latency.p99 * 1e6, pingpong_megabytes(row), row->latency.samples);
+           row->size > options->mode->smallest ? "," : "", row->size, row->latency.minimum * 1e6,
+           row->latency.median * 1e6, row->latency.p99 * 1e6, pingpong_megabytes(row),
+           row->latency.samples);
     if (options->stream)
         printf(", \"stream_mb_per_s\": %.3f", megabytes(row, row->one_way));
     if (options->both_ways)
@@ -181,13 +213,16 @@ static void print_json_verdict(const struct end ends[2], struct verdict *verdict
 static int print_header(const struct end ends[2], const char *library,
                         const struct options *options)
 {
-    printf("Ping-pong over %.*s, with %s\n", (int)strcspn(ends[0].link, " "), ends[0].link,
-           library);
+    printf("%s over %.*s, with %s\n", options->mode->title, (int)strcspn(ends[0].link, " "),
+           ends[0].link, library);
     for (int rank = 0; rank < 2; rank++)
         printf("  rank %d: %s, CPU %s%s%s\n", rank, ends[rank].host, ends[rank].cpus,
                strchr(ends[rank].link, ' ') ? ", " : "",
                strchr(ends[rank].link, ' ') ? ends[rank].link : "");
-    puts("Times are one way.\n");
+    if (options->mode == &sending)
+        puts("Times are one way.\n");
+    else
+        printf("Times are of %s and its flush.\n\n", options->mode->item);
 
     int width = printf("%8s%10s%10s%10s%10s", "size", "min us", "median us", "99% us", "MB/s");
     if (options->stream)
@@ -240,15 +275,20 @@ static void print_row(const struct row *row, const struct options *options, int 
 static struct row measure_row(struct pair *pair, int size, const struct options *options)
 {
     double seconds = options->seconds;
-    struct row row = {.size = size, .latency = measure_latency(pair, size, seconds)};
+    bool sends = options->mode == &sending;
+    enum access access = options->mode->access;
+    struct row row = {.size = size};
+    row.latency = sends ? measure_latency(pair, size, seconds)
+                        : measure_access(pair, access, size, 1, seconds);
     int window = fit_window(pair, (int)options->window, row.latency.median, seconds);
     if (options->stream || options->rate)
-        row.one_way = measure_stream(pair, size, window, false, seconds).median;
+        row.one_way = sends ? measure_stream(pair, size, window, false, seconds).median
+                            : 1 / measure_access(pair, access, size, window, seconds).median;
     if (options->both_ways)
         row.both_ways = measure_stream(pair, size, window, true, seconds).median;
     if (pair->corrupt) {
-        fprintf(stderr, "pingpong: a message of %d bytes from rank %d arrived changed\n", size,
-                pair->peer);
+        fprintf(stderr, "pingpong: %s of %d bytes from rank %d arrived changed\n",
+                options->mode->item, size, pair->peer);
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     }
     return row;
@@ -318,7 +358,7 @@ static void describe_ends(struct pair *pair, struct end ends[2])
 
 static void note_row(struct verdict *verdict, const struct row *row)
 {
-    if (row->size == 0)
+    if (verdict->latency == 0)
         verdict->latency = row->latency.median;
     verdict->megabytes = fmax(verdict->megabytes, pingpong_megabytes(row));
     verdict->megabytes = fmax(verdict->megabytes, megabytes(row, row->one_way));
@@ -360,11 +400,12 @@ static void run_pair(struct pair *pair, const struct options *options)
     bool json = pair->leads && options->json;
     int room = table ? print_header(ends, library, options) : 0;
     if (json)
-        print_json_header(ends, library);
+        print_json_header(ends, library, options);
 
     struct verdict verdict = {0};
-    int largest = (int)options->max_size;
-    int size = 0;
+    bool is_atomic = options->mode->access == ACCESS_ATOMIC;
+    int size = options->mode->smallest;
+    int largest = is_atomic ? size : (int)fmax(size, options->max_size);
     for (;; size = next_size(size, largest)) {
         struct row row = measure_row(pair, size, options);
         note_row(&verdict, &row);
@@ -376,7 +417,8 @@ static void run_pair(struct pair *pair, const struct options *options)
             break;
     }
     describe_ends(pair, ends); /* large messages may have brought up more rails */
-    judge(&verdict, ends, size);
+    if (!is_atomic)
+        judge(&verdict, ends, size);
     if (table && size < largest)
         puts("Larger messages were left out: on this link each would take over half a second.");
     if (table)
@@ -392,15 +434,19 @@ int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
     int rank = world_rank();
-    struct options options = {.max_size = 4 * MIB, .seconds = 0.1, .window = 64};
+    struct options options = {.mode = &sending, .max_size = 4 * MIB, .seconds = 0.1, .window = 64};
     int status = read_options(&command, argv, rank == 0, &options);
     if (status == KEEP_GOING && world_size() < 2) {
         fputs("pingpong: it takes two ranks (use -n 2)\n", stderr);
         status = STATUS_USAGE;
     }
     struct pair pair = world_pair();
+    if (status == KEEP_GOING && options.mode != &sending)
+        MPI_Comm_split(MPI_COMM_WORLD, rank < 2, rank, &pair.comm);
     if (status == KEEP_GOING && rank < 2)
         run_pair(&pair, &options);
+    if (pair.comm != MPI_COMM_WORLD)
+        MPI_Comm_free(&pair.comm);
     fflush(stdout);
     MPI_Finalize();
     return status == KEEP_GOING ? EXIT_SUCCESS : status;
