@@ -15,7 +15,7 @@ TESTS := $(LONGEST) $(UNITS) $(filter-out $(LONGEST) $(ALONE),$(sort $(wildcard 
 ifeq ($(VARIANT),tsan)
 TESTS := $(wildcard t/*thread*.t)
 PROGRAMS := $(addprefix $(BUILD)/t/,api_threads coll_edges busy fate no_membarrier waits \
-	io_threads partitioned_threads tools_threads)
+	io_threads partitioned_threads rma_threads tools_threads)
 UNITS :=
 endif
 JOBS := 2

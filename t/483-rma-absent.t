@@ -1,0 +1,23 @@
+#!/bin/bash
+# Nobody in a window waits for a rank that is computing, or hangs for one that has died.
+. "$(dirname "$0")/lib/tap.sh"
+. "$ROOT/t/lib/fake-verbs.sh"
+export FAKE_VERBS_PORTS=ib0,atomics=2
+LIMIT=30
+
+job() {
+	rm -f met-* "$FAKE_VERBS_FABRIC"
+	run mpirun -n 3 "$@"
+}
+
+for btl in shm tcp verbs; do
+	job --btl $btl rma_absent busy
+	expect "$btl: a target that makes no call is locked, updated and unlocked" status 0 out ok err ""
+done
+
+job --keep-going rma_absent adder
+expect "and one that dies in the middle of an accumulate" status 142 out $'outlived\noutlived'
+job rma_absent holder
+expect "by default such a death ends the job" status 137 err-has "rank 2"
+
+done_testing
