@@ -1,6 +1,5 @@
 #include "mpi/osc/access.h"
 
-#include "base/copy.h"
 #include "mpi/call/check.h"
 
 #include <inttypes.h>
@@ -9,13 +8,20 @@ enum {
     STAGE_SIZE = 8192
 };
 
-void reach_describe(const struct reach *reach, struct dimensions dimensions, int rank)
+int reach_check(const struct reach *reach, struct dimensions dimensions, int rank, int64_t *offset)
 {
-    long double offset = (long double)reach->displacement * dimensions.unit;
-    failure_describe(
-        "the access at target_disp %" PRId64 " is to bytes %.0Lf to %.0Lf of rank %d's "
-        "window, which has %" PRId64,
-        reach->displacement, offset + reach->low, offset + reach->high - 1, rank, dimensions.size);
+    int64_t low;
+    int64_t high;
+    if (!__builtin_mul_overflow(reach->displacement, dimensions.unit, offset) &&
+        !__builtin_add_overflow(*offset, reach->low, &low) &&
+        !__builtin_add_overflow(*offset, reach->high, &high) && low >= 0 && high <= dimensions.size)
+        return MPI_SUCCESS;
+    long double start = (long double)reach->displacement * dimensions.unit;
+    return failure(MPI_ERR_RMA_RANGE,
+                   "the access at target_disp %" PRId64
+                   " is to bytes %.0Lf to %.0Lf of rank %d's window, which has %" PRId64,
+                   reach->displacement, start + reach->low, start + reach->high - 1, rank,
+                   dimensions.size);
 }
 
 /* Finds where one byte is. */
@@ -84,8 +90,8 @@ static char *packed_at(const struct span *span, size_t offset)
 }
 
 /* The origin's buffers pass through the stack unless they are packed. */
-static OUT_OF_LINE void update_scattered(const struct access *access, const struct sites *sites,
-                                         struct site *site, char *base)
+static void update_runs(const struct access *access, const struct sites *sites, struct site *site,
+                        char *base)
 {
     struct updater updater = {{update_run, update_series}, access->update, sites, site, base, 0, 0};
     const struct span *given = access->given;
@@ -114,21 +120,11 @@ int access_directly(const struct access *access, const struct sites *sites, stru
     char *base = displace(site_base(site), offset);
     const struct span *given = access->given;
     const struct span *fetched = access->fetched;
-    if (likely(access->layout->dense && is_packed(given) && is_packed(fetched))) {
-        char *target = displace(base, access->layout->true_lower_bound);
-        if (access->update)
-            update_apply(access->update, sites, site, target, packed_at(given, 0),
-                         packed_at(fetched, 0), access->size);
-        else if (given)
-            copy_bytes(target, packed_at(given, 0), access->size);
-        else if (fetched)
-            copy_bytes(packed_at(fetched, 0), target, access->size);
-    } else if (access->update) {
-        update_scattered(access, sites, site, base);
-    } else if (given) {
+    if (access->update)
+        update_runs(access, sites, site, base);
+    else if (given)
         layout_copy(given->layout, given->base, access->layout, base, access->size);
-    } else if (fetched) {
+    else
         layout_copy(access->layout, base, fetched->layout, fetched->base, access->size);
-    }
     return MPI_SUCCESS;
 }

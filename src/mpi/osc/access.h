@@ -21,22 +21,8 @@ struct access {
     size_t size; /* packed; never 0 */
 };
 
-SLOW_PATH void reach_describe(const struct reach *reach, struct dimensions dimensions, int rank);
-
 /* Gives the displacement in bytes; or fails, if any of the reach is outside the rank's window. */
-static inline int reach_check(const struct reach *reach, struct dimensions dimensions, int rank,
-                              int64_t *offset)
-{
-    int64_t low;
-    int64_t high;
-    if (likely(!__builtin_mul_overflow(reach->displacement, dimensions.unit, offset) &&
-               !__builtin_add_overflow(*offset, reach->low, &low) &&
-               !__builtin_add_overflow(*offset, reach->high, &high) && low >= 0 &&
-               high <= dimensions.size))
-        return MPI_SUCCESS;
-    reach_describe(reach, dimensions, rank);
-    return MPI_ERR_RMA_RANGE;
-}
+int reach_check(const struct reach *reach, struct dimensions dimensions, int rank, int64_t *offset);
 
 /* Whether the target's bytes are all of the reach, in order. */
 static inline bool access_is_one_run(const struct access *access)

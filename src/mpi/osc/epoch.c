@@ -69,7 +69,8 @@ int epoch_check_none(const struct win *win)
     return check_no_exposure(&win->epochs);
 }
 
-int epoch_check_passive(const struct win *win, int rank)
+/* Fails unless a passive-target epoch is open to the rank; to any, for MPI_PROC_NULL. */
+static int check_passive(const struct win *win, int rank)
 {
     const struct epochs *epochs = &win->epochs;
     if (likely(epochs->all))
@@ -82,9 +83,11 @@ int epoch_check_passive(const struct win *win, int rank)
     return failure(MPI_ERR_RMA_SYNC, "rank %d's window is not among those that are locked", rank);
 }
 
-int epoch_look_closer(struct win *win, int rank)
+int epoch_admit(struct win *win, int rank)
 {
     struct epochs *epochs = &win->epochs;
+    if (epoch_is_known_open(win, rank))
+        return MPI_SUCCESS;
     if (opening_of(epochs, rank)) {
         epochs->known_open = rank;
         return MPI_SUCCESS;
@@ -92,7 +95,7 @@ int epoch_look_closer(struct win *win, int rank)
     if (epochs->access.targets)
         return failure(MPI_ERR_RMA_SYNC, "rank %d is not in the group of MPI_Win_start", rank);
     if (has_locks(epochs))
-        return epoch_check_passive(win, rank);
+        return check_passive(win, rank);
     if (!epochs->all && !epochs->fenced)
         return failure(MPI_ERR_RMA_SYNC,
                        "no epoch is open to rank %d (call MPI_Win_fence, MPI_Win_start, "
@@ -224,11 +227,16 @@ int api_win_test(struct win *win, int *flag)
 
 /* Locks */
 
+static OUT_OF_LINE void take_turns(void)
+{
+    progress_poll();
+}
+
 /* A program may spin on calls that only touch memory, while another rank needs this one. */
-static void keep_progressing(void)
+static inline void keep_progressing(void)
 {
     if (unlikely(!progress_may_skip_turn()))
-        progress_poll();
+        take_turns();
 }
 
 int api_win_lock(int lock_type, int rank, int assert, struct win *win)
@@ -258,13 +266,20 @@ int api_win_lock(int lock_type, int rank, int assert, struct win *win)
     return error;
 }
 
-/* A neighbour's accesses are over, but later loads must not pass them. */
-static inline int flush(struct win *win, int rank, bool both_ends)
+/* Accesses to a neighbour are over, but later loads must not pass them. Atomics see to that. */
+static inline void flush_neighbour(struct win *win, bool both_ends)
 {
-    if (likely(sites_find(&win->sites, rank))) {
-        if (both_ends)
-            atomic_thread_fence(memory_order_seq_cst);
-        keep_progressing();
+    if (both_ends && win->unfenced != UNFENCED_ATOMIC)
+        atomic_thread_fence(memory_order_seq_cst);
+    if (both_ends)
+        win->unfenced = 0;
+    keep_progressing();
+}
+
+static int flush(struct win *win, int rank, bool both_ends)
+{
+    if (sites_find(&win->sites, rank)) {
+        flush_neighbour(win, both_ends);
         return MPI_SUCCESS;
     }
     struct target *target = target_find(&win->targets, rank);
@@ -317,7 +332,7 @@ int api_win_lock_all(int assert, struct win *win)
 
 static int flush_all(struct win *win, bool both_ends)
 {
-    TRY(epoch_check_passive(win, MPI_PROC_NULL));
+    TRY(check_passive(win, MPI_PROC_NULL));
     targets_flush(&win->targets, both_ends);
     atomic_thread_fence(memory_order_seq_cst);
     keep_progressing();
@@ -337,13 +352,23 @@ int api_win_unlock_all(struct win *win)
     return error;
 }
 
-static inline int flush_one(struct win *win, int rank, bool both_ends)
+static OUT_OF_LINE int check_and_flush(struct win *win, int rank, bool both_ends)
 {
     TRY(check_target("rank", rank, win));
     if (unlikely(rank == MPI_PROC_NULL))
         return MPI_SUCCESS;
-    TRY(epoch_check_passive(win, rank));
+    TRY(check_passive(win, rank));
     return flush(win, rank, both_ends);
+}
+
+static inline int flush_one(struct win *win, int rank, bool both_ends)
+{
+    const struct epochs *epochs = &win->epochs;
+    bool is_locked = epochs->all || (epochs->known_open == rank && has_locks(epochs));
+    if (unlikely(!is_locked || !sites_find_quickly(&win->sites, rank, &(struct site *){0})))
+        return check_and_flush(win, rank, both_ends);
+    flush_neighbour(win, both_ends);
+    return MPI_SUCCESS;
 }
 
 int api_win_flush(int rank, struct win *win)

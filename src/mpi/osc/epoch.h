@@ -15,21 +15,17 @@ static inline int check_target(const char *name, int rank, const struct win *win
     return MPI_ERR_RANK;
 }
 
-OUT_OF_LINE int epoch_look_closer(struct win *win, int rank);
-
 /* Fails unless an access epoch is open to the rank. */
-static inline int epoch_admit(struct win *win, int rank)
+int epoch_admit(struct win *win, int rank);
+
+/* Whether that is known without a closer look. */
+static inline bool epoch_is_known_open(const struct win *win, int rank)
 {
-    int known = win->epochs.known_open;
-    return likely(known == rank || known == MPI_ANY_SOURCE) ? MPI_SUCCESS
-                                                            : epoch_look_closer(win, rank);
+    return win->epochs.known_open == MPI_ANY_SOURCE || win->epochs.known_open == rank;
 }
 
 /* Gives a target that is no neighbour, ready for an access. MPI_Win_lock_all locks it only now. */
 int epoch_reach(struct win *win, int rank, struct target **target);
-
-/* Fails unless a passive-target epoch is open to the rank; to any, for MPI_PROC_NULL. */
-int epoch_check_passive(const struct win *win, int rank);
 
 /* Fails if any epoch is open. */
 int epoch_check_none(const struct win *win);

@@ -263,9 +263,8 @@ void sites_destroy(struct sites *sites)
     *sites = (struct sites){0};
 }
 
-struct site *sites_search(struct sites *sites, int rank)
+struct site *sites_find(struct sites *sites, int rank)
 {
-    int index =
-        (int)sites->run < sites->neighbours.size ? ranges_find(&sites->neighbours, rank) : -1;
+    int index = ranges_find(&sites->neighbours, rank);
     return index < 0 ? NULL : &sites->all[index];
 }

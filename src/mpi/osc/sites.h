@@ -65,11 +65,15 @@ struct site_plan {
 int sites_create(struct sites *sites, struct coll *coll, const struct site_plan *plan);
 void sites_destroy(struct sites *sites);
 
-OUT_OF_LINE struct site *sites_search(struct sites *sites, int rank);
-
 /* Returns NULL unless the rank is a neighbour. A rank is its own, except in a dynamic window. */
-static inline struct site *sites_find(struct sites *sites, int rank)
+struct site *sites_find(struct sites *sites, int rank);
+
+/* The same, but it misses neighbours whose ranks do not follow the first's with no gap. */
+static inline bool sites_find_quickly(const struct sites *sites, int rank, struct site **site)
 {
-    unsigned index = (unsigned)(rank - sites->first);
-    return likely(index < sites->run) ? &sites->all[index] : sites_search(sites, rank);
+    unsigned index = (unsigned)rank - (unsigned)sites->first;
+    if (unlikely(index >= sites->run))
+        return false;
+    *site = &sites->all[index];
+    return true;
 }

@@ -160,15 +160,15 @@ static bool suits_atomics(const struct layout *layout, const char *target)
     return layout->dense && width <= sizeof(uint64_t) && ((uintptr_t)target & (width - 1)) == 0;
 }
 
-static OUT_OF_LINE void apply_guarded(const struct update *update, const struct sites *sites,
+static OUT_OF_LINE void apply_guarded(struct update update, const struct sites *sites,
                                       struct site *site, char *target, const char *operand,
                                       char *old, size_t size)
 {
     take_guard(site);
-    if (!suits_atomics(&update->element->layout, target) || hold_off_atomics(sites, site))
-        apply_plainly(update, target, operand, old, size);
+    if (!suits_atomics(&update.element->layout, target) || hold_off_atomics(sites, site))
+        apply_plainly(&update, target, operand, old, size);
     else
-        apply_atomically(update, target, operand, old, size);
+        apply_atomically(&update, target, operand, old, size);
     atomic_store(&site->plain_updates, false);
     pthread_mutex_unlock(&site->guard);
 }
@@ -187,7 +187,7 @@ void update_apply(const struct update *update, const struct sites *sites, struct
         if (likely(!held_off))
             return;
     }
-    apply_guarded(update, sites, site, target, operand, old, size);
+    apply_guarded(*update, sites, site, target, operand, old, size);
 }
 
 void update_admit_adapter(struct site *site)

@@ -30,11 +30,18 @@ struct epochs {
     struct partners exposure;
 };
 
+/* What has been done to neighbours since the last flush. */
+enum {
+    UNFENCED_PLAIN = 1 << 0,
+    UNFENCED_ATOMIC = 1 << 1,
+};
+
 struct win {
     struct object object;
     struct comm *comm; /* its own */
     struct sites sites;
     struct epochs epochs;
+    unsigned unfenced;
     struct targets targets;
     struct service service;
     int flavor;
