@@ -6,7 +6,7 @@
 #include "mpi/comm/info_env.h"
 #include "mpi/comm/send_buffer.h"
 #include "mpi/io/open.h"
-#include "mpi/osc/win.h"
+#include "mpi/osc/epoch.h"
 #include "mpi/progress/lock.h"
 #include "mpi/request/operation.h"
 #include "mpi/rte/rte.h"
@@ -58,6 +58,7 @@ void library_close(void)
     closing = true;
     send_buffer_detach(&process_send_buffer);
     handle_visit(HANDLE_COMM, detach_buffer);
+    handle_visit(HANDLE_WIN, epochs_abandon);
     windows_close();
     files_close();
     if (comm_hooks.closing)

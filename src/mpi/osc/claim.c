@@ -1,9 +1,9 @@
 #include "mpi/osc/claim.h"
 
 #include "base/host.h"
+#include "mpi/call/check.h"
 #include "mpi/link/peer.h"
 #include "mpi/pml/request.h"
-#include "mpi/rte/failure.h"
 
 enum {
     /* Tickets keep anyone from starving, but are only advice. Whoever is first may be stopped, or
@@ -17,27 +17,27 @@ enum {
 static struct list claims = LIST_INIT(claims);
 
 /* The acquire pairs with window_lock_release. */
-static bool take(struct window_lock *lock, bool exclusive)
+static bool take(struct window_lock *lock, int rank, bool exclusive)
 {
     int holders = atomic_load_explicit(&lock->holders, memory_order_relaxed);
     while (exclusive ? holders == 0 : holders >= 0) {
         if (atomic_compare_exchange_weak_explicit(&lock->holders, &holders,
-                                                  exclusive ? -1 : holders + 1,
+                                                  exclusive ? ~rank : holders + 1,
                                                   memory_order_acquire, memory_order_relaxed))
             return true;
     }
     return false;
 }
 
-bool window_lock_try(struct window_lock *lock, bool exclusive)
+bool window_lock_try(struct window_lock *lock, int rank, bool exclusive)
 {
-    return atomic_load(&lock->issued) == atomic_load(&lock->served) && take(lock, exclusive);
+    return atomic_load(&lock->issued) == atomic_load(&lock->served) && take(lock, rank, exclusive);
 }
 
 void window_lock_release(struct window_lock *lock)
 {
-    bool exclusive = atomic_load_explicit(&lock->holders, memory_order_relaxed) < 0;
-    atomic_fetch_add(&lock->holders, exclusive ? 1 : -1);
+    int holders = atomic_load_explicit(&lock->holders, memory_order_relaxed);
+    atomic_fetch_sub(&lock->holders, holders < 0 ? holders : 1);
 }
 
 static bool is_past(unsigned served, unsigned ticket)
@@ -55,14 +55,23 @@ static void finish(struct claim *claim, int error)
     claim->done(claim, error);
 }
 
-static int check_members(const struct roster *members)
+static int check_present(const struct roster *members, int rank, const char *suspicion)
 {
-    roster_each_known(rank, members) {
-        const struct peer *peer = roster_known_peer(members, rank);
-        if (peer->state == PEER_GONE) {
-            peer_failure(peer);
-            return failure(MPI_ERR_PROC_ABORTED, "%s, and may hold the lock", failure_text());
-        }
+    const struct peer *peer = roster_known_peer(members, rank);
+    if (!peer || peer->state != PEER_GONE)
+        return MPI_SUCCESS;
+    peer_failure(peer);
+    return failure(MPI_ERR_PROC_ABORTED, "%s, and %s the lock", failure_text(), suspicion);
+}
+
+static int check_holders(const struct claim *claim, uint64_t still_for)
+{
+    int holders = atomic_load(&claim->lock->holders);
+    if (holders < 0)
+        return check_present(claim->members, ~holders, "holds");
+    if (holders > 0 && still_for > SUSPICION_NS) {
+        roster_each_known(rank, claim->members)
+            TRY(check_present(claim->members, rank, "may share"));
     }
     return MPI_SUCCESS;
 }
@@ -78,13 +87,13 @@ static bool advance(struct claim *claim, uint64_t now)
     }
     uint64_t still_for = now - claim->moved_at;
     bool may_try = !is_past(claim->ticket, served) || still_for > PATIENCE_NS;
-    if (may_try && take(claim->lock, claim->exclusive)) {
+    if (may_try && take(claim->lock, claim->rank, claim->exclusive)) {
         finish(claim, MPI_SUCCESS);
         return true;
     }
     if (is_past(served, claim->ticket))
         claim->ticket = atomic_fetch_add(&claim->lock->issued, 1);
-    int error = still_for > SUSPICION_NS && peer_departures ? check_members(claim->members) : 0;
+    int error = peer_departures ? check_holders(claim, still_for) : MPI_SUCCESS;
     if (error)
         finish(claim, error);
     return moved || error;
@@ -142,10 +151,14 @@ static void on_own_done(struct claim *claim, int error)
 
 int window_lock_take(struct window_lock *lock, bool exclusive, struct roster *members)
 {
-    if (window_lock_try(lock, exclusive))
+    if (window_lock_try(lock, members->rank, exclusive))
         return MPI_SUCCESS;
     struct own_claim own = {
-        .claim = {.lock = lock, .exclusive = exclusive, .members = members, .done = on_own_done},
+        .claim = {.lock = lock,
+                  .rank = members->rank,
+                  .exclusive = exclusive,
+                  .members = members,
+                  .done = on_own_done},
     };
     request_start(&own.request);
     claim_start(&own.claim);

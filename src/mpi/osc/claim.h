@@ -11,13 +11,13 @@
 
 /* It starts zeroed. */
 struct window_lock {
-    atomic_int holders; /* -1 if it is held exclusively */
+    atomic_int holders; /* how many share it; or ~rank, if that one holds it exclusively */
     atomic_uint issued; /* tickets */
     atomic_uint served;
 };
 
 /* Takes the lock if that needs no waiting, and passes nobody who waits. */
-bool window_lock_try(struct window_lock *lock, bool exclusive);
+bool window_lock_try(struct window_lock *lock, int rank, bool exclusive);
 
 /* Lets go of it, in whichever way it is held. */
 void window_lock_release(struct window_lock *lock);
@@ -25,11 +25,12 @@ void window_lock_release(struct window_lock *lock);
 /* A place in the line. */
 struct claim {
     struct window_lock *lock;
+    int rank; /* for which it is made */
     bool exclusive;
     struct roster *members; /* of the window */
 
-    /* Called from a poll. It fails if the line stands still and a member has gone, since that one
-     * may be the holder. */
+    /* Called from a poll. It fails if the holder has gone. Nothing says who shares a lock, so it
+     * also fails if that keeps the line still for a second, and any member has gone. */
     void (*done)(struct claim *claim, int error);
 
     /* The rest is claim.c's own. */

@@ -402,3 +402,14 @@ int api_win_sync(struct win *win)
     atomic_thread_fence(memory_order_seq_cst);
     return MPI_SUCCESS;
 }
+
+void epochs_abandon(void *argument)
+{
+    struct win *win = argument;
+    if (win->epochs.all)
+        api_win_unlock_all(win);
+    if (win->epochs.access.targets)
+        api_win_complete(win);
+    for (const struct map_entry *entry; (entry = map_next(&win->epochs.openings, NULL));)
+        api_win_unlock(*(const int *)entry->key, win);
+}

@@ -246,13 +246,14 @@ static void lock_for(const struct visit *visit, bool exclusive)
 {
     struct comm *comm = visit->service->comm;
     struct window_lock *lock = &visit->service->sites->own->lock;
-    if (window_lock_try(lock, exclusive)) {
+    if (window_lock_try(lock, visit->rank, exclusive)) {
         window_send(comm, visit->peer, WINDOW_GRANT, MPI_SUCCESS, NULL, 0);
         return;
     }
     struct proxy *proxy = xmalloc(sizeof *proxy);
     *proxy = (struct proxy){
         .claim = {.lock = lock,
+                  .rank = visit->rank,
                   .exclusive = exclusive,
                   .members = comm->group,
                   .done = on_claim_done},

@@ -73,12 +73,15 @@ int win_create(struct comm *comm, const struct site_plan *plan, struct win **mad
     return error;
 }
 
+/* Its barrier is of the kind that windows_close starts, in case other ranks leave it to that. */
 int win_free(struct win *win)
 {
+    struct request barrier;
     targets_flush(&win->targets, false);
-    int error = coll_barrier(&win->comm->coll, NULL);
+    coll_barrier(&win->comm->coll, &barrier);
+    TRY(request_wait(&barrier));
     destroy(win);
-    return error;
+    return MPI_SUCCESS;
 }
 
 /* The barriers run together, since ranks need not hold their windows in one order. */

@@ -55,7 +55,7 @@ struct win {
     } told;
 };
 
-/* These two are collective. The window is gone after the second, even if that fails. */
+/* These two are collective. If the second fails, the window stays: others may still use it. */
 int win_create(struct comm *comm, const struct site_plan *plan, struct win **win);
 int win_free(struct win *win);
 
