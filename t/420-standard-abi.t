@@ -8,8 +8,8 @@ is "the library has every function of MPI 5.0" "$(exported MPI)" 664
 is "each has a PMPI twin" "$(exported PMPI)" 664
 
 manual=$(<"$BUILD/man/skiff.7")
-ok "the manual lists what is supported" grep -qF 'MPI_Send[_c]' <<<"${manual%UNSUPPORTED FUNCTIONS*}"
-ok "and what is not" grep -qF MPIX_Stream_create <<<"${manual##*UNSUPPORTED FUNCTIONS}"
+ok "the manual lists what is supported" grep -qF 'MPI_Put[_c]' <<<"${manual%ABSENT EXTENSIONS*}"
+ok "and the extensions that are not" grep -qF MPIX_Stream_create <<<"${manual##*ABSENT EXTENSIONS}"
 
 # Prints every constant of the table, as the header that the flags find has it.
 constants() {

@@ -1,4 +1,4 @@
-"""Calls every supported function of the table with each argument bad in turn, and the rest good.
+"""Calls every function of the table with each argument bad in turn, and the rest good.
 Each call must be refused with a message that names the argument. Run it on two ranks.
 
 usage: api_misuse.py LIBRARY
@@ -14,7 +14,7 @@ from pathlib import Path
 API = Path(__file__).resolve().parents[2] / "src/mpi/api"
 sys.path.insert(0, str(API / "generator"))
 
-from functions import Function, find_bodies, is_supported, read_functions  # noqa: E402
+from functions import Function, read_functions  # noqa: E402
 from kinds import OBJECTS, choose  # noqa: E402
 
 MPI = {row[0]: int(row[1], 0)
@@ -225,9 +225,8 @@ session = made("MPI_Session_init", MPI["MPI_INFO_NULL"], MPI["MPI_ERRORS_RETURN"
 intercomm = made("MPI_Intercomm_create", MPI["MPI_COMM_SELF"], 0, MPI["MPI_COMM_WORLD"],
                  1 - rank.value, 0)
 if rank.value == 0:
-    bodies = find_bodies(API.parent)
     results = [line for each in read_functions(API / "table")
-               if is_supported(each, bodies) and not NEVER_REFUSE.fullmatch(each.name)
+               if not NEVER_REFUSE.fullmatch(each.name)
                and not each.flags.keys() & {"extra", "cast", "returns", "tool"}
                for line in misuse(each)]
     print(*filter(None, results), f"{results.count('')} calls refused", sep="\n")

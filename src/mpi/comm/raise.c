@@ -104,11 +104,11 @@ int raise_error(const char *call, int error, enum handle_kind kind, void *handle
     return code;
 }
 
-int raise_unsupported(const char *call, const char *part, MPI_Comm comm)
+int raise_absent(const char *call)
 {
-    failure_describe("Skiff does not support this function; see \"%s\" in skiff(7)", part);
+    failure_describe("this is another MPI's extension, which Skiff lacks");
     lock_enter();
-    int code = raise_error(call, MPI_ERR_UNSUPPORTED_OPERATION, HANDLE_COMM, comm);
+    int code = raise_error(call, MPI_ERR_UNSUPPORTED_OPERATION, HANDLE_UNUSED, NULL);
     lock_leave();
     return code;
 }

@@ -9,8 +9,8 @@
  * out, so it runs without the call's hold on the lock. */
 SLOW_PATH int raise_error(const char *call, int error, enum handle_kind kind, void *handle);
 
-/* Raises MPI_ERR_UNSUPPORTED_OPERATION. */
-SLOW_PATH int raise_unsupported(const char *call, const char *part, MPI_Comm comm);
+/* Raises MPI_ERR_UNSUPPORTED_OPERATION, for what a face exports only so that programs load. */
+SLOW_PATH int raise_absent(const char *call);
 
 /* Sends the error that this call is about to return to that communicator's handler: for calls that
  * reach theirs through a request or a message. NULL does nothing. */

@@ -115,23 +115,15 @@ def guarded_call(function: Function) -> list[str]:
     return [f'call_enter("{function.name}");', *lines, "call_leave();", "return outcome;"]
 
 
-def unsupported_call(function: Function) -> list[str]:
-    comm = first_of(function, "comm")
-    owner = handle_in("comm", comm.name) if comm and comm.kind == "comm" else "MPI_COMM_NULL"
-    return [f'return raise_unsupported("{function.name}", "{function.chapter}", {owner});']
-
-
 def cast(function: Function) -> str:
     return f"return ({function.returns})(intptr_t){function.parameters[0].name};"
 
 
-def entry_point(function: Function, supported: bool, face: Face) -> str:
+def entry_point(function: Function, face: Face) -> str:
     """PMPI_Name, and MPI_Name as a weak alias that a profiler may replace."""
     parts = []
     if "cast" in function.flags:
         lines = [face.spell(cast(function))]
-    elif not supported:
-        lines = unsupported_call(function)
     elif "returns" in function.flags:
         lines = [f"return {body_call(function)};"]
     else:
@@ -145,4 +137,13 @@ def entry_point(function: Function, supported: bool, face: Face) -> str:
         *parts, f"EXPORTED{hot} {profiled};", block(profiled, lines),
         f"EXPORTED {face.spell(prototype(function, function.name))}",
         f'    __attribute__((weak, alias("P{function.name}")));',
+    ])
+
+
+def absent_entry_point(name: str) -> str:
+    """It reads no argument, so none is declared."""
+    return "\n".join([
+        f"EXPORTED int P{name}(void);",
+        block(f"int P{name}(void)", [f'return raise_absent("{name}");']),
+        f'EXPORTED int {name}(void) __attribute__((weak, alias("P{name}")));',
     ])

@@ -5,7 +5,8 @@
     face.c     the rest of call/face.h
 
 and a column of table/constants.txt. In face.ini, [face] gives as "extras" the sets of functions
-that it exports beyond the standard ABI's, and [types] what it uses in place of mpi.h's types.
+that it exports beyond the standard ABI's, and as "absent" the other MPI's extensions that it exports
+only so that programs load. [types] gives what it uses in place of mpi.h's types.
 
 Where a face differs on purpose, it defines api_FACE_name, which takes the place of api_name.
 """
@@ -15,13 +16,14 @@ from configparser import ConfigParser
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from functions import Function, find_bodies
+from functions import Function
 
 
 @dataclass(frozen=True)
 class Face:
     name: str
     extras: frozenset[str]
+    absent: list[str]
     types: dict[str, str]
     bodies: set[str]
 
@@ -37,13 +39,18 @@ class Face:
         return re.sub(r"\bMPI_\w+", lambda word: self.types.get(word[0], word[0]), text)
 
 
+def find_bodies(folder: Path) -> set[str]:
+    return {name for path in folder.rglob("*.c")
+            for name in re.findall(r"^\w[\w ]* (api_\w+)\(", path.read_text(), re.MULTILINE)}
+
+
 def read_face(folder: Path) -> Face:
     description = ConfigParser()
     description.read_string((folder / "face.ini").read_text())
     types = {theirs: ours for ours, names in description["types"].items()
              for theirs in names.split()}
-    return Face(folder.name, frozenset(description["face"]["extras"].split()), types,
-                find_bodies(folder))
+    return Face(folder.name, frozenset(description["face"]["extras"].split()),
+                description["face"]["absent"].split(), types, find_bodies(folder))
 
 
 def read_faces(api: Path) -> list[Face]:

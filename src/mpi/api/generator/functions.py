@@ -6,7 +6,7 @@ lines, is
     Name[_c](KIND name, KIND name...) FLAG FLAG...
 
 [_c] adds the large-count form. kinds.py lists the kinds; one word is both kind and name. The body
-of MPI_Name is api_name, in any file of mpi/, and a function that has none is unsupported. Flags:
+of MPI_Name is api_name, in any file of mpi/. Flags:
 
     waits        the function may wait, so it sets progress_call
     collective   adds MPI_Iname and MPI_Name_init; the body's last parameters are the form, and the
@@ -107,12 +107,3 @@ def read_functions(folder: Path) -> list[Function]:
             if row and not row.startswith("#"):
                 functions += parse_row(row, title.removeprefix("= "))
     return functions
-
-
-def find_bodies(folder: Path) -> set[str]:
-    return {name for path in folder.rglob("*.c")
-            for name in re.findall(r"^\w[\w ]* (api_\w+)\(", path.read_text(), re.MULTILINE)}
-
-
-def is_supported(function: Function, bodies: set[str]) -> bool:
-    return not function.needs_body or function.body in bodies

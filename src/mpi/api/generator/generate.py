@@ -10,7 +10,7 @@ import constants
 import entries
 import manual
 from faces import Face, read_faces
-from functions import Function, find_bodies, is_supported, read_functions
+from functions import Function, read_functions
 
 API = Path(__file__).resolve().parent.parent
 NOTICE = "/* Generated from src/mpi/api/table. */"
@@ -47,9 +47,8 @@ def bodies_header(functions: list[Function], faces: list[Face]) -> str:
 
 
 def face_source(families: constants.Families, functions: list[Function], face: Face) -> str:
-    bodies = find_bodies(API.parent)
     exported = [each for each in map(face.version_of, functions) if face.exports(each)]
-    timed = [f'"{each.name}"' for each in exported if each.is_timed and is_supported(each, bodies)]
+    timed = [f'"{each.name}"' for each in exported if each.is_timed]
     return "\n\n".join([
         NOTICE,
         f'#include "mpi/api/{face.name}/abi.h"',
@@ -58,17 +57,15 @@ def face_source(families: constants.Families, functions: list[Function], face: F
         constants.translators(families, face.name),
         f"const char face_timed_functions[][48] = {{{', '.join(timed)}}};",
         f"const int face_timed_function_count = {len(timed)};",
-        *(entries.entry_point(each, is_supported(each, bodies), face) for each in exported),
+        *(entries.entry_point(each, face) for each in exported),
+        *map(entries.absent_entry_point, face.absent),
     ])
 
 
-def manual_page(functions: list[Function]) -> str:
-    bodies = find_bodies(API.parent)
+def manual_page(functions: list[Function], faces: list[Face]) -> str:
     page = (API.parents[2] / "man/skiff.7.in").read_text().rstrip()
-    for mark, wanted in (("@SUPPORTED@", True), ("@UNSUPPORTED@", False)):
-        listed = [each for each in functions if is_supported(each, bodies) == wanted]
-        page = page.replace(mark, manual.listing(listed))
-    return page
+    absent = manual.paragraph([name for face in faces for name in face.absent])
+    return page.replace("@FUNCTIONS@", manual.listing(functions)).replace("@ABSENT@", absent)
 
 
 def write_if_changed(path: Path, text: str) -> None:
@@ -84,7 +81,7 @@ def main(build: Path) -> None:
     outputs = {
         "include/mpi.h": public_header(families, functions),
         "gen/bodies.h": bodies_header(functions, faces),
-        "man/skiff.7": manual_page(functions),
+        "man/skiff.7": manual_page(functions, faces),
     }
     for face in faces:
         outputs[f"gen/{face.name}.c"] = face_source(families, functions, face)

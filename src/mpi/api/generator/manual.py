@@ -6,11 +6,11 @@ from itertools import groupby
 from functions import Function
 
 
+def paragraph(names: list[str]) -> str:
+    listed = {name + "[_c]" * (f"{name}_c" in names) for name in names if not name.endswith("_c")}
+    return textwrap.fill(", ".join(sorted(listed)), width=78)
+
+
 def listing(functions: list[Function]) -> str:
-    names = {each.name for each in functions}
-    lines = []
-    for chapter, members in groupby(functions, lambda each: each.chapter):
-        listed = [each.name + "[_c]" * (f"{each.name}_c" in names)
-                  for each in members if not each.name.endswith("_c")]
-        lines += [f".Ss {chapter}", textwrap.fill(", ".join(sorted(listed)), width=78)]
-    return "\n".join(lines)
+    return "\n".join(f".Ss {chapter}\n{paragraph([each.name for each in members])}"
+                     for chapter, members in groupby(functions, lambda each: each.chapter))
