@@ -151,7 +151,8 @@ int kit_mpichversion(char **arguments)
     } answers[] = {
         {"v version", "Skiff Version:      " SKIFF_VERSION "\n"},
         {"d device", "Skiff Device:       shm verbs tcp\n"},
-        {"f features", "Skiff features:     standard ABI, threads, dynamic processes\n"},
+        {"f features",
+         "Skiff features:     standard ABI, threads, dynamic processes, RMA, MPI-IO\n"},
         {"D date patches c configure b compiler u custom", ""},
     };
     unsigned asked = *arguments ? 0 : ~0U;

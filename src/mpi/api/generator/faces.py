@@ -5,8 +5,8 @@
     face.c     the rest of call/face.h
 
 and a column of table/constants.txt. In face.ini, [face] gives as "extras" the sets of functions
-that it exports beyond the standard ABI's, and as "absent" the other MPI's extensions that it exports
-only so that programs load. [types] gives what it uses in place of mpi.h's types.
+that it exports beyond the standard ABI's, and as "absent" the other MPI's extensions that it
+exports only so that programs load. [types] gives what it uses in place of mpi.h's types.
 
 Where a face differs on purpose, it defines api_FACE_name, which takes the place of api_name.
 """
