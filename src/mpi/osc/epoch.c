@@ -285,6 +285,7 @@ static int flush(struct win *win, int rank, bool both_ends)
     struct target *target = target_find(&win->targets, rank);
     if (target)
         target_flush(target, both_ends);
+    keep_progressing();
     return outcome(win);
 }
 
