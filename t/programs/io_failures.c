@@ -185,6 +185,10 @@ static void filling(void)
         OK(MPI_File_set_atomicity(file, i % 2));
         CHECK_CLASS(transfer(file, form, 0, values, count, MPI_INT, MPI_STATUS_IGNORE), class);
     }
+    OK(MPI_File_set_size(file, 0));
+    view_cyclic(file, 4, MPI_INT, "native");
+    CHECK_CLASS(MPI_File_write(file, values, COUNT, MPI_INT, MPI_STATUS_IGNORE), class);
+    view_bytes(file);
     CHECK_CLASS(MPI_File_preallocate(file, sizeof values), class);
     OK(MPI_File_set_size(file, 0));
     OK(MPI_File_write_at_all(file, rank, values, 1, MPI_BYTE, MPI_STATUS_IGNORE));

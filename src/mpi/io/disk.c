@@ -8,7 +8,9 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -17,6 +19,10 @@ enum {
      * to make another call; and so many at a time that they stay in the processor's cache. */
     SIEVE_STEP = 8 << 10,
     SIEVE_SIZE = 256 << 10,
+    /* Runs are stored through a mapping if they are many, and several fall in each page. */
+    STORES_MIN = 64,
+    STORE_STEP = 1 << 10,
+    STORES_AT_ONCE = 1 << 10,
     ZEROS_SIZE = 4 << 20,
 };
 
@@ -87,6 +93,9 @@ static int open_once(const char *name, int flags, int permissions)
 
 int disk_open(struct disk *disk, int flags, int permissions, bool *created)
 {
+    /* A mapping needs leave to read. */
+    if ((flags & O_ACCMODE) == O_WRONLY && (access(disk->name, R_OK) == 0 || errno == ENOENT))
+        flags = (flags & ~O_ACCMODE) | O_RDWR;
     int descriptor = open_once(disk->name, flags & O_CREAT ? flags | O_EXCL : flags, permissions);
     *created = descriptor >= 0 && flags & O_CREAT;
     if (descriptor < 0 && errno == EEXIST && !(flags & O_EXCL))
@@ -133,18 +142,63 @@ static int write_all(const struct disk *disk, int64_t offset, const char *data, 
     return MPI_SUCCESS;
 }
 
-int disk_write_run(const struct disk *disk, int64_t offset, const char *data, int64_t size)
+/* Only where the page cache is the file's one copy does a store touch no byte but its own. */
+static bool is_local(const struct disk *disk)
 {
-    TRY(check_limit(disk, offset + size));
-    return write_all(disk, offset, data, size);
+    struct statfs system = {0};
+    fstatfs(disk->descriptor, &system);
+    long type = system.f_type;
+    return type == EXT4_SUPER_MAGIC || type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC ||
+           type == TMPFS_MAGIC || type == OVERLAYFS_SUPER_MAGIC;
+}
+
+/* The kernel does the copying, so a full disk is a short count and not SIGBUS. */
+static bool store_runs(char *mapping, int64_t origin, const struct places *places, const char *data)
+{
+    struct iovec runs[STORES_AT_ONCE];
+    struct iovec source = {(void *)data, 0};
+    size_t count = 0;
+    for (int64_t i = 0; i < places->count; i++) {
+        const struct piece *piece = &places->items[i];
+        for (int64_t run = 0; run < piece->count; run++) {
+            runs[count++] = (struct iovec){mapping + (piece_run(piece, run) - origin), piece->size};
+            source.iov_len += (size_t)piece->size;
+            if (count < COUNT_OF(runs) && (run < piece->count - 1 || i < places->count - 1))
+                continue;
+            if (process_vm_readv(getpid(), runs, count, &source, 1, 0) != (ssize_t)source.iov_len)
+                return false;
+            source = (struct iovec){(char *)source.iov_base + source.iov_len, 0};
+            count = 0;
+        }
+    }
+    return true;
+}
+
+/* A call for each short run is slow, and to fill in the gaps from the file would need every writer
+ * to lock. A mapping has neither fault. The last byte is written first, to make the file so long.
+ */
+static bool write_by_mapping(const struct disk *disk, const struct places *places, const char *data,
+                             const struct footprint *print)
+{
+    int64_t origin = print->first - print->first % sysconf(_SC_PAGESIZE);
+    size_t size = (size_t)(print->end - origin);
+    if (print->runs < STORES_MIN || (int64_t)size / print->runs > STORE_STEP || !print->ascends ||
+        !is_local(disk) || pwrite(disk->descriptor, data + print->size - 1, 1, print->end - 1) != 1)
+        return false;
+    char *mapping = mmap(NULL, size, PROT_WRITE, MAP_SHARED, disk->descriptor, origin);
+    if (mapping == MAP_FAILED)
+        return false;
+    bool stored = store_runs(mapping, origin, places, data);
+    munmap(mapping, size);
+    return stored;
 }
 
 int disk_write(const struct disk *disk, const struct places *places, const char *data)
 {
-    int64_t end = 0;
-    for (int64_t i = 0; i < places->count; i++)
-        end = greatest(end, piece_end(&places->items[i]));
-    TRY(check_limit(disk, end));
+    struct footprint print = places_footprint(places);
+    TRY(check_limit(disk, print.end));
+    if (write_by_mapping(disk, places, data, &print))
+        return MPI_SUCCESS;
     for (int64_t i = 0; i < places->count; i++) {
         const struct piece *piece = &places->items[i];
         for (int64_t run = 0; run < piece->count; run++, data += piece->size)

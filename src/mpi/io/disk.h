@@ -23,8 +23,7 @@ int disk_bypass_cache(const struct disk *disk);
 /* The descriptor is gone even on failure, and the name stays. */
 int disk_close(struct disk *disk);
 
-/* Each writes all, or fails. */
-int disk_write_run(const struct disk *disk, int64_t offset, const char *data, int64_t size);
+/* Writes all, or fails. There is at least one place. */
 int disk_write(const struct disk *disk, const struct places *places, const char *data);
 
 /* Each reads until it meets the end of the file, and says how many bytes that gave. */

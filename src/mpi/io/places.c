@@ -59,6 +59,21 @@ void places_free(struct places *places)
     *places = (struct places){0};
 }
 
+struct footprint places_footprint(const struct places *places)
+{
+    struct footprint print = {.first = INT64_MAX, .ascends = true};
+    for (int64_t i = 0; i < places->count; i++) {
+        const struct piece *piece = &places->items[i];
+        print.ascends &=
+            piece->offset >= print.end && (piece->count == 1 || piece->stride >= piece->size);
+        print.first = least(print.first, piece->offset);
+        print.end = greatest(print.end, piece_end(piece));
+        print.size += piece->count * piece->size;
+        print.runs += piece->count;
+    }
+    return print;
+}
+
 /* Places within memory are too small for a layout to refuse. */
 struct layout *places_layout(const struct places *places, int64_t origin)
 {

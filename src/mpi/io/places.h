@@ -19,6 +19,15 @@ struct places {
     int64_t capacity;
 };
 
+/* Where some data lies in a file. Five i64 on the wire. */
+struct footprint {
+    int64_t first;
+    int64_t end;
+    int64_t size;
+    int64_t runs;
+    int64_t ascends; /* whether each byte lies after the last */
+};
+
 static inline int64_t least(int64_t a, int64_t b)
 {
     return a < b ? a : b;
@@ -46,6 +55,8 @@ void places_add(struct places *places, struct piece piece);
 struct span places_expect(struct places *places, int64_t count);
 struct span places_span(const struct places *places);
 void places_free(struct places *places);
+
+struct footprint places_footprint(const struct places *places);
 
 /* Where the places are in memory that holds the file from an offset on. The caller releases it. */
 struct layout *places_layout(const struct places *places, int64_t origin);

@@ -91,13 +91,19 @@ static int write_window(const struct disk *disk, struct exchange *exchange)
     for (int rank = 0; rank < exchange->ranks; rank++)
         places_mark(&exchange->theirs[rank], exchange->origin, exchange->bitmap);
 
-    int error = MPI_SUCCESS;
-    for (int64_t first = exchange->low; !error && first < exchange->high;) {
-        int64_t end = bitmap_find(exchange->bitmap, first, exchange->high, false);
-        error =
-            disk_write_run(disk, exchange->origin + first, exchange->window + first, end - first);
-        first = bitmap_find(exchange->bitmap, end, exchange->high, true);
+    /* Any gaps are closed up, since the disk takes packed data. */
+    struct places filled = {0};
+    int64_t packed = exchange->low;
+    for (int64_t first = exchange->low; first < exchange->high;) {
+        int64_t size = bitmap_find(exchange->bitmap, first, exchange->high, false) - first;
+        places_add(&filled, (struct piece){exchange->origin + first, size, .count = 1});
+        if (packed < first)
+            memmove(exchange->window + packed, exchange->window + first, (size_t)size);
+        packed += size;
+        first = bitmap_find(exchange->bitmap, first + size, exchange->high, true);
     }
+    int error = disk_write(disk, &filled, exchange->window + exchange->low);
+    places_free(&filled);
     return error;
 }
 

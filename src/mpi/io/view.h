@@ -27,15 +27,8 @@ void view_clear(struct view *view);
  * outside any file. The functions below are only for ranges that have passed. */
 int view_check_range(const struct view *view, int64_t etypes, int64_t size, int64_t *position);
 
-/* A range of positions, which is not empty, and where it lies in the file. */
-struct footprint {
-    int64_t first;
-    int64_t end;
-    int64_t size;
-    int64_t runs;    /* about how many */
-    int64_t ascends; /* whether each byte lies after the last; if not, first and end are generous */
-};
-
+/* Of a range that is not empty. Its runs are an estimate, and unless it ascends, so are its ends.
+ */
 struct footprint view_footprint(const struct view *view, int64_t position, int64_t size);
 int64_t view_offset(const struct view *view, int64_t position);
 
