@@ -75,6 +75,10 @@ class Mpi:
         """The same for one-sided communication."""
         return self.settings(place)
 
+    def file_settings(self, place: Place) -> Settings:
+        """The same for MPI-IO."""
+        return self.settings(place)
+
 
 class Skiff(Mpi):
     def launch(self, place: Place) -> list[str]:
@@ -141,6 +145,14 @@ class OpenMpi(Mpi):
         over_ob1 = ["sm", "rdma"] if not place.hosts else ["pt2pt" if self.major == 4 else "rdma"]
         settings = {f"osc {name}": every["ob1"] + mca(osc=name) for name in over_ob1}
         return settings | {"osc ucx": every["ucx"] + mca(osc="ucx")}
+
+    def file_settings(self, place: Place) -> Settings:
+        """OMPIO as it chooses for itself and with each way of gathering, and its copy of ROMIO."""
+        ob1 = self.settings(place)["ob1"]
+        ompio = ob1 + mca(io="ompio")
+        ways = ["vulcan", "dynamic_gen2", "individual"] + ["two_phase"] * (self.major == 4)
+        return {"OMPIO": ompio, "ROMIO": ob1 + mca(io="^ompio"),
+                **{f"OMPIO {way}": ompio + mca(fcoll=way) for way in ways}}
 
 
 def genv(variables: dict[str, str]) -> list[str]:

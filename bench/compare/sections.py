@@ -23,6 +23,7 @@ FLOOR_PORT = "18514"
 HOP_HOSTS = 16
 WIDTH = int(os.environ.get("WIDTH", 256))  # the ranks of a wide job
 BUSY_MILLISECONDS = 50
+CUBE_EDGE = 256  # of doubles, so 128 MiB
 OVERLAPS = ["sender", "receiver", "credit", "collective"]
 GATE = "GATE-FILE"  # among a program's arguments, it stands for a new empty file
 
@@ -203,6 +204,12 @@ def rma(scene: Scene) -> None:
         scene.compete(computing.measuring(scene.place, 2, busy, 10), 15)
 
 
+def files(scene: Scene) -> None:
+    every = ["io", GATE, "0", *(f"{name}:{CUBE_EDGE}" for name in ("write", "read", "both"))]
+    tuned = replace(scene, settings=lambda mpi, place: mpi.file_settings(place))
+    scene.compete(tuned.measuring(Place(crowded=True), 8, every, 30), 120)
+
+
 def matching(scene: Scene) -> None:
     contestants = scene.measuring(Place(), 2, ["scaling", "0", "tags:10000", "backlog:10000"], 20)
     scene.compete([one for one in contestants if "without" not in one.label], 10)
@@ -354,6 +361,7 @@ SECTIONS = {
     "overlap-tcp": Section(overlap, "tcp"),
     "rma-shm": Section(rma),
     "rma-tcp": Section(rma, "tcp", takes_real_hosts=True),
+    "files": Section(files),
     "matching": Section(matching),
     "start": Section(start),
     "launch-64": Section(partial(launch, hosts=64, seconds=120), "tcp", 64),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 
-from sections import BUSY_MILLISECONDS, COLLECTIVES, KIB, MIB, WIDTH
+from sections import BUSY_MILLISECONDS, COLLECTIVES, CUBE_EDGE, KIB, MIB, WIDTH
 from turns import BASELINE_LABEL, FLOOR_LABEL, SKIFF_LABEL, Results
 
 Sections = dict[str, Results]
@@ -69,6 +69,9 @@ ROWS = [
     *rma_rows("rma-tcp", "TCP", [0.9] * 5),
     Row("rma-tcp", f"busy:{BUSY_MILLISECONDS}",
         f"TCP, a locked update during {BUSY_MILLISECONDS} ms of computing", None, unit="ms"),
+    *(Row("files", f"{name}:{CUBE_EDGE}", f"A 128 MiB array in a file, 8 ranks, {title}", 0.9,
+          unit="ms")
+      for name, title in (("write", "written"), ("read", "read"), ("both", "written and read"))),
     *collective_rows("collectives", "2 ranks", [0.9, 0.9, 1.0, 0.9]),
     *collective_rows("crowded", "16 ranks on 2 cores", [0.5, 0.9, 0.9, 0.9]),
     *collective_rows("wide-collectives", f"{WIDTH // 2} ranks on 2 cores", [None] * 4,
