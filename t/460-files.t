@@ -8,6 +8,11 @@ for ranks in 1 4; do
 	run mpirun -n $ranks io_views "$(scaled 400 100)"
 	expect "random views agree with their model" status 0 out ok err ""
 done
+run mpirun -n 6 io_stripes
+expect "a collective write becomes whole stripes, each server's from one rank" status 0 out ok err ""
+run mpirun -n "$(scaled 150 20)" io_numbers write wide
+is "a wide job writes one file" "$status $(cksum <wide)" "0 $(seq -w 0 9999 | cksum)"
+rm wide
 run mpirun -n 3 io_datareps
 expect "data is converted" status 0 out ok err ""
 run mpirun -n 3 io_failures

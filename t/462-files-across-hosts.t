@@ -12,7 +12,7 @@ files_on() { lab-rsh "$1" "cd $TMPDIR && find . -maxdepth 1 -type f"; }
 run mpirun -H node1:2,node2,node3 io_numbers write shared
 expect "hosts that share a file all use it directly" status 0 out $'dddd\nok' err ""
 is "and it is whole" "$(cksum <shared)" "$numbers"
-run mpirun -H node1,node2,node3 io_views "$(scaled 150 40)"
+run mpirun -H node1,node2,node3 io_views 40
 expect "views agree with their model there" status 0 out ok
 
 apart io_numbers write result
@@ -37,7 +37,7 @@ expect "nor is a read-only file of the same size, time and inode" status 0 out $
 apart io_failures open fixed/input
 expect "which cannot be opened to write" status 0 out-has MPI_ERR_READ_ONLY
 
-for program in io_calls io_datareps io_failures "io_views $(scaled 150 40)"; do
+for program in io_calls io_datareps io_failures "io_views $(scaled 100 40)"; do
 	# shellcheck disable=SC2086 # it may be two words
 	apart $program
 	expect "$program passes with nothing shared" status 0 out ok

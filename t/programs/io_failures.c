@@ -203,6 +203,10 @@ static void dying(int victim, const char *how)
     view_cyclic(file, 1000, MPI_INT, "native");
     bool locking = strcmp(how, "locking") == 0;
     OK(MPI_File_set_atomicity(file, locking));
+    if (rank != victim)
+        MPI_Send(NULL, 0, MPI_INT, victim, 0, WORLD);
+    for (int other = 1; rank == victim && other < size; other++)
+        MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE);
     if (rank == victim && strcmp(how, "leave") == 0)
         return;
     if (rank == victim)

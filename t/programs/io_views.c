@@ -33,6 +33,8 @@ struct part {
 static long offset_of(const struct part *part, long element)
 {
     const struct random_type *tile = &part->tile;
+    if (tile->elements == 0)
+        abort();
     return part->displacement + element / tile->elements * tile->extent +
            tile->offsets[element % tile->elements];
 }

@@ -47,20 +47,25 @@ static int add(const char *name, const struct datarep *datarep)
     return MPI_SUCCESS;
 }
 
-int api_register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_fn,
-                         MPI_Datarep_conversion_function *write_fn,
-                         MPI_Datarep_extent_function *extent_fn, void *extra_state)
+int api_register_datarep(const char *datarep, MPI_Datarep_conversion_function *read_conversion_fn,
+                         MPI_Datarep_conversion_function *write_conversion_fn,
+                         MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state)
 {
-    return add(datarep, &(struct datarep){(user_function *)read_fn, (user_function *)write_fn,
-                                          (user_function *)extent_fn, extra_state, false});
+    return add(datarep,
+               &(struct datarep){(user_function *)read_conversion_fn,
+                                 (user_function *)write_conversion_fn,
+                                 (user_function *)dtype_file_extent_fn, extra_state, false});
 }
 
-int api_register_datarep_c(const char *datarep, MPI_Datarep_conversion_function_c *read_fn,
-                           MPI_Datarep_conversion_function_c *write_fn,
-                           MPI_Datarep_extent_function *extent_fn, void *extra_state)
+int api_register_datarep_c(const char *datarep,
+                           MPI_Datarep_conversion_function_c *read_conversion_fn,
+                           MPI_Datarep_conversion_function_c *write_conversion_fn,
+                           MPI_Datarep_extent_function *dtype_file_extent_fn, void *extra_state)
 {
-    return add(datarep, &(struct datarep){(user_function *)read_fn, (user_function *)write_fn,
-                                          (user_function *)extent_fn, extra_state, true});
+    return add(datarep,
+               &(struct datarep){(user_function *)read_conversion_fn,
+                                 (user_function *)write_conversion_fn,
+                                 (user_function *)dtype_file_extent_fn, extra_state, true});
 }
 
 /* Types in the file */

@@ -260,7 +260,7 @@ static int sift(const struct disk *disk, const struct places *places, struct sie
         for (int64_t run = 0; run < piece->count; run++) {
             int64_t start = piece_run(piece, run);
             int64_t size = piece->size;
-            bool held = start >= sieve->first && start + size <= sieve->end;
+            bool held = sieve->bytes && start >= sieve->first && start + size <= sieve->end;
             int64_t reach = held ? 0 : reach_from(piece, &places->items[places->count - 1], run);
             if (reach > start + size) {
                 sieve->bytes = sieve->bytes ? sieve->bytes : xmalloc(SIEVE_SIZE);

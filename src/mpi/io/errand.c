@@ -241,7 +241,7 @@ void errand_note_from(struct errand *errand, int rank, int error, const char *ca
 /* Transfers */
 
 /* Returns NULL if the file is broken. */
-static struct leg *add_leg(struct errand *errand, size_t room)
+static struct leg *add_leg(struct errand *errand)
 {
     if (errand->file->breakage) {
         lose(errand);
@@ -249,8 +249,15 @@ static struct leg *add_leg(struct errand *errand, size_t room)
     }
     struct leg *leg = xcalloc(1, sizeof *leg);
     leg->errand = errand;
-    leg->room = room ? xcalloc(1, room) : NULL;
     list_append(&errand->transfers, &leg->link);
+    return leg;
+}
+
+static struct leg *add_collective(struct errand *errand, size_t room)
+{
+    struct leg *leg = add_leg(errand);
+    if (leg)
+        leg->room = xcalloc(1, room);
     return leg;
 }
 
@@ -264,7 +271,7 @@ static void await(struct leg *leg)
 
 void errand_send(struct errand *errand, int rank, int tag, struct span span)
 {
-    struct leg *leg = add_leg(errand, 0);
+    struct leg *leg = add_leg(errand);
     if (!leg)
         return;
     pml_isend(errand->file->context, &span, rank, tag, SEND_STANDARD, &leg->request);
@@ -273,7 +280,7 @@ void errand_send(struct errand *errand, int rank, int tag, struct span span)
 
 void errand_receive(struct errand *errand, int rank, int tag, struct span span)
 {
-    struct leg *leg = add_leg(errand, 0);
+    struct leg *leg = add_leg(errand);
     if (!leg)
         return;
     leg->receives = true;
@@ -284,7 +291,7 @@ void errand_receive(struct errand *errand, int rank, int tag, struct span span)
 void errand_allgather(struct errand *errand, const void *mine, size_t size)
 {
     struct comm *comm = errand->file->comm;
-    struct leg *leg = add_leg(errand, size * (size_t)comm->size);
+    struct leg *leg = add_collective(errand, size * (size_t)comm->size);
     if (!leg)
         return;
     memcpy((char *)leg->room + size * (size_t)comm->rank, mine, size);
@@ -296,7 +303,7 @@ void errand_alltoall(struct errand *errand, const void *each, size_t size)
 {
     struct comm *comm = errand->file->comm;
     size_t all = size * (size_t)comm->size;
-    struct leg *leg = add_leg(errand, 2 * all);
+    struct leg *leg = add_collective(errand, 2 * all);
     if (!leg)
         return;
     const char *out = memcpy((char *)leg->room + all, each, all);
@@ -306,7 +313,7 @@ void errand_alltoall(struct errand *errand, const void *each, size_t size)
 
 void errand_maximum(struct errand *errand, const int64_t *values, int count)
 {
-    struct leg *leg = add_leg(errand, (size_t)count * sizeof *values);
+    struct leg *leg = add_collective(errand, (size_t)count * sizeof *values);
     if (!leg)
         return;
     memcpy(leg->room, values, (size_t)count * sizeof *values);
@@ -317,7 +324,7 @@ void errand_maximum(struct errand *errand, const int64_t *values, int count)
 
 void errand_bcast(struct errand *errand, const void *data, size_t size, int root)
 {
-    struct leg *leg = add_leg(errand, size);
+    struct leg *leg = add_collective(errand, size);
     if (!leg)
         return;
     coll_bcast(&errand->file->comm->coll, memcpy(leg->room, data, size), size, root, &leg->request);
