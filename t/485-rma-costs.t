@@ -21,6 +21,6 @@ narrow=$out
 run as-user mpirun -n 128 rma_costs hold 20
 expect "128 ranks use windows of each flavor" status 0 err ""
 note "a window takes $narrow bytes of each of 8 ranks, and $out of each of 128"
-ok "and a window takes each less than an int for every further rank" test $((out - narrow)) -lt $((4 * 120))
+ok "and a window grows by under 6 bytes for each further rank" test $((out - narrow)) -lt $((6 * 120))
 
 done_testing

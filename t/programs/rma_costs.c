@@ -1,10 +1,12 @@
 /* usage: rma_costs hold|churn COUNT
  *
  * What windows cost. "hold" has that many open at once, and prints the bytes that each takes of a
- * rank, on average. "churn" makes and frees that many, and fails if anything grows. */
+ * rank, on average, over what a communicator does. "churn" makes and frees that many, and fails if
+ * anything grows. */
 #include "rma_window.h"
 #include "witness.h"
 
+#include <limits.h>
 #include <malloc.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -16,7 +18,6 @@ enum {
 struct costs {
     long heap;
     long mapped; /* the bytes of shared mappings, whether touched or not */
-    long shared; /* this rank's part of those that have been touched */
     long descriptors;
 };
 
@@ -24,18 +25,14 @@ static struct costs costs_now(void)
 {
     struct mallinfo2 heap = mallinfo2();
     struct costs costs = {.heap = (long)(heap.uordblks + heap.hblkhd)};
-    char line[512];
-    bool is_shared = false;
-    FILE *maps = fopen("/proc/self/smaps", "r");
+    char line[2 * PATH_MAX];
+    FILE *maps = fopen("/proc/self/maps", "r");
     REQUIRE(maps);
     while (fgets(line, sizeof line, maps)) {
-        size_t name = strcspn(line, " ");
-        if (line[name - 1] != ':')
-            is_shared = line[name + 4] == 's';
-        else if (is_shared && strncmp(line, "Size:", name) == 0)
-            costs.mapped += 1024 * strtol(line + name, NULL, 10);
-        else if (is_shared && strncmp(line, "Pss:", name) == 0)
-            costs.shared += 1024 * strtol(line + name, NULL, 10);
+        char *rest = NULL;
+        unsigned long start = strtoul(line, &rest, 16);
+        unsigned long end = strtoul(rest + 1, &rest, 16);
+        costs.mapped += rest[strlen(" rwx")] == 's' ? (long)(end - start) : 0;
     }
     fclose(maps);
     DIR *folder = opendir("/proc/self/fd");
@@ -74,17 +71,37 @@ static void make_and_free(long count, enum flavor flavors)
     }
 }
 
+/* A window has a communicator, whose tables grow a little with its ranks, up to a limit. */
+static long heap_of_communicators(long count)
+{
+    MPI_Comm *comms = allocate((size_t)count * sizeof *comms);
+    MPI_Aint *gathered = allocate((size_t)size_of(WORLD) * sizeof *gathered);
+    long before = costs_now().heap;
+    for (long i = 0; i < count; i++) {
+        MPI_Comm_dup(WORLD, &comms[i]);
+        MPI_Allgather(MPI_IN_PLACE, 1, MPI_AINT, gathered, 1, MPI_AINT, comms[i]);
+        MPI_Barrier(comms[i]);
+    }
+    long bytes = costs_now().heap - before;
+    for (long i = 0; i < count; i++)
+        MPI_Comm_free(&comms[i]);
+    free(gathered);
+    free(comms);
+    return bytes;
+}
+
 static void hold(int argc, char **argv)
 {
     long count = number_or(argc, argv, 2, 1);
     enum flavor flavors = flavor_count();
     struct window *windows = allocate((size_t)count * sizeof *windows);
     make_and_free(flavors, flavors);
+    long bytes = -heap_of_communicators(count);
     struct costs before = costs_now();
     for (long i = 0; i < count; i++)
         windows[i] = open_and_use((enum flavor)(i % flavors));
     struct costs after = costs_now();
-    long bytes = after.heap - before.heap + after.shared - before.shared;
+    bytes += after.heap - before.heap + (after.mapped - before.mapped) / size_of(WORLD);
     MPI_Allreduce(MPI_IN_PLACE, &bytes, 1, MPI_LONG, MPI_SUM, WORLD);
     if (rank_in(WORLD) == 0)
         printf("%ld\n", bytes / count / size_of(WORLD));
