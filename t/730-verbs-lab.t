@@ -63,6 +63,8 @@ HOSTS=host1:3,host2:5 verbs verbs_stalls stopped
 expect "ranks talk while five receivers are stopped" status 0 out ok err ""
 SKIFF_VERBS_RING=on verbs verbs_stalls churn
 expect "a progress thread moves messages while its rank forks and unmaps" status 0 out ok err ""
+verbs rma_model 10 100000
+expect "windows agree with their model" status 0 out ok err ""
 
 limited 8192 verbs_trial once $((256 * MIB)) 1
 expect "256 MiB arrive under a limit of 8 MiB" status 0 out-has "$LINK"
