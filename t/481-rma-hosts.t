@@ -19,4 +19,10 @@ passes "misuse is refused" "${hosts[@]}" rma_errors
 passes "windows are objects like any other" "${hosts[@]}" rma_objects
 passes "a target that computes serves both" "${hosts[@]}" rma_absent busy
 
+for role in holder target; do
+	rm -f met-*
+	run mpirun --keep-going --btl shm,tcp -H node1:2,node2:2 rma_absent $role
+	expect "the others outlive a $role that is killed" status 137 out $'outlived\noutlived\noutlived'
+done
+
 done_testing

@@ -13,8 +13,14 @@ job() {
 for btl in shm tcp verbs; do
 	job --btl $btl rma_absent busy
 	expect "$btl: a target that makes no call is locked, updated and unlocked" status 0 out ok err ""
+	job --btl $btl --keep-going rma_absent holder
+	expect "$btl: the others outlive a rank that dies holding locks" status 137 out $'outlived\noutlived'
+	job --btl $btl --keep-going rma_absent target
+	expect "$btl: and a target, in each kind of epoch" status 137 out $'outlived\noutlived'
 done
 
+job --keep-going rma_absent sharer
+expect "and one that dies sharing locks" status 137 out $'outlived\noutlived'
 job --keep-going rma_absent adder
 expect "and one that dies in the middle of an accumulate" status 142 out $'outlived\noutlived'
 job rma_absent holder

@@ -1,7 +1,7 @@
-/* usage: rma_absent busy|holder|target|adder
+/* usage: rma_absent busy|holder|sharer|target|adder
  *
  * Windows in which one rank does not take part. It is busy outside MPI; or it is killed, under
- * --keep-going, as the holder of locks, as a target, or in the middle of accumulates. */
+ * --keep-going, with exclusive or shared locks, as a target, or in the middle of accumulates. */
 #include "rma_window.h"
 #include "witness.h"
 
@@ -118,6 +118,13 @@ static void meet(void)
         await_file(file_of("ready", other));
 }
 
+static void meet_and_lose_last(void)
+{
+    meet();
+    if (rank == last)
+        raise(SIGKILL);
+}
+
 static void use_under_lock(const struct window *window, int type, int target)
 {
     static long double terms[TERMS];
@@ -144,28 +151,42 @@ static void outlive(void)
     puts("outlived");
 }
 
-/* The last rank dies with an exclusive lock, a shared lock and all locks. */
+/* A lock need not be taken until an access has been completed under it. */
+static void touch(const struct window *window)
+{
+    MPI_Get(bytes, 1, MPI_BYTE, 0, window_at(window, 0, 0), 1, MPI_BYTE, window->handle);
+    MPI_Win_flush(0, window->handle);
+}
+
 static void holder(int argc, char **argv)
 {
     (void)argc;
     (void)argv;
     prepare_for_death();
     for (enum flavor flavor = CREATED; rank == last && flavor < flavors; flavor++) {
-        for (int use = 0; use < USES; use++) {
-            const struct window *window = &windows[flavor][use];
-            use == 2
-                ? MPI_Win_lock_all(0, window->handle)
-                : MPI_Win_lock(use ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, 0, 0, window->handle);
-            MPI_Get(bytes, 1, MPI_BYTE, 0, window_at(window, 0, 0), 1, MPI_BYTE, window->handle);
-            MPI_Win_flush(0, window->handle);
-        }
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, windows[flavor][0].handle);
+        touch(&windows[flavor][0]);
     }
-    meet();
-    if (rank == last)
-        raise(SIGKILL);
+    meet_and_lose_last();
     for (enum flavor flavor = CREATED; flavor < flavors; flavor++)
-        for (int use = 0; use < USES; use++)
-            use_under_lock(&windows[flavor][use], MPI_LOCK_EXCLUSIVE, 0);
+        use_under_lock(&windows[flavor][0], rank ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED, 0);
+    outlive();
+}
+
+/* A lock does not know its sharers, so giving up takes a while. Each rank tries only one window. */
+static void sharer(int argc, char **argv)
+{
+    (void)argc;
+    (void)argv;
+    prepare_for_death();
+    if (rank == last) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, windows[CREATED][0].handle);
+        touch(&windows[CREATED][0]);
+        MPI_Win_lock_all(0, windows[ALLOCATED][0].handle);
+        touch(&windows[ALLOCATED][0]);
+    }
+    meet_and_lose_last();
+    use_under_lock(&windows[rank ? CREATED : ALLOCATED][0], MPI_LOCK_EXCLUSIVE, 0);
     outlive();
 }
 
@@ -175,9 +196,7 @@ static void target(int argc, char **argv)
     (void)argc;
     (void)argv;
     prepare_for_death();
-    meet();
-    if (rank == last)
-        raise(SIGKILL);
+    meet_and_lose_last();
     for (enum flavor flavor = CREATED; flavor < flavors; flavor++) {
         use_under_lock(&windows[flavor][0], MPI_LOCK_EXCLUSIVE, last);
         MPI_Win win = windows[flavor][1].handle;
@@ -185,7 +204,8 @@ static void target(int argc, char **argv)
         int code = MPI_Win_post(dead, 0, win);
         REQUIRE(class_of(code ? code : MPI_Win_wait(win)) == MPI_ERR_PROC_ABORTED);
         code = MPI_Win_start(dead, 0, win);
-        REQUIRE(went_on(code ? code : MPI_Win_complete(win)));
+        int completion = MPI_Win_complete(win);
+        REQUIRE(went_on(code ? code : completion));
         MPI_Group_free(&dead);
         REQUIRE(class_of(MPI_Win_fence(0, windows[flavor][2].handle)) == MPI_ERR_PROC_ABORTED);
     }
@@ -214,7 +234,8 @@ static void adder(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    static const struct named_case cases[] = {
-        {"busy", busy}, {"holder", holder}, {"target", target}, {"adder", adder}, {0}};
+    static const struct named_case cases[] = {{"busy", busy},     {"holder", holder},
+                                              {"sharer", sharer}, {"target", target},
+                                              {"adder", adder},   {0}};
     return run_case(cases, argc, argv);
 }
