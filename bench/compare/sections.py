@@ -207,7 +207,7 @@ def rma(scene: Scene) -> None:
 def files(scene: Scene) -> None:
     every = ["io", GATE, "0", *(f"{name}:{CUBE_EDGE}" for name in ("write", "read", "both"))]
     tuned = replace(scene, settings=lambda mpi, place: mpi.file_settings(place))
-    scene.compete(tuned.measuring(Place(crowded=True), 8, every, 30), 120)
+    scene.compete(tuned.measuring(Place(crowded=True), 8, every, 60), 120)
 
 
 def matching(scene: Scene) -> None:

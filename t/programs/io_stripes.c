@@ -49,7 +49,7 @@ static void writes_are_long_and_keep_to_stripes(void)
 {
     off_t end = START + (off_t)4 * COUNT * size;
     MPI_File file = open_scratch();
-    CHECK_EQUAL(write_scattered(file), end / (4 << 20) + 1);
+    CHECK_EQUAL(write_scattered(file), end / (1 << 20) + 1);
     CHECK(write_count == 0 || writes[0].end - writes[0].first > STRIPE);
 
     HINTS(file, "striping_unit", "65536", "striping_factor", "4", "cb_nodes", "5");

@@ -71,6 +71,12 @@ static inline bool file_is_near(const struct file *file)
     return file->disk.descriptor >= 0;
 }
 
+/* Whether all its ranks are near, and share a host. */
+static inline bool file_is_on_one_host(const struct file *file)
+{
+    return file->near_hosts == 1 && file->near_count == file->comm->size;
+}
+
 static inline bool file_is_writable(const struct file *file)
 {
     return !(file->amode & MPI_MODE_RDONLY);

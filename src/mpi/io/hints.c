@@ -4,7 +4,9 @@
 #include <string.h>
 
 enum {
+    /* Within a host a round costs little, and a window is better kept in the processor's cache. */
     WINDOW_SIZE = 4 << 20,
+    WINDOW_SIZE_HERE = 1 << 20,
     NUMBER_MAX = 1 << 30,
     /* With fewer hosts than this, some have several, so that one may write while others gather. */
     AGGREGATORS_MIN = 4,
@@ -64,7 +66,8 @@ int hints_permissions(const struct info *info)
 int64_t hints_window(const struct file *file)
 {
     const struct tuning *tuning = &file->tuning;
-    int64_t width = tuning->buffer_size ? tuning->buffer_size : WINDOW_SIZE;
+    int64_t usual = file_is_on_one_host(file) ? WINDOW_SIZE_HERE : WINDOW_SIZE;
+    int64_t width = tuning->buffer_size ? tuning->buffer_size : usual;
     if (!tuning->stripe_size)
         return width;
     return tuning->stripe_size *

@@ -309,7 +309,7 @@ static bool pays_to_gather(const struct file *file, bool writing, const struct s
         return false;
 
     int64_t run = all->size / all->runs;
-    if (file->near_hosts > 1 || file->near_count < file->comm->size)
+    if (!file_is_on_one_host(file))
         return run < greatest(LONG_RUN, file->tuning.stripe_size);
     if (writing)
         return survey->interleaved && run < LONG_RUN_HERE;
