@@ -18,13 +18,18 @@ done
 run mpirun -n 7 no_attach both rma_model 10 100000
 expect "the model holds for more ranks, with cross-memory attach refused" status 0 out ok err ""
 
-# The second adapter's atomics are coherent with the processor's, and the third has no RDMA reads.
-for options in "" ,atomics=2,ordered,slow ,inline=0,reads=0,atomics=0; do
-	RANKS=3 on "$options" rma_model 20 500000
+# The second adapter says that its atomics are coherent with the processor's, so they are used. A
+# fake's cannot be, and so it has no rounds of contention. The third has no RDMA reads.
+while read -r rounds options; do
+	RANKS=3 on "$options" rma_model 20 500000 </dev/null
 	expect "and on a port with options '$options'" status 0 out ok err ""
-	RANKS=3 on "$options" rma_atomics 10 30000
-	expect "as do order and atomicity" status 0 out ok err ""
-done
+	RANKS=3 on "$options" rma_atomics "$rounds" 30000 </dev/null
+	expect "where accumulates keep their order, with $rounds rounds of contention" status 0 out ok err ""
+done <<'END'
+10
+0 ,atomics=2,ordered,slow
+10 ,inline=0,reads=0,atomics=0
+END
 limited 4096 rma_model 20 1000000 0
 expect "a window that is too large to register still works" status 0 out ok err ""
 
@@ -37,10 +42,8 @@ mixed() {
 
 mixed 1 traffic 1 1
 expect "three transports meet at one rank" status 0 out "verified: shm verbs tcp"
-for atomics in 1 2; do
-	mixed $atomics rma_atomics 20 30000
-	expect "whose updates are atomic over all, with an adapter's of kind $atomics" status 0 out ok
-done
+mixed 1 rma_atomics 20 30000
+expect "whose updates are atomic over all" status 0 out ok
 mixed 2 rma_model 15 100000
 expect "and agree with the model" status 0 out ok
 

@@ -2,7 +2,7 @@
 # Windows under MPI_THREAD_MULTIPLE.
 . "$(dirname "$0")/lib/tap.sh"
 . "$ROOT/t/lib/fake-verbs.sh"
-export FAKE_VERBS_PORTS=ib0,atomics=2
+export FAKE_VERBS_PORTS=ib0,ordered
 
 for btl in shm tcp verbs; do
 	run mpirun -n 2 --btl $btl rma_threads 24

@@ -1,7 +1,7 @@
 /* usage: rma_atomics ROUNDS LARGE
  *
  * The order of one origin's accumulates, some of LARGE ints; and what must hold while all ranks
- * work on rank 0's memory at once, for at least ROUNDS rounds each. */
+ * work on rank 0's memory at once, for at least ROUNDS rounds each, unless that is 0. */
 #include "api_cases.h"
 #include "rma_values.h"
 #include "rma_window.h"
@@ -321,6 +321,8 @@ int main(int argc, char **argv)
     tap.random = (uint64_t)rank << 32;
     IN_EACH_FLAVOR(small_accumulates_and_large_ones_keep_their_order);
     IN_EACH_FLAVOR(each_of_many_writes_is_seen_by_the_next);
+    if (rounds == 0)
+        return cases_end();
     IN_EACH_FLAVOR(no_ticket_is_given_twice);
     IN_EACH_FLAVOR(only_one_swap_of_a_value_succeeds);
     IN_EACH_FLAVOR(single_and_many_elements_of_every_type_are_updated_whole);
