@@ -62,10 +62,8 @@ include src/mpi/api/rules.mk
 include third_party/packages.mk
 include third_party/rules.mk
 
-MPICH_FACE := $(call objects_of,$(MPICH_SOURCES))
-STANDARD_FACE := $(call objects_of,$(API_SOURCES))
 COMMON := $(call objects_of,$(call sources_in,src/base src/control))
-CORE := $(filter-out $(STANDARD_FACE) $(MPICH_FACE),$(call objects_of,$(call sources_in,src/mpi)))
+CORE := $(call objects_of,$(filter-out src/mpi/api/%,$(call sources_in,src/mpi)))
 LAUNCHER := $(call objects_of,$(call sources_in,src/run) src/run/kit/embed.S)
 MAIN := $(call objects_of,src/main.c)
 BUILT_IN := $(BUILD)/obj/src/tools/pingpong.o $(BUILD)/obj/src/tools/check.o
@@ -104,7 +102,7 @@ $(BUILD)/flags: FORCE
 
 # Unit tests link the fat objects without link-time optimisation.
 $(COMMON) $(CORE): private OBJECT_FLAGS = $(LTO) -ffat-lto-objects
-$(STANDARD_FACE) $(MPICH_FACE): private OBJECT_FLAGS = $(LTO)
+$(foreach face,$(FACES),$(call face_objects,$(face))): private OBJECT_FLAGS = $(LTO)
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags | $(API_HEADERS)
 	$(call step,CC) $(COMPILE) $(OBJECT_FLAGS) -c $< -o $@
@@ -117,17 +115,20 @@ MERGE = $(CC) $(CODE) $(CFLAGS) $(SANITIZE) $(if $(LTO),$(LTO) -flinker-output=n
 LINK_SHARED = $(LINK) -shared -Wl,-soname,$(@F),-z,text,-z,defs,-z,nodelete,-Bsymbolic-functions \
 	-Wl,--version-script,$(filter %.map,$^) $(filter-out %.map,$^) $(SHARED_LIBS)
 
-$(BUILD)/obj/library.o: $(COMMON) $(CORE) $(STANDARD_FACE)
-	$(call step,LD) $(MERGE) $^ -o $@
+# face_rules FACE,SONAME
+define face_rules
+$(BUILD)/obj/library-$(1).o: $(COMMON) $(CORE) $(call face_objects,$(1))
+	$$(call step,LD) $$(MERGE) $$^ -o $$@
 
-$(BUILD)/obj/library-mpich.o: $(COMMON) $(CORE) $(MPICH_FACE)
-	$(call step,LD) $(MERGE) $^ -o $@
+$(BUILD)/lib/$(2): $(BUILD)/obj/library-$(1).o src/mpi/exports.map $(SHARED_INPUTS)
+	$$(call step,LD) $$(LINK_SHARED) -o $$@
+endef
+$(eval $(call face_rules,standard,libmpi_abi.so.1))
+$(eval $(call face_rules,mpich,libmpi.so.12))
+$(eval $(call face_rules,openmpi,libmpi.so.40))
 
-$(BUILD)/lib/libmpi_abi.so.1: $(BUILD)/obj/library.o src/mpi/exports.map $(SHARED_INPUTS)
-	$(call step,LD) $(LINK_SHARED) -o $@
-
-$(BUILD)/lib/libmpi.so.12: $(BUILD)/obj/library-mpich.o src/mpi/exports.map $(SHARED_INPUTS)
-	$(call step,LD) $(LINK_SHARED) -o $@
+$(BUILD)/lib/libmpi_cxx.so.40: $(call objects_of,src/mpi/api/openmpi/cxx/bindings.c) $(BUILD)/lib/libmpi.so.40
+	$(call step,LD) $(LINK) -shared -nostdlib -Wl,-soname,$(@F),-rpath,'$$ORIGIN' $^ -o $@
 
 # Debian's name for the same library: an empty one that needs it.
 $(BUILD)/lib/libmpich.so.12: $(BUILD)/lib/libmpi.so.12
@@ -135,7 +136,7 @@ $(BUILD)/lib/libmpich.so.12: $(BUILD)/lib/libmpi.so.12
 
 # One object in which only MPI's names are global, so a program can have its own libuv. It has an
 # unwinder of its own, since that of a static program calls malloc, which a crash may have broken.
-$(BUILD)/lib/libmpi.a: $(BUILD)/obj/library.o $(STATIC_INPUTS) $(THIRD)/find_object.o
+$(BUILD)/lib/libmpi.a: $(BUILD)/obj/library-standard.o $(STATIC_INPUTS) $(THIRD)/find_object.o
 	$(call step,AR) $(CC) -fno-lto -r -nostdlib -Wl,-d,--force-group-allocation,--strip-debug \
 		-Wl,--gc-sections,--gc-keep-exported $^ $(STATIC_LIBS) -lgcc_eh \
 		-o $(BUILD)/obj/mpi.o && \
@@ -144,7 +145,7 @@ $(BUILD)/lib/libmpi.a: $(BUILD)/obj/library.o $(STATIC_INPUTS) $(THIRD)/find_obj
 
 # The kit: the files that mpirun carries, laid out as --install writes them.
 
-KIT_LIBRARIES := libmpi_abi.so.1 libmpi.a libmpi.so.12 libmpich.so.12
+KIT_LIBRARIES := libmpi_abi.so.1 libmpi.a libmpi.so.12 libmpich.so.12 libmpi.so.40 libmpi_cxx.so.40
 manual_path = share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 KIT := $(addprefix $(BUILD)/kit/,include/mpi.h $(KIT_LIBRARIES:%=lib/%) \
 	$(foreach page,$(MANUALS),$(call manual_path,$(page))) share/doc/skiff/licenses \
@@ -190,7 +191,7 @@ $(BUILD)/kit/libexec/tools: $(call objects_of,src/tools/dynamic.c) $(BUILT_IN) $
 
 # mpirun. A sanitizer's runtime cannot be linked statically.
 
-$(BUILD)/mpirun.debug: $(MAIN) $(LAUNCHER) $(BUILT_IN) $(BUILD)/obj/library.o $(STATIC_INPUTS)
+$(BUILD)/mpirun.debug: $(MAIN) $(LAUNCHER) $(BUILT_IN) $(BUILD)/obj/library-standard.o $(STATIC_INPUTS)
 	$(call step,LD) $(LINK) $(if $(SANITIZE),,-static-pie) -Wl,--build-id=sha1 $^ $(STATIC_LIBS) -lzstd -lm -o $@
 
 # The old file may be running, so it is replaced and not overwritten.

@@ -81,7 +81,7 @@ $(UNITS): $(BUILD)/t/unit/%: $(BUILD)/obj/t/unit/%.o $(BUILD)/obj/internals.a $(
 	$(call step,LD) $(LINK) $(filter %.o,$^) $(filter %.a,$^) $(STATIC_LIBS) -lm -o $@
 
 $(BUILD)/t/unit/cluster_check: $(call objects_of,$(addprefix src/tools/check/,rounds judge survey)) \
-	$(BUILD)/obj/library.o
+	$(BUILD)/obj/library-standard.o
 
 # Fuzzing needs clang's instrumentation, so it has objects of its own.
 

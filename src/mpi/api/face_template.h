@@ -4,6 +4,8 @@
 
 #include "mpi/call/face.h"
 
+#include <string.h>
+
 void *face_handle_at(enum handle_kind kind, const struct handles *array, int64_t index)
 {
     return abi_handle_in(kind, ((const abi_handle *)array)[index]);
@@ -42,6 +44,13 @@ void face_status_put_error(struct statuses *array, int index, int error)
 void face_status_put_private(struct statuses *array, int index, const struct status *status)
 {
     abi_status_put_private((abi_status *)array + index, status);
+}
+
+/* Fortran's status is an array of integers, which may be less aligned than C's. */
+int api_status_copy(const struct statuses *from, struct statuses *to)
+{
+    memmove(to, from, sizeof(abi_status));
+    return MPI_SUCCESS;
 }
 
 void face_call_op(user_function *function, bool large, const void *in, void *inout, int64_t count,

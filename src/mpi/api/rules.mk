@@ -1,8 +1,11 @@
 # The generated part of the library. Each library is the core and one face.
 
-API_HEADERS := $(BUILD)/include/mpi.h $(BUILD)/gen/bodies.h $(BUILD)/gen/mpich_constants.h
-API_SOURCES := $(BUILD)/gen/standard.c $(wildcard src/mpi/api/standard/*.c)
-MPICH_SOURCES := $(BUILD)/gen/mpich.c $(wildcard src/mpi/api/mpich/*.c)
+FOREIGN_FACES := mpich openmpi
+FACES := standard $(FOREIGN_FACES)
+face_objects = $(call objects_of,$(BUILD)/gen/$(1).c $(wildcard src/mpi/api/$(1)/*.c))
+
+API_HEADERS := $(BUILD)/include/mpi.h $(BUILD)/gen/bodies.h \
+	$(FOREIGN_FACES:%=$(BUILD)/gen/%_constants.h)
 API_MANUALS := $(BUILD)/man/skiff.7
 
 # The generator leaves alone an output that has not changed, so that editing the manual or a face
@@ -12,4 +15,4 @@ $(BUILD)/gen/stamp: src/mpi/api/mpi.h.in man/skiff.7.in \
 	@python3 -B src/mpi/api/generator/generate.py $(BUILD)
 	@touch $@
 
-$(API_HEADERS) $(API_MANUALS) $(BUILD)/gen/standard.c $(BUILD)/gen/mpich.c: $(BUILD)/gen/stamp ;
+$(API_HEADERS) $(API_MANUALS) $(FACES:%=$(BUILD)/gen/%.c): $(BUILD)/gen/stamp ;

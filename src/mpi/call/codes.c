@@ -191,13 +191,13 @@ int api_error_string(int errorcode, char *string, int *resultlen)
     const struct description *class = describe(errorcode);
     if (class) {
         const char *detail = is_library_class(errorcode) ? latest[errorcode] : NULL;
-        snprintf(string, MPI_MAX_ERROR_STRING, "%s: %s%s%s", class->name, class->meaning,
+        snprintf(string, face_max_error_string, "%s: %s%s%s", class->name, class->meaning,
                  detail ? "; most recently, " : "", detail ? detail : "");
     } else if (is_predefined(errorcode)) {
-        code_name(errorcode, string, MPI_MAX_ERROR_STRING);
+        code_name(errorcode, string, face_max_error_string);
     } else {
         TRY(check_user_code("errorcode", errorcode, &found));
-        text_give(code_user_string(errorcode), string, MPI_MAX_ERROR_STRING);
+        text_give(code_user_string(errorcode), string, face_max_error_string);
     }
     *resultlen = (int)strlen(string);
     return MPI_SUCCESS;

@@ -33,14 +33,17 @@ void *face_buffer_out(void *buffer);
 int face_code_in(int code);
 int face_code_out(int code);
 
-/* MPI_MAX_PROCESSOR_NAME, as the user's mpi.h has it. */
-extern const int face_processor_name_max;
+/* The room in the user's buffers: MPI_MAX_ERROR_STRING and so on, as the user's mpi.h has them. */
+extern const int face_max_error_string;
+extern const int face_max_info_key;
+extern const int face_max_object_name;
+extern const int face_max_processor_name;
 
 /* The names of its functions that the profiler times. */
 extern const char face_timed_functions[][48];
 extern const int face_timed_function_count;
 
-/* MPI_DISPLACEMENT_CURRENT, likewise. */
+/* MPI_DISPLACEMENT_CURRENT, as the user's mpi.h has it. */
 extern const int64_t face_displacement_current;
 
 /* Calls to the user's functions. */

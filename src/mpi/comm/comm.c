@@ -1,6 +1,7 @@
 #include "mpi/comm/comm.h"
 
 #include "base/alloc.h"
+#include "mpi/call/face.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -109,7 +110,8 @@ void comm_describe(const struct comm *comm, struct info *info)
 {
     for (size_t i = 0; i < COUNT_OF(hint_keys); i++) {
         const char *value = info_get(&comm->object.hints, hint_keys[i]);
-        info_append(info, hint_keys[i], value ? value : "false");
+        if ((int)strlen(hint_keys[i]) < face_max_info_key)
+            info_append(info, hint_keys[i], value ? value : "false");
     }
     info_append(info, INFO_MEMORY_KINDS_KEY, INFO_MEMORY_KINDS);
 

@@ -77,7 +77,7 @@ int api_comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen)
         TRY(check_comm("comm", comm, &named));
         name = object_name(&named->object);
     }
-    *resultlen = text_give(name, comm_name, MPI_MAX_OBJECT_NAME);
+    *resultlen = text_give(name, comm_name, face_max_object_name);
     return MPI_SUCCESS;
 }
 

@@ -103,6 +103,6 @@ int api_info_get_nthkey(struct info *info, int n, char *key)
 {
     if (n >= info->count)
         return failure(MPI_ERR_ARG, "n is %d, but info has %d keys", n, info->count);
-    text_give(info->entries[n].key, key, MPI_MAX_INFO_KEY);
+    text_give(info->entries[n].key, key, face_max_info_key);
     return MPI_SUCCESS;
 }

@@ -1,6 +1,7 @@
 /* Questions about datatypes. */
 #include "base/alloc.h"
 #include "gen/bodies.h"
+#include "mpi/call/text.h"
 #include "mpi/datatype/check.h"
 #include "mpi/datatype/recipe.h"
 
@@ -42,6 +43,24 @@ int api_type_get_true_extent(struct datatype *datatype, int64_t *true_lb, int64_
     return MPI_SUCCESS;
 }
 
+int api_type_extent(struct datatype *datatype, MPI_Aint *extent)
+{
+    *extent = datatype->layout.extent;
+    return MPI_SUCCESS;
+}
+
+int api_type_lb(struct datatype *datatype, MPI_Aint *displacement)
+{
+    *displacement = datatype->layout.lower_bound;
+    return MPI_SUCCESS;
+}
+
+int api_type_ub(struct datatype *datatype, MPI_Aint *displacement)
+{
+    *displacement = datatype->layout.lower_bound + datatype->layout.extent;
+    return MPI_SUCCESS;
+}
+
 int api_type_set_name(struct datatype *datatype, const char *type_name)
 {
     free(datatype->given_name);
@@ -57,7 +76,7 @@ int api_type_get_name(MPI_Datatype datatype, char *type_name, int *resultlen)
         TRY(check_datatype("datatype", datatype, &type));
         name = type->given_name ? type->given_name : type->name;
     }
-    *resultlen = snprintf(type_name, MPI_MAX_OBJECT_NAME, "%s", name ? name : "");
+    *resultlen = text_give(name ? name : "", type_name, face_max_object_name);
     return MPI_SUCCESS;
 }
 

@@ -31,8 +31,13 @@ int api_get_library_version(char *version, int *resultlen)
 
 int api_get_processor_name(char *name, int *resultlen)
 {
-    *resultlen = text_give(library_host(), name, face_processor_name_max);
+    *resultlen = text_give(library_host(), name, face_max_processor_name);
     return MPI_SUCCESS;
+}
+
+int api_query_gpu_support(void)
+{
+    return 0;
 }
 
 double api_wtime(void)

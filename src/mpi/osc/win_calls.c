@@ -200,7 +200,7 @@ int api_win_get_name(MPI_Win win, char *win_name, int *resultlen)
         TRY(check_win("win", win, &named));
         name = object_name(&named->object);
     }
-    *resultlen = text_give(name, win_name, MPI_MAX_OBJECT_NAME);
+    *resultlen = text_give(name, win_name, face_max_object_name);
     return MPI_SUCCESS;
 }
 

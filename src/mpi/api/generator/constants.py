@@ -15,6 +15,10 @@ TRANSLATED = (*BIT_SETS, "combiner", "comparison", "distribution", "distribution
               "binding", "scope", "variable_class", "verbosity")
 WAYS = ("in", "out")
 
+# The limits that call/face.h gives to the bodies.
+LIMITS = ("MPI_MAX_ERROR_STRING", "MPI_MAX_INFO_KEY", "MPI_MAX_OBJECT_NAME",
+          "MPI_MAX_PROCESSOR_NAME")
+
 STANDARD = "standard"  # the face whose values the library itself uses
 
 
@@ -101,6 +105,11 @@ def translators(families: Families, face: str) -> str:
     return "\n\n".join(f"int face_{name}_{way}(int value)\n{{\n"
                        f"{translation(name, pairs_of(families[name], face, way))}\n}}"
                        for name in TRANSLATED for way in WAYS)
+
+
+def limits(families: Families, face: str) -> str:
+    return "\n".join(f"const int {each.name.replace('MPI', 'face').lower()} = {each.values[face]};"
+                     for each in families["limit"] if each.name in LIMITS)
 
 
 def face_header(families: Families, face: str) -> str:

@@ -119,11 +119,19 @@ def cast(function: Function) -> str:
     return f"return ({function.returns})(intptr_t){function.parameters[0].name};"
 
 
+def conversion(function: Function, face: Face) -> str:
+    """Between a handle and its integer, in a face where the two differ."""
+    parameter = function.parameters[0]
+    to_integer = function.returns in ("int", "MPI_Fint")
+    kind = "HANDLE_" + (parameter.kind if to_integer else function.returns)[4:].upper()
+    return f"return abi_handle_{'to' if to_integer else 'from'}_int({kind}, {parameter.name});"
+
+
 def entry_point(function: Function, face: Face) -> str:
     """PMPI_Name, and MPI_Name as a weak alias that a profiler may replace."""
     parts = []
     if "cast" in function.flags:
-        lines = [face.spell(cast(function))]
+        lines = [face.spell(cast(function)) if face.casts else conversion(function, face)]
     elif "returns" in function.flags:
         lines = [f"return {body_call(function)};"]
     else:
@@ -137,6 +145,15 @@ def entry_point(function: Function, face: Face) -> str:
         *parts, f"EXPORTED{hot} {profiled};", block(profiled, lines),
         f"EXPORTED {face.spell(prototype(function, function.name))}",
         f'    __attribute__((weak, alias("P{function.name}")));',
+    ])
+
+
+def early_entry_point(name: str) -> str:
+    """The MPIX_ names that a function had before the standard took it in."""
+    early = name.replace("MPI_", "MPIX_")
+    return "\n".join([
+        f'EXPORTED __typeof__(P{name}) P{early} __attribute__((alias("P{name}")));',
+        f'EXPORTED __typeof__(P{name}) {early} __attribute__((weak, alias("P{name}")));',
     ])
 
 

@@ -6,7 +6,9 @@
 
 and a column of table/constants.txt. In face.ini, [face] gives as "extras" the sets of functions
 that it exports beyond the standard ABI's, and as "absent" the other MPI's extensions that it
-exports only so that programs load. [types] gives what it uses in place of mpi.h's types.
+exports only so that programs load. It may give as "early" the functions that also have an MPIX_
+name, and "casts = no" if abi.h converts between handles and their integers.
+[types] gives what it uses in place of mpi.h's types.
 
 Where a face differs on purpose, it defines api_FACE_name, which takes the place of api_name.
 """
@@ -24,6 +26,8 @@ class Face:
     name: str
     extras: frozenset[str]
     absent: list[str]
+    early: list[str]
+    casts: bool
     types: dict[str, str]
     bodies: set[str]
 
@@ -49,8 +53,10 @@ def read_face(folder: Path) -> Face:
     description.read_string((folder / "face.ini").read_text())
     types = {theirs: ours for ours, names in description["types"].items()
              for theirs in names.split()}
-    return Face(folder.name, frozenset(description["face"]["extras"].split()),
-                description["face"]["absent"].split(), types, find_bodies(folder))
+    face = description["face"]
+    return Face(folder.name, frozenset(face["extras"].split()), face["absent"].split(),
+                face.get("early", "").split(), face.getboolean("casts", True), types,
+                find_bodies(folder))
 
 
 def read_faces(api: Path) -> list[Face]:

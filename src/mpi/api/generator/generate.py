@@ -55,9 +55,11 @@ def face_source(families: constants.Families, functions: list[Function], face: F
         "\n".join(f'#include "mpi/{name}.h"' for name in ENTRY_HEADERS),
         '#pragma GCC diagnostic ignored "-Wunused-parameter"',
         constants.translators(families, face.name),
+        constants.limits(families, face.name),
         f"const char face_timed_functions[][48] = {{{', '.join(timed)}}};",
         f"const int face_timed_function_count = {len(timed)};",
         *(entries.entry_point(each, face) for each in exported),
+        *map(entries.early_entry_point, face.early),
         *map(entries.absent_entry_point, face.absent),
     ])
 

@@ -4,7 +4,6 @@
 
 #include <limits.h>
 
-const int face_processor_name_max = MPICH_MAX_PROCESSOR_NAME;
 const int64_t face_displacement_current = MPICH_DISPLACEMENT_CURRENT;
 
 static int *const standard_unweighted = MPI_UNWEIGHTED;

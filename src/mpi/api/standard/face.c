@@ -2,7 +2,6 @@
 
 #include "mpi/api/face_template.h"
 
-const int face_processor_name_max = MPI_MAX_PROCESSOR_NAME;
 const int64_t face_displacement_current = MPI_DISPLACEMENT_CURRENT;
 
 int *face_weights_in(const int *weights)
