@@ -61,9 +61,10 @@ objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 include src/mpi/api/rules.mk
 include third_party/packages.mk
 include third_party/rules.mk
+include src/mpi/fortran/rules.mk
 
 COMMON := $(call objects_of,$(call sources_in,src/base src/control))
-CORE := $(call objects_of,$(filter-out src/mpi/api/%,$(call sources_in,src/mpi)))
+CORE := $(call objects_of,$(filter-out src/mpi/api/% src/mpi/fortran/%,$(call sources_in,src/mpi)))
 LAUNCHER := $(call objects_of,$(call sources_in,src/run) src/run/kit/embed.S)
 MAIN := $(call objects_of,src/main.c)
 BUILT_IN := $(BUILD)/obj/src/tools/pingpong.o $(BUILD)/obj/src/tools/check.o
@@ -146,8 +147,9 @@ $(BUILD)/lib/libmpi.a: $(BUILD)/obj/library-standard.o $(STATIC_INPUTS) $(THIRD)
 # The kit: the files that mpirun carries, laid out as --install writes them.
 
 KIT_LIBRARIES := libmpi_abi.so.1 libmpi.a libmpi.so.12 libmpich.so.12 libmpi.so.40 libmpi_cxx.so.40
+KIT_LIBRARIES += $(FORTRAN_LIBRARIES)
 manual_path = share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
-KIT := $(addprefix $(BUILD)/kit/,include/mpi.h $(KIT_LIBRARIES:%=lib/%) \
+KIT := $(addprefix $(BUILD)/kit/,include/mpi.h $(KIT_LIBRARIES:%=lib/%) $(FORTRAN_KIT) \
 	$(foreach page,$(MANUALS),$(call manual_path,$(page))) share/doc/skiff/licenses \
 	share/bash-completion/completions/mpirun libexec/tools)
 

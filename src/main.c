@@ -72,6 +72,8 @@ static int act(const struct options *options)
         return kit_compile(KIT_C, arguments + 1);
     case ACTION_CXX:
         return kit_compile(KIT_CXX, arguments + 1);
+    case ACTION_FC:
+        return kit_compile(KIT_FORTRAN, arguments + 1);
     case ACTION_INSTALL:
         return install(arguments[1], arguments[2]);
     case ACTION_PINGPONG:

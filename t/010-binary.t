@@ -30,6 +30,10 @@ for library in libmpi_abi.so.1 libmpi.so.12 libmpi.so.40; do
 		test $(($(readelf -lW "$BUILD/lib/$library" | awk '$1 == "TLS" { print $6 }') + 0)) -le 256
 done
 
+run objdump -T "$BUILD"/lib/{libmpifort_abi.so.1,libmpifort.so.12,libmpi_mpifh.so.40}
+is "nor do the Fortran libraries need a glibc after 2.17" \
+	"$status$(grep -E 'GLIBC_(2\.(1[89]|[2-9][0-9])|PRIVATE|ABI)' <<<"$out")" 0
+
 run objdump -T "$BUILD/kit/libexec/tools"
 is "the tools, as a dynamic program, need nothing of a glibc after 2.17" \
 	"$status$(grep -E 'GLIBC_(2\.(1[89]|[2-9][0-9])|PRIVATE|ABI)' <<<"$out")" 0

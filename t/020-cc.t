@@ -79,8 +79,8 @@ is "a wrapper is known by part of its name" \
 	"cc cc cc c++ c++"
 run names/mpiexec.skiff -n 2 ./static
 expect "and so is the launcher" status 0 sorted "$both"
-run names/mpif90 a.f90
-expect "Fortran is refused" status 1 err-has "no Fortran"
+SKIFF_FC="echo fortran" run names/mpif90
+expect "and the Fortran compiler" status 0 out-like "^fortran -I"
 PATH=$PWD/names:$PATH run cc "$hello" -o masked
 run ./masked
 expect "a link called cc to the wrapper runs the real cc" status 0 out "rank 0 of 1"

@@ -5,6 +5,7 @@
 #include "base/words.h"
 #include "run/kit/install.h"
 #include "run/kit/kit.h"
+#include "run/kit/modules.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -56,15 +57,18 @@ static const struct {
 /* CC itself is no use here: under "CC=mpicc ./configure" it names the wrapper. */
 static const struct {
     const char *variables[3];
-    const char *option;
+    const char *options[3];
     const char *usual;
 } compilers[] = {
-    [KIT_C] = {{"SKIFF_CC", "OMPI_CC", "MPICH_CC"}, "-cc=", "cc"},
-    [KIT_CXX] = {{"SKIFF_CXX", "OMPI_CXX", "MPICH_CXX"}, "-cxx=", "c++"},
+    [KIT_C] = {{"SKIFF_CC", "OMPI_CC", "MPICH_CC"}, {"-cc="}, "cc"},
+    [KIT_CXX] = {{"SKIFF_CXX", "OMPI_CXX", "MPICH_CXX"}, {"-cxx="}, "c++"},
+    [KIT_FORTRAN] = {{"SKIFF_FC", "OMPI_FC", "MPICH_FC"}, {"-fc=", "-f90=", "-f77="}, "gfortran"},
 };
 
 struct invocation {
     const char *compiler; /* one or more words */
+    struct words command; /* those words, as they are run */
+    char *modules;        /* Fortran's folder, or NULL */
     struct words arguments;
     unsigned question; /* 0 to run the compiler */
     bool has_input;
@@ -93,41 +97,75 @@ static void note_argument(struct invocation *call, const char *argument)
     words_add(&call->arguments, argument);
 }
 
+static bool is_blank(const char *text)
+{
+    return !text[strspn(text, " \t")];
+}
+
 static const char *chosen_compiler(enum kit_language language)
 {
     for (size_t i = 0; i < COUNT_OF(compilers[language].variables); i++) {
         const char *value = getenv(compilers[language].variables[i]);
-        if (value && value[strspn(value, " \t")])
+        if (value && !is_blank(value))
             return value;
     }
     return compilers[language].usual;
 }
 
+/* Returns NULL unless the argument names a compiler. */
+static const char *compiler_in(const char *argument, enum kit_language language)
+{
+    for (size_t i = 0; i < COUNT_OF(compilers[language].options); i++) {
+        const char *option = compilers[language].options[i];
+        if (option && strncmp(argument, option, strlen(option)) == 0 &&
+            !is_blank(argument + strlen(option)))
+            return argument + strlen(option);
+    }
+    return NULL;
+}
+
 static struct invocation read_arguments(enum kit_language language, char **arguments)
 {
     struct invocation call = {.compiler = chosen_compiler(language)};
-    const char *option = compilers[language].option;
     for (; *arguments; arguments++) {
         if (question_of(*arguments))
             call.question = question_of(*arguments);
-        else if (strncmp(*arguments, option, strlen(option)) == 0 && (*arguments)[strlen(option)])
-            call.compiler = *arguments + strlen(option);
+        else if (compiler_in(*arguments, language))
+            call.compiler = compiler_in(*arguments, language);
         else
             note_argument(&call, *arguments);
     }
+    words_split(&call.command, call.compiler, " \t");
     return call;
 }
 
-/* A RUNPATH, unlike an RPATH, gives way to the library that a daemon offers. */
-static void add_link_flags(struct words *line, const char *prefix, bool is_static)
+static void add_libraries(struct words *line, const struct invocation *call, const char *option)
 {
-    words_take(line, xasprintf("-L%s/lib", prefix));
-    if (!is_static) {
+    if (call->modules) {
+        words_take(line, xasprintf("%s" MODULES_LIBRARY, option));
+        words_take(line, xasprintf("%smpifort_abi", option));
+    }
+    words_take(line, xasprintf("%smpi_abi", option));
+}
+
+static void add_folders(struct words *line, const struct invocation *call, const char *option,
+                        const char *prefix, const char *name)
+{
+    words_take(line, xasprintf("%s%s/%s", option, prefix, name));
+    if (call->modules)
+        words_take(line, xasprintf("%s%s", option, call->modules));
+}
+
+/* A RUNPATH, unlike an RPATH, gives way to the library that a daemon offers. */
+static void add_link_flags(struct words *line, const struct invocation *call, const char *prefix)
+{
+    add_folders(line, call, "-L", prefix, "lib");
+    if (!call->is_static) {
         words_take(line, xasprintf("-Wl,-rpath,%s/lib", prefix));
         words_add(line, "-Wl,--enable-new-dtags");
     }
-    words_add(line, "-lmpi_abi");
-    if (is_static) {
+    add_libraries(line, call, "-l");
+    if (call->is_static) {
         words_add(line, "-lm");
         words_add(line, "-Wl,--eh-frame-hdr"); /* the index by which a crash's stack is read */
     }
@@ -137,19 +175,19 @@ static struct words compose(const struct invocation *call, unsigned parts, const
 {
     struct words line = {0};
     if (parts & PART_COMPILER)
-        words_split(&line, call->compiler, " \t");
+        words_add_all(&line, &call->command);
     if (parts & PART_COMPILE)
-        words_take(&line, xasprintf("-I%s/include", prefix));
+        add_folders(&line, call, "-I", prefix, "include");
     if (parts & PART_COMPILER)
         words_add_all(&line, &call->arguments);
     if (parts & PART_LINK && !(parts & PART_COMPILER && call->stops_early))
-        add_link_flags(&line, prefix, call->is_static);
+        add_link_flags(&line, call, prefix);
     if (parts & PART_INCLUDE_FOLDER)
-        words_take(&line, xasprintf("%s/include", prefix));
+        add_folders(&line, call, "", prefix, "include");
     if (parts & PART_LIBRARY_FOLDER)
-        words_take(&line, xasprintf("%s/lib", prefix));
+        add_folders(&line, call, "", prefix, "lib");
     if (parts & PART_LIBRARY_NAME)
-        words_add(&line, "mpi_abi");
+        add_libraries(&line, call, "");
     if (parts & PART_VERSION)
         words_split(&line, "Skiff " SKIFF_VERSION, " ");
     return line;
@@ -217,25 +255,45 @@ static bool note_compiler(const char *compiler)
     return is_new;
 }
 
-static int run_line(struct words *line, const char *compiler, enum kit_language language)
+/* Returns false, having said why, if the compiler must not be run. */
+static bool resolve(struct words *command, const char *compiler, enum kit_language language)
 {
     if (!note_compiler(compiler)) {
         const char *const *variables = compilers[language].variables;
         log_say("the compiler \"%s\" leads back to this wrapper (name a real one in %s, %s or %s)",
                 compiler, variables[0], variables[1], variables[2]);
-        return EXIT_FAILURE;
+        return false;
     }
     /* gcc finds its own parts by the name that it is called by. */
     char *path = compiler == compilers[language].usual ? find_other_than_self(compiler) : NULL;
     if (path) {
-        free(line->items[0]);
-        line->items[0] = path;
+        free(command->items[0]);
+        command->items[0] = path;
     }
+    return true;
+}
+
+static int run_line(const struct words *line, enum kit_language language)
+{
     execvp(line->items[0], line->items);
     int status = errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     log_say("cannot run the compiler %s: %m (install it, or name another in %s)", line->items[0],
             compilers[language].variables[0]);
     return status;
+}
+
+/* Returns false, having said why, if the call cannot go on. */
+static bool prepare(struct invocation *call, enum kit_language language, const char *prefix)
+{
+    bool needs_modules = language == KIT_FORTRAN &&
+                         (call->question ? call->question != PART_VERSION : call->has_input);
+    if (call->question && !needs_modules)
+        return true;
+    if (!resolve(&call->command, call->compiler, language))
+        return false;
+    if (needs_modules)
+        call->modules = modules_find(prefix, &call->command);
+    return !needs_modules || call->modules;
 }
 
 int kit_compile(enum kit_language language, char **arguments)
@@ -244,13 +302,18 @@ int kit_compile(enum kit_language language, char **arguments)
     if (!prefix)
         return EXIT_FAILURE;
 
+    int status = EXIT_FAILURE;
     struct invocation call = read_arguments(language, arguments);
-    /* A library would count as input, and turn "mpicc -v" into a link that has no main. */
-    unsigned parts = call.has_input ? PARTS_OF_COMMAND : PART_COMPILER | PART_COMPILE;
-    struct words line = compose(&call, call.question ? call.question : parts, prefix);
-    int status = call.question ? print_line(&line) : run_line(&line, call.compiler, language);
-    words_free(&line);
+    if (prepare(&call, language, prefix)) {
+        /* A library would count as input, and turn "mpicc -v" into a link that has no main. */
+        unsigned parts = call.has_input ? PARTS_OF_COMMAND : PART_COMPILER | PART_COMPILE;
+        struct words line = compose(&call, call.question ? call.question : parts, prefix);
+        status = call.question ? print_line(&line) : run_line(&line, language);
+        words_free(&line);
+    }
+    words_free(&call.command);
     words_free(&call.arguments);
+    free(call.modules);
     free(prefix);
     return status;
 }

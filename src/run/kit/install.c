@@ -32,15 +32,20 @@ static const struct {
     {"bin/mpicc", "mpirun"},
     {"bin/mpicxx", "mpirun"},
     {"bin/mpic++", "mpirun"},
+    {"bin/mpifort", "mpirun"},
+    {"bin/mpif90", "mpirun"},
+    {"bin/mpif77", "mpirun"},
     {"bin/ompi_info", "mpirun"},
     {"bin/mpichversion", "mpirun"},
     {"lib/libmpi_abi.so", "libmpi_abi.so.1"},
+    {"lib/libmpifort_abi.so", "libmpifort_abi.so.1"},
     {"lib/libmpi_abi.a", "libmpi.a"},
     {"lib/pkgconfig/mpi.pc", "skiff.pc"},
     {"lib/pkgconfig/mpi-c.pc", "skiff.pc"},
     {"lib/pkgconfig/mpi-cxx.pc", "skiff.pc"},
     {"share/man/man1/mpiexec.1", "mpirun.1"},
     {"share/man/man1/mpicxx.1", "mpicc.1"},
+    {"share/man/man1/mpifort.1", "mpicc.1"},
     {"share/bash-completion/completions/mpiexec", "mpirun"},
 };
 
@@ -135,12 +140,13 @@ static void put_package_file(struct layout *layout)
     free(text);
 }
 
-/* MPICH's libraries are left out: in a system's lib they would displace the real ones. */
+/* Other MPIs' libraries are left out: in a system's lib they would displace the real ones. */
 static void put_all(struct layout *layout)
 {
     put_self(layout);
     for (const struct payload_file *file = payload; file->path; file++)
-        if (!strstr(file->path, ".so.12") && !strstr(file->path, "libexec/"))
+        if (!strstr(file->path, ".so.12") && !strstr(file->path, ".so.40") &&
+            !strstr(file->path, "libexec/"))
             put_payload(layout, file);
     put_package_file(layout);
     for (size_t i = 0; i < COUNT_OF(links); i++)

@@ -1,5 +1,5 @@
 /* What mpirun carries inside it (the header, the libraries, the manuals) and the commands that lay
- * those out: --cc, --cxx, --install and --licenses. */
+ * those out: --cc, --cxx, --fc, --install and --licenses. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,6 +12,7 @@ const char *kit_build_id(void);
 enum kit_language {
     KIT_C,
     KIT_CXX,
+    KIT_FORTRAN,
 };
 
 /* The arguments are the user's alone, and end with NULL. */

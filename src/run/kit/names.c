@@ -23,12 +23,9 @@ static int compile_cxx(char **arguments)
     return kit_compile(KIT_CXX, arguments);
 }
 
-static int refuse_fortran(char **arguments)
+static int compile_fortran(char **arguments)
 {
-    (void)arguments;
-    log_say("Skiff has no Fortran bindings (build the program with MPICH's wrapper; mpirun runs "
-            "the result)");
-    return EXIT_FAILURE;
+    return kit_compile(KIT_FORTRAN, arguments);
 }
 
 /* Each may be part of a name, as in mpicc.skiff or x86_64-linux-gnu-mpicc. The first found wins. */
@@ -39,7 +36,7 @@ static const struct role {
     {{"mpirun", "mpiexec"}, NULL},
     {{"mpicxx", "mpic++", "mpiCC", "mpigxx", "mpiicpc", "mpiicpx", "mpiclang++"}, compile_cxx},
     {{"mpicc", "mpigcc", "mpiicc", "mpiicx", "mpiclang"}, compile_c},
-    {{"mpifort", "mpif77", "mpif90", "mpifc", "mpiifort", "mpiifx"}, refuse_fortran},
+    {{"mpifort", "mpif77", "mpif90", "mpifc", "mpiifort", "mpiifx"}, compile_fortran},
     {{"ompi_info"}, kit_ompi_info},
     {{"mpichversion"}, kit_mpichversion},
 };

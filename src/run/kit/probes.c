@@ -36,9 +36,9 @@ static const struct fact {
     {TOPIC_PATHS, "Mandir", "path:mandir", "/share/man"},
     {TOPIC_BUILD, "C bindings", "bindings:c", "yes"},
     {TOPIC_BUILD, "C++ bindings", "bindings:cxx", "no"},
-    {TOPIC_BUILD, "Fort mpif.h", "bindings:mpif.h", "no"},
-    {TOPIC_BUILD, "Fort use mpi", "bindings:use_mpi", "no"},
-    {TOPIC_BUILD, "Fort use mpi_f08", "bindings:use_mpi_f08", "no"},
+    {TOPIC_BUILD, "Fort mpif.h", "bindings:mpif.h", "yes (all)"},
+    {TOPIC_BUILD, "Fort use mpi", "bindings:use_mpi", "yes (full: ignore TKR)"},
+    {TOPIC_BUILD, "Fort use mpi_f08", "bindings:use_mpi_f08", "yes"},
     {TOPIC_BUILD, "Java bindings", "bindings:java", "no"},
     {TOPIC_BUILD, "C profiling", "option:profiling:c", "yes"},
     {TOPIC_BUILD, "Thread support", "option:threads", "posix (MPI_THREAD_MULTIPLE: yes)"},
@@ -152,7 +152,7 @@ int kit_mpichversion(char **arguments)
         {"v version", "Skiff Version:      " SKIFF_VERSION "\n"},
         {"d device", "Skiff Device:       shm verbs tcp\n"},
         {"f features",
-         "Skiff features:     standard ABI, threads, dynamic processes, RMA, MPI-IO\n"},
+         "Skiff features:     standard ABI, threads, dynamic processes, RMA, MPI-IO, Fortran\n"},
         {"D date patches c configure b compiler u custom", ""},
     };
     unsigned asked = *arguments ? 0 : ~0U;

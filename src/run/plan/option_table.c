@@ -352,6 +352,7 @@ static const struct option rows[] = {
     {"--check", NULL, set_action, ACTION_CHECK, "test every host and link"},
     {"--cc", NULL, set_action, ACTION_CC, "compile and link C"},
     {"--cxx", NULL, set_action, ACTION_CXX, "compile and link C++"},
+    {"--fc", NULL, set_action, ACTION_FC, "compile and link Fortran"},
     {"--install", "FOLDER", set_action, ACTION_INSTALL, "lay out bin, include, lib and manuals"},
     {"--adopt", NULL, set_action, ACTION_ADOPT, "serve a lone program; only the library uses it"},
     {"--licenses", NULL, set_action, ACTION_LICENSES, "print the licences of what is built in"},
