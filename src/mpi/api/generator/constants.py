@@ -9,6 +9,7 @@ ENUMERATIONS = {"MPI_T_CB_": "MPI_T_cb_safety", "MPI_T_SOURCE_": "MPI_T_source_o
 HANDLES = ("comm", "datatype", "errhandler", "file", "group", "info", "message", "op", "request",
            "session", "win")
 BIT_SETS = ("amode", "assertion")
+SENTINELS = ("rank", "tag")
 TRANSLATED = (*BIT_SETS, "combiner", "comparison", "distribution", "distribution_argument", "error",
               "flavor", "keyval", "lock_type", "memory_model", "order", "rank", "split_type", "tag",
               "thread_level", "topology", "typeclass", "whence",
@@ -91,9 +92,14 @@ def translator_prototypes() -> str:
 
 
 def translation(name: str, pairs: list[tuple[str, str]]) -> str:
-    """What is not of the family passes unchanged, for the body to refuse."""
+    """What is not of the family passes unchanged, for the body to refuse. But a bad rank or tag
+    that is a sentinel on the other side is exchanged for one that is bad there."""
     if all(old == new for old, new in pairs):
         return "    return value;"
+    if name in SENTINELS:
+        olds, news = ({int(pair[side], 0) for pair in pairs} for side in (0, 1))
+        pairs = pairs + [(str(old), str(new))
+                         for old, new in zip(sorted(news - olds), sorted(olds - news))]
     if name not in BIT_SETS:
         return switch(pairs, "value")
     bits = "".join(f" | (value & {old} ? {new} : 0)" for old, new in pairs)

@@ -6,6 +6,12 @@
 
 #include <limits.h>
 
+/* Open MPI reduces MPI_BYTE as an unsigned integer, so its programs may, whatever the operator. */
+__attribute__((constructor)) static void make_bytes_integers(void)
+{
+    datatype_predefined(MPI_BYTE)->family = FAMILY_INTEGER;
+}
+
 /* The standard's answer from a library that is not of the standard ABI. */
 int api_openmpi_abi_get_version(int *abi_major, int *abi_minor)
 {
