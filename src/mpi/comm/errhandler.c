@@ -53,5 +53,7 @@ void errhandler_release(struct errhandler *handler)
     if (--handler->references > 0)
         return;
     handle_remove(handler->handle);
+    if (handler->destroy)
+        handler->destroy(handler->state);
     free(handler);
 }

@@ -9,6 +9,12 @@ struct errhandler {
     int given;               /* how many of the references are the user's */
     enum handle_kind serves; /* HANDLE_UNUSED if predefined */
     void (*function)(void);
+
+    /* NULL, or a face's own way to call the function, which returns as face_call_errhandler does.
+     */
+    int (*call)(const struct errhandler *handler, enum handle_kind kind, void *owner, int error);
+    void *state;
+    void (*destroy)(void *state); /* or NULL. It must not call MPI */
 };
 
 extern struct errhandler errors_are_fatal;

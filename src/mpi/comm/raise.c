@@ -91,22 +91,23 @@ int raise_error(const char *call, int error, enum handle_kind kind, void *handle
     struct recipient to = recipient_for(kind, handle);
     if (to.handler == &errors_are_fatal || to.handler == &errors_abort)
         end_job(call, error);
-    user_function *function = to.handler->function;
+    struct errhandler handler = *to.handler; /* it may go with its communicator */
     if (blamed)
         comm_release(blamed);
     blamed = NULL;
     remember(call, error);
-    if (!function)
+    if (!handler.function)
         return face_code_out(error);
     lock_leave();
-    int code = face_call_errhandler(function, to.kind, to.handle, error);
+    int code = handler.call ? handler.call(&handler, to.kind, to.handle, error)
+                            : face_call_errhandler(handler.function, to.kind, to.handle, error);
     lock_enter();
     return code;
 }
 
 int raise_absent(const char *call)
 {
-    failure_describe("this is another MPI's extension, which Skiff lacks");
+    failure_describe("this is another MPI's extension, which Skiff lacks (try --abi native)");
     lock_enter();
     int code = raise_error(call, MPI_ERR_UNSUPPORTED_OPERATION, HANDLE_UNUSED, NULL);
     lock_leave();

@@ -18,8 +18,11 @@ struct op *op_hold(struct op *op)
 
 void op_release(struct op *op)
 {
-    if (op->call && --op->references == 0)
-        free(op);
+    if (!op->call || --op->references > 0)
+        return;
+    if (op->destroy)
+        op->destroy(op->state);
+    free(op);
 }
 
 int reducer_init_slowly(struct reducer *reducer)

@@ -20,6 +20,8 @@ struct op {
     void (*call)(const struct op *op, const void *in, void *inout, int64_t count,
                  struct datatype *type);
     void (*function)(void);
+    void *state;                  /* for call */
+    void (*destroy)(void *state); /* or NULL. It must not call MPI */
 };
 
 enum {

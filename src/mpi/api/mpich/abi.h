@@ -26,14 +26,25 @@ static inline bool is_made(int handle)
     return handle >= HANDLE_SENT && handle < HANDLE_LIMIT;
 }
 
+/* MPI::ERRORS_THROW_EXCEPTIONS, and the handler that stands for it, or 0 until that is needed. */
+enum {
+    MPICH_ERRORS_THROW_EXCEPTIONS = 0x54000002
+};
+extern int mpich_thrower;
+int mpich_make_thrower(void);
+
 static inline void *abi_handle_in(enum handle_kind kind, abi_handle handle)
 {
+    if (kind == HANDLE_ERRHANDLER && handle == MPICH_ERRORS_THROW_EXCEPTIONS)
+        return handle_from_int(mpich_make_thrower());
     return handle_from_int(is_made(handle) ? handle : mpich_predefined_in(kind, handle));
 }
 
 static inline abi_handle abi_handle_out(enum handle_kind kind, void *handle)
 {
     int number = handle_to_int(handle);
+    if (kind == HANDLE_ERRHANDLER && mpich_thrower && number == mpich_thrower)
+        return MPICH_ERRORS_THROW_EXCEPTIONS;
     return is_made(number) ? number : mpich_predefined_out(kind, number);
 }
 
