@@ -59,6 +59,7 @@ sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
 include src/mpi/api/rules.mk
+include src/audit/rules.mk
 include third_party/packages.mk
 include third_party/rules.mk
 include src/mpi/fortran/rules.mk
@@ -151,7 +152,7 @@ KIT_LIBRARIES += $(FORTRAN_LIBRARIES)
 manual_path = share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 KIT := $(addprefix $(BUILD)/kit/,include/mpi.h $(KIT_LIBRARIES:%=lib/%) $(FORTRAN_KIT) \
 	$(foreach page,$(MANUALS),$(call manual_path,$(page))) share/doc/skiff/licenses \
-	share/bash-completion/completions/mpirun libexec/tools)
+	share/bash-completion/completions/mpirun libexec/tools $(AUDIT))
 
 $(KIT_LIBRARIES:%=$(BUILD)/kit/lib/%): $(BUILD)/kit/lib/%: $(BUILD)/lib/%
 	$(call step,KIT) $(if $(filter %.a,$@),cp,$(STRIP)) $< $@

@@ -75,7 +75,7 @@ run mpirun -n 1 "${parent[@]}" 100
 expect "without which a child's failure ends the run" status 6 out-lacks outlived
 
 mpicc.mpich -D_GNU_SOURCE "$ROOT/t/programs/fate.c" -o foreign
-run mpirun --keep-going -n 2 ./foreign exit 1 5
+run mpirun --abi native --keep-going -n 2 ./foreign exit 1 5
 expect "a program on its own MPICH is ended, since it would wait for ever" status 5 err-has "--abi mpich"
 
 done_testing

@@ -5,7 +5,7 @@
 plain_build_only
 need "$MPICH5/bin/python"
 export HWLOC_SYNTHETIC='core:2 pu:1'
-python=(--abi mpich "$MPICH5/bin/python")
+python=("$MPICH5/bin/python")
 
 cat >futures.py <<'END'
 import sys
@@ -42,7 +42,7 @@ expect "forked ones call no MPI_Init, and do the job no harm" status 0 out $'[2,
 
 run mpirun -n 2 "${python[@]}" -c 'import subprocess
 from mpi4py import MPI
-subprocess.run(["env", "-u", "LD_PRELOAD", "spawner", "1"], check=True)
+subprocess.run(["spawner", "1"], check=True)
 MPI.COMM_WORLD.Barrier()'
 expect "such a job of one may spawn" status 0 lines 4 err-lines 1
 

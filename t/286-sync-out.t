@@ -73,7 +73,7 @@ expect "and its scripts count as the head's own" status 0 out hello err-lines 1
 
 if [ -z "$SANITIZE" ]; then
 	lab-rsh node6 mount -t tmpfs none "$MPICH5"
-	run as-user mpirun -x "PATH=$MPICH5/bin:$PATH" --sync "$MPICH5" -H node6:2 --abi mpich --sync-exclude 'numpy*' \
+	run as-user mpirun -x "PATH=$MPICH5/bin:$PATH" --sync "$MPICH5" -H node6:2 --sync-exclude 'numpy*' \
 		--sync-exclude 'libopenblas*' --sync-exclude /include --sync-exclude /share sh -c 'pip --version
 		python -c "from mpi4py import MPI; print(\"sum\", MPI.COMM_WORLD.allreduce(21))"'
 	expect "so does one of conda's, with mpi4py" status 0 out-has "sum 42" out-has "from $SKIFF_SYNC_STORE/"

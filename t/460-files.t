@@ -30,7 +30,7 @@ if [ -z "$SANITIZE" ] && [ -d "$MPICH5" ]; then
 	for program in io_calls io_datareps io_failures; do
 		gcc -w -D_GNU_SOURCE -I"$ROOT/t" -I"$MPICH5/include" "$ROOT/t/programs/$program.c" -o $program \
 			-L"$MPICH5/lib" -Wl,-rpath-link,"$MPICH5/lib" -lmpi
-		run mpirun --abi mpich -n 2 ./$program
+		run mpirun -n 2 ./$program
 		expect "$program passes when built for MPICH" status 0 out ok err ""
 	done
 else

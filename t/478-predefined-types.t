@@ -40,7 +40,7 @@ if [ -z "$SANITIZE" ]; then
 	for_mpich() {
 		gcc -w -O1 -I"$ROOT/t" -I"$MPICH5/include" "$1" -o theirs -L"$MPICH5/lib" \
 			-Wl,-rpath-link,"$MPICH5/lib" -lmpi -lm
-		run mpirun --abi mpich -n 1 ./theirs
+		run mpirun -n 1 ./theirs
 	}
 
 	list_aliases "$MPICH5/include/mpi.h" >theirs.c

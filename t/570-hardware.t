@@ -85,7 +85,6 @@ expect "a rank that mpirun binds to a real core is confined to it" status 0 \
 if [ -e "$MPICH5/include/mpi.h" ]; then
 	gcc -w -D_GNU_SOURCE -I"$MPICH5/include" "$ROOT/t/programs/comm_hardware.c" -o for_mpich \
 		-rdynamic -L"$MPICH5/lib" -Wl,-rpath-link,"$MPICH5/lib" -lmpi
-	launch+=(--abi mpich)
 	program=./for_mpich
 	split 3 1,2,1 PU pset=mpi://SELF unguided
 	expect "MPICH's numbers for the three types mean the same" status 0 \

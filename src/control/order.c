@@ -5,6 +5,14 @@
 
 #include <stdio.h>
 
+const struct face_facts faces[FACE_COUNT] = {
+    [FACE_ANY] = {"auto", NULL, false},
+    [FACE_STANDARD] = {"standard", "libmpi_abi.so.1", true},
+    [FACE_MPICH] = {"mpich", "libmpi.so.12", true},
+    [FACE_OPENMPI] = {"openmpi", "libmpi.so.40", false},
+    [FACE_NATIVE] = {"native", NULL, false},
+};
+
 static void put_labels(struct buffer *out, const struct file_label *labels, uint32_t count)
 {
     put_u32(out, count);
@@ -147,7 +155,8 @@ void put_order(struct buffer *out, const struct order *order)
     put_u8(out, order->report_bindings);
     put_u8(out, order->report_starts);
     put_u8(out, order->always_send);
-    put_u8(out, order->mpich_abi);
+    put_u8(out, order->report_faces);
+    put_u8(out, (uint8_t)order->face);
     put_binding(out, &order->binding);
     put_words(out, &order->node_bindings);
     put_words(out, &order->rank_slots);
@@ -175,7 +184,10 @@ bool get_order(struct reader *in, struct order *order)
     order->report_bindings = get_u8(in);
     order->report_starts = get_u8(in);
     order->always_send = get_u8(in);
-    order->mpich_abi = get_u8(in);
+    order->report_faces = get_u8(in);
+    order->face = get_u8(in);
+    if (order->face >= FACE_COUNT)
+        in->failed = true;
     get_binding(in, &order->binding);
     get_words(in, &order->node_bindings);
     get_words(in, &order->rank_slots);

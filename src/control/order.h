@@ -42,6 +42,24 @@ struct binding_policy {
     char user[POLICY_TEXT_SIZE]; /* each rank's CPUs as Hydra lists them, or empty */
 };
 
+/* Whose ABI a program gets from Skiff. */
+enum face {
+    FACE_ANY, /* the one that it asks for */
+    FACE_STANDARD,
+    FACE_MPICH,
+    FACE_OPENMPI,
+    FACE_NATIVE, /* none: it keeps the library that it finds */
+    FACE_COUNT,
+};
+
+struct face_facts {
+    const char *name;
+    const char *library; /* that of C, which the face's others need */
+    bool speaks_pmi;     /* the other MPI's own library can join a job of ours */
+};
+
+extern const struct face_facts faces[FACE_COUNT];
+
 /* An argument that names a program which the head has, and can send. */
 struct order_executable {
     uint32_t argument;
@@ -84,8 +102,9 @@ struct order {
     bool merge_streams;
     bool report_bindings;
     bool report_starts;
-    bool always_send; /* --preload-binary */
-    bool mpich_abi;
+    bool report_faces;
+    bool always_send;     /* --preload-binary */
+    enum face face;       /* --abi */
     uint64_t stack_limit; /* mpirun's own soft limits */
     uint64_t core_limit;
     struct binding_policy binding;

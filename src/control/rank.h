@@ -18,6 +18,11 @@
  * process that is crashing says RANK_CRASH. One that has lost those variables says RANK_STRAY, at
  * the socket whose name starts with DAEMON_NAME-PID-, for the nearest ancestor called DAEMON_NAME.
  * The daemon hangs up on either to let it go on.
+ *
+ * A third is the audit library, which is always of the daemon's own build. It says RANK_LOAD: u8
+ * the face that its process has, u8 whether that has started, and as strings SKIFF_NAME, the
+ * library that is asked for, the program, the file whose needs are being loaded, the working
+ * folder, LD_LIBRARY_PATH, PMI_FD and PMIX_RANK. The daemon answers and hangs up.
  */
 #pragma once
 
@@ -32,6 +37,7 @@ enum {
     RANK_PROTOCOL_VERSION = 1,
     RANK_ADOPT_DESCRIPTOR = 3,
     JOB_KEY_SIZE = 16,
+    LOAD_QUESTION_MAX = 160 << 10,
 };
 
 enum rank_message {
@@ -52,6 +58,7 @@ enum rank_message {
     RANK_STACK = 15,    /* string, one line of that */
     RANK_STRAY = 16,    /* nothing. DAEMON_REFUSED answers, if it must not run alone */
     RANK_PROFILE = 17,  /* a struct profile, of what has happened since the last */
+    RANK_LOAD = 18,     /* see above. DAEMON_LIBRARY answers */
 };
 
 enum daemon_message {
@@ -64,6 +71,7 @@ enum daemon_message {
     DAEMON_SEGMENT = 70, /* nothing, with the descriptor of control/segment.h. Before the welcome */
     DAEMON_FAILED = 71,  /* u64 job, string cause. It was spawned by this rank, which goes on */
     DAEMON_EXPLAIN = 72, /* nothing */
+    DAEMON_LIBRARY = 73, /* u8 face, u8 whether it is refused, string path or nothing */
 };
 
 /* What a rank's own daemon sees. It tells a full backlog from a firewall. */

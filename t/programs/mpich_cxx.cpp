@@ -50,7 +50,8 @@ static void use_attributes()
     comm.Free();
 
     MPI::Datatype type = MPI::INT.Dup();
-    type.Set_attr(MPI::Datatype::Create_keyval(copy<MPI::Datatype>, discard<MPI::Datatype>, &state), &value);
+    type.Set_attr(MPI::Datatype::Create_keyval(copy<MPI::Datatype>, discard<MPI::Datatype>, &state),
+                  &value);
     type.Dup().Free();
     type.Free();
 }

@@ -145,6 +145,16 @@ static void on_inquiry(uint8_t type, struct reader *body)
         put_inquiry(router_to_node(subject->node, NODE_INQUIRE), &inquiry);
 }
 
+/* Each kind would wait for the other for ever. */
+static void refuse_mixture(struct job *job, uint32_t number, bool by_pmi)
+{
+    job->began_by[by_pmi] = true;
+    if (job->began_by[!by_pmi])
+        failure_on_abort(job, number, 1,
+                         "some ranks are on Skiff's library and some on their own MPICH, and those "
+                         "cannot reach each other (choose for all: --abi mpich or --abi native)");
+}
+
 static void from_rank(struct job *job, struct name name, uint8_t type, struct reader *body)
 {
     struct job_rank *rank = &job->ranks[name.rank];
@@ -152,13 +162,16 @@ static void from_rank(struct job *job, struct name name, uint8_t type, struct re
         return;
     if (type == RANK_BEGIN || type == RANK_ADOPT) {
         job->uses_pmi = job->uses_pmi || (type == RANK_BEGIN && body->size);
+        if (!rank->began)
+            refuse_mixture(job, (uint32_t)name.rank, type == RANK_BEGIN && body->size);
         on_begin(job, rank);
         survival_on_begin(job, (uint32_t)name.rank);
     } else if (type == RANK_END) {
         set_in_mpi(job, rank, false);
         hold_slot(rank, false);
     } else if (type == RANK_ABORT) {
-        failure_on_abort(job, (uint32_t)name.rank, body);
+        uint32_t code = get_u32(body);
+        failure_on_abort(job, (uint32_t)name.rank, code, get_string(body));
     } else if (type == RANK_NOTICE) {
         on_notice(job, body);
     } else if (type == RANK_SPAWN) {

@@ -196,15 +196,14 @@ void failure_on_stack(struct job *job, uint32_t rank, const char *stack)
     job->stack_rank = rank;
 }
 
-void failure_on_abort(struct job *job, uint32_t rank, struct reader *body)
+void failure_on_abort(struct job *job, uint32_t rank, uint32_t code, const char *cause)
 {
-    uint32_t code = get_u32(body);
     uint8_t status = (uint8_t)code;
     note(job,
          (struct failure){.is_abort = true,
                           .rank = rank,
                           .status = status || !code ? status : EXIT_FAILURE,
-                          .text = about(job, rank, ": %s", get_string(body))},
+                          .text = about(job, rank, ": %s", cause)},
          WAIT_TIME);
 }
 

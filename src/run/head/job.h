@@ -59,6 +59,7 @@ struct job {
     uint32_t deserter; /* a rank that exited before MPI_Init, or NO_RANK */
     bool awaits_deserter;
     bool uses_pmi;
+    bool began_by[2]; /* whether any rank's first program came without PMI, and with it */
     struct failure failure;
     char *stack; /* of one rank that crashed, or NULL */
     uint32_t stack_rank;

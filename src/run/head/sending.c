@@ -1,7 +1,9 @@
 #include "run/head/sending.h"
 
 #include "base/alloc.h"
-#include "run/node/linkage.h"
+#include "run/head/output.h"
+#include "run/node/elf.h"
+#include "run/node/fitness.h"
 #include "run/plan/environment.h"
 #include "run/plan/pool.h"
 #include "run/tree/files.h"
@@ -75,18 +77,24 @@ static char *look_for(const struct order_program *program, const char *name)
     return found;
 }
 
-static void offer_libraries(const struct order *order, struct order_program *program,
-                            const char *path)
+static struct loading loading_of(const struct order *order, const struct order_program *program,
+                                 const char *path)
 {
     static const char key[] = "LD_LIBRARY_PATH";
     const char *folders = environment_get(program->environment.items, key);
     folders = folders ? folders : environment_get(order->environment.items, key);
-    struct words environment = {0};
-    words_take(&environment, xasprintf("%s=%s", key, folders ? folders : ""));
+    return (struct loading){.program = path,
+                            .root = path,
+                            .folder = access(program->folder, X_OK) == 0 ? program->folder : "/",
+                            .library_path = folders ? folders : ""};
+}
 
+static void offer_libraries(const struct order *order, struct order_program *program,
+                            const char *path)
+{
+    struct loading loading = loading_of(order, program, path);
     struct linkage linkage = {0};
-    linkage_trace(path, access(program->folder, X_OK) == 0 ? program->folder : "/", &environment,
-                  &linkage);
+    linkage_trace(&loading, &linkage);
     program->libraries =
         xreallocarray(program->libraries, program->library_count + linkage.found.count,
                       sizeof *program->libraries);
@@ -95,7 +103,6 @@ static void offer_libraries(const struct order *order, struct order_program *pro
             program->library_count++;
     }
     linkage_free(&linkage);
-    words_free(&environment);
 }
 
 /* A bare name is the host's affair, unless --preload-binary says otherwise. Even then a host keeps
@@ -150,8 +157,33 @@ static bool leaves_this_host(const struct order *order)
     return false;
 }
 
+/* Ranks on their own MPICH cannot reach those on Skiff's library, so where one of a job's programs
+ * has to stay there, all do. */
+static void keep_together(struct order *order)
+{
+    for (uint32_t i = 0; i < order->program_count && order->face == FACE_ANY; i++) {
+        const struct order_program *program = &order->programs[i];
+        char *path = look_for(program, program->arguments.items[0]);
+        struct elf file = {0};
+        if (path)
+            elf_read(path, &file);
+        struct loading loading = loading_of(order, program, path);
+        struct fitness fitness =
+            linkage_is_bare(&file.needs) ? (struct fitness){0} : fitness_judge(&loading);
+        if (fitness.face == FACE_MPICH && fitness.has_own) {
+            say("the job's programs stay on their own MPI libraries, since %s", fitness.obstacle);
+            order->face = FACE_NATIVE;
+        }
+        free(fitness.obstacle);
+        elf_free(&file);
+        free(path);
+    }
+}
+
 char *sending_offer(struct order *order, const struct words *preload_files)
 {
+    if (order->program_count > 1 && !order->spawned)
+        keep_together(order);
     for (uint32_t i = 0; i < order->program_count; i++) {
         struct order_program *program = &order->programs[i];
         if (!program->built_in && (program->folder_required || leaves_this_host(order)))

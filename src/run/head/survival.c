@@ -50,7 +50,7 @@ static void end_if_deaf(struct job *job)
     if (!job->uses_pmi || !job->casualties.size || this_run.ending)
         return;
     say("a program that runs on its own MPICH cannot be told of that, so the job ends after all "
-        "(add --abi mpich to run it on Skiff's library)");
+        "(--abi mpich runs it on Skiff's library)");
     ending_begin(job->survived_status ? job->survived_status : EXIT_FAILURE, SIGTERM);
 }
 

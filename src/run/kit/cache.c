@@ -10,13 +10,13 @@
 #include <unistd.h>
 
 /* After a crash, a file that was renamed but not yet written out is short. */
-static int unpack(const char *folder, const char *abi, const char *path)
+static int unpack(const char *folder, const char *part, const char *path)
 {
     const struct payload_file *file = payload_find(path);
     if (!file)
         return -ENOENT;
 
-    char *home = xasprintf("%s/%s", folder, abi);
+    char *home = xasprintf("%s/%s", folder, part);
     char *target = xasprintf("%s%s", home, strrchr(path, '/'));
     struct stat status;
     int error = 0;
@@ -37,10 +37,12 @@ static int fill_standard(const char *folder)
     return unpack(folder, "standard", "lib/libmpi_abi.so.1");
 }
 
-static int fill_mpich(const char *folder)
+static int fill_offer(const char *folder)
 {
-    int error = unpack(folder, "mpich", "lib/libmpi.so.12");
-    return error ? error : unpack(folder, "mpich", "lib/libmpich.so.12");
+    int error = fill_standard(folder);
+    if (!error)
+        error = unpack(folder, "libexec", "libexec/valgrind.supp");
+    return error ? error : unpack(folder, "libexec", "libexec/" KIT_AUDIT);
 }
 
 /* The program looks for its library in ../standard. */
@@ -63,23 +65,39 @@ const char *kit_cache(char **why)
     return folder;
 }
 
-const char *kit_libraries(enum kit_abi abi, char **why)
+static char *offer_cache;
+
+const struct kit_offer *kit_offer(char **why)
 {
-    static struct {
-        const char *name;
-        int (*fill)(const char *folder);
-        char *folder;
-    } sets[] = {
-        [KIT_ABI_STANDARD] = {"standard", fill_standard, NULL},
-        [KIT_ABI_MPICH] = {"mpich", fill_mpich, NULL},
-    };
-    if (!sets[abi].folder) {
-        char *cache = place_choose(PLACE_CACHE, sets[abi].fill, why);
-        if (cache)
-            sets[abi].folder = xasprintf("%s/%s", cache, sets[abi].name);
-        free(cache);
+    static struct kit_offer offer;
+    if (!offer_cache && (offer_cache = place_choose(PLACE_CACHE, fill_offer, why))) {
+        offer.standard = xasprintf("%s/standard", offer_cache);
+        offer.audit = xasprintf("%s/libexec/" KIT_AUDIT, offer_cache);
+        offer.suppressions = xasprintf("%s/libexec/valgrind.supp", offer_cache);
     }
-    return sets[abi].folder;
+    return offer_cache ? &offer : NULL;
+}
+
+bool kit_has_library(const char *name)
+{
+    char *path = xasprintf("lib/%s", name);
+    bool has = strstr(name, ".so.") && payload_find(path);
+    free(path);
+    return has;
+}
+
+/* The standard has "_abi" in the names of its libraries. Any other, if it were on the ranks' search
+ * path, would reach programs that are to keep their own. */
+char *kit_library(const char *name)
+{
+    char *why = NULL;
+    const char *home = strstr(name, "_abi.") ? "standard" : "lib";
+    char *path = xasprintf("lib/%s", name);
+    bool is_there =
+        kit_has_library(name) && kit_offer(&why) && unpack(offer_cache, home, path) == 0;
+    free(path);
+    free(why);
+    return is_there ? xasprintf("%s/%s/%s", offer_cache, home, name) : NULL;
 }
 
 char *kit_tools(void)

@@ -4,7 +4,7 @@ _skiff_mpirun() {
 	local word=${COMP_WORDS[COMP_CWORD]} choices='' earlier program=()
 	case ${COMP_WORDS[COMP_CWORD - 1]} in
 	--btl) choices='shm tcp verbs' ;;
-	--abi) choices=mpich ;;
+	--abi) choices="auto standard mpich openmpi native" ;;
 	--bind-to) choices='none hwthread core numa socket package' ;;
 	--map-by) choices='slot node core numa socket package' ;;
 	-H | -host | --host | -hosts | --hosts) choices=$(compgen -A hostname) ;;

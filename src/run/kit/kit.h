@@ -40,19 +40,28 @@ int kit_print_licenses(void);
  * that nobody else but root can rearrange. A file there gets its name by rename, when it is whole.
  * The agent's shell keeps its copy of the binary as BASE/BUILD_ID/mpirun.
  *
- * These two return a folder that lasts as long as the process, or NULL and, in *why, a line for
+ * These two return what lasts as long as the process, or NULL and, in *why, a line for
  * the caller to free that says what is wrong with each place. */
 
 /* Returns BASE/BUILD_ID. */
 const char *kit_cache(char **why);
 
-enum kit_abi {
-    KIT_ABI_STANDARD, /* libmpi_abi.so.1, for the ranks' LD_LIBRARY_PATH */
-    KIT_ABI_MPICH,    /* libmpi.so.12 and libmpich.so.12, for their LD_PRELOAD */
+/* What every rank is given, all in one cache. */
+struct kit_offer {
+    char *standard;     /* a folder for LD_LIBRARY_PATH, with the standard ABI's libraries alone */
+    char *audit;        /* the library for LD_AUDIT, whose name is KIT_AUDIT */
+    char *suppressions; /* for valgrind, of what that library brings about */
 };
 
-/* Returns a folder in the cache that holds the libraries of that ABI, and no others. */
-const char *kit_libraries(enum kit_abi abi, char **why);
+#define KIT_AUDIT "skiff-audit.so"
+
+const struct kit_offer *kit_offer(char **why);
+
+/* Whether the kit has a shared library of that name. */
+bool kit_has_library(const char *name);
+
+/* Unpacks it into that cache. Returns its path, for free(); or NULL. */
+char *kit_library(const char *name);
 
 /* Returns the path in the cache of builtin.h's dynamic program, for free(); or NULL. */
 char *kit_tools(void);

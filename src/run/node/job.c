@@ -197,6 +197,7 @@ void job_forget(struct local_job *job)
     for (uint32_t i = 0; i < job->order.program_count; i++)
         program_free(&job->programs[i]);
     segments_free(job);
+    faces_forget(job);
     list_remove(&job->link);
     map_remove(&jobs, &job->order.job, sizeof job->order.job);
     map_clear(&job->pmi_values, free);

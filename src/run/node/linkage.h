@@ -3,7 +3,10 @@
 
 #include "base/words.h"
 
-bool linkage_needs_open_mpi(const char *path);
+/* The parts of glibc work only with the loader that they were built with, and every daemon has the
+ * standard ABI's library. */
+bool linkage_stays_at_home(const char *name);
+bool linkage_is_bare(const struct words *needs); /* all of them stay at home */
 
 /* The libraries that a program needs, directly or not, but for the C library's and Skiff's. */
 struct linkage {
@@ -11,8 +14,18 @@ struct linkage {
     struct words lacking; /* names. One that is found but is too old is among them too */
 };
 
-/* Adds what the program's own loader says, in that folder and with those variables. It runs none of
- * the program, and adds nothing for a script, a static program, or a loader that is not glibc's. */
-void linkage_trace(const char *path, const char *folder, const struct words *environment,
-                   struct linkage *linkage);
+/* What a process is loading, and what its loader goes by. */
+struct loading {
+    const char *program;
+    const char *root; /* the program, or what it has given to dlopen */
+    const char *folder;
+    const char *library_path;
+};
+
+/* Adds what the program's loader says of the root. It runs none of their code, and adds nothing for
+ * a script, a static program, or a loader that is not glibc's. */
+void linkage_trace(const struct loading *loading, struct linkage *linkage);
+
+/* Returns the path of a library that was found, or NULL. */
+const char *linkage_find(const struct linkage *linkage, const char *name);
 void linkage_free(struct linkage *linkage);

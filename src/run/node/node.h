@@ -16,9 +16,10 @@ enum {
 
 /* One program of a job, made ready to run on this node. */
 struct program {
-    bool wanted;  /* a rank here runs it */
-    char *path;   /* NULL until it is found */
-    char *folder; /* absolute */
+    bool wanted;   /* a rank here runs it */
+    bool is_found; /* with all its libraries */
+    char *path;    /* NULL until it is found */
+    char *folder;  /* absolute */
     struct words arguments;
     struct words environment;
     uint32_t executables_found; /* of the order's */
@@ -93,6 +94,8 @@ struct local_job {
     uint32_t segment_count;
     uint32_t rounds_begun;
 
+    struct map judged; /* what faces.c has learnt of the files that its ranks load */
+
     struct map pmi_values;
     struct buffer pmi_news; /* pairs put since the last barrier */
     uint32_t pmi_waiting;
@@ -131,10 +134,16 @@ cpu_set_t *cpus_mask(const struct local_rank *rank, size_t *size);
 bool program_prepare(const struct order *order, uint32_t index, struct program *program);
 void program_free(struct program *program);
 
+/* faces.c. The answer is the body of DAEMON_LIBRARY, and the report is for --verbose. */
+void faces_answer(struct reader *body, struct buffer *out);
+void faces_report(const struct order *order, const char *program, enum face face);
+void faces_forget(struct local_job *job);
+
 /* rank.c */
 void rank_start(struct local_rank *rank);
 void rank_signal(struct local_rank *rank, int signal);
 void rank_end(struct local_rank *rank, enum exit_kind kind, int status, const char *detail);
+void rank_abort(struct local_rank *rank, int status, const char *cause); /* as if it had */
 void rank_lost_program(struct local_rank *rank);
 void rank_check_drained(struct local_rank *rank);
 void rank_free(struct local_rank *rank);

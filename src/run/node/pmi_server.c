@@ -110,8 +110,8 @@ static void on_finalize(struct local_rank *rank, const struct pmi_line *line)
 
 static void refuse(struct local_rank *rank, const char *result)
 {
-    node_say("pmi", "a program that runs on its own MPICH cannot spawn or publish names (add --abi "
-                    "mpich to run it on Skiff's library)");
+    node_say("pmi", "a program that runs on its own MPICH cannot spawn or publish names (--abi "
+                    "mpich runs it on Skiff's library)");
     REPLY(rank, "cmd=%s_result rc=1 msg=unsupported\n", result);
 }
 

@@ -1,8 +1,9 @@
 /* Making a program ready to run here: its folder, its variables, its file and those beside it. */
 #include "base/alloc.h"
 #include "run/kit/kit.h"
+#include "run/node/elf.h"
+#include "run/node/fitness.h"
 #include "run/node/keeper.h"
-#include "run/node/linkage.h"
 #include "run/node/node.h"
 #include "run/plan/environment.h"
 #include "run/plan/pool.h"
@@ -65,25 +66,72 @@ static void take_environment(struct program *program, struct map *variables)
     map_clear(variables, NULL);
 }
 
+static void put_last(struct map *variables, const char *key, const char *value)
+{
+    const char *old = value_of(variables, key);
+    set_entry(variables, xasprintf("%s=%s%s%s", key, old, *old ? ":" : "", value));
+}
+
+/* A rank that runs mpirun passes its auditor on. */
+static void drop_outer_auditor(struct map *variables)
+{
+    struct words auditors = {0};
+    words_split(&auditors, value_of(variables, "LD_AUDIT"), ":");
+    free(map_remove(variables, "LD_AUDIT", strlen("LD_AUDIT")));
+    for (size_t i = 0; i < auditors.count; i++) {
+        if (strcmp(basename(auditors.items[i]), KIT_AUDIT) != 0)
+            put_last(variables, "LD_AUDIT", auditors.items[i]);
+    }
+    words_free(&auditors);
+}
+
+/* A face that is forced is preloaded, and so serves a program that knows its MPI by any name. It
+ * comes last, or a PMPI tool would never be called. */
 static void offer_libraries(const struct order *order, struct program *program,
                             struct map *variables)
 {
     char *why = NULL;
-    const char *folder = kit_libraries(order->mpich_abi ? KIT_ABI_MPICH : KIT_ABI_STANDARD, &why);
-    if (folder)
-        put_first(variables, "LD_LIBRARY_PATH", folder);
-    if (folder && order->mpich_abi) {
-        /* They come last, or a PMPI tool would never be called. */
-        const char *tools = value_of(variables, "LD_PRELOAD");
-        set_entry(variables, xasprintf("LD_PRELOAD=%s%s%s/libmpi.so.12:%s/libmpich.so.12", tools,
-                                       *tools ? ":" : "", folder, folder));
-    }
-    if (!folder && order->mpich_abi)
-        fail(program, EXIT_FAILURE, xstrdup(why));
-    else if (!folder)
+    const struct kit_offer *offer = kit_offer(&why);
+    bool is_preloaded = order->face != FACE_STANDARD && faces[order->face].library;
+    const char *preloaded =
+        is_preloaded ? fitness_library(faces[order->face].library, &(enum face){0}) : NULL;
+    drop_outer_auditor(variables);
+    if (offer)
+        put_first(variables, "LD_LIBRARY_PATH", offer->standard);
+    if (preloaded)
+        put_last(variables, "LD_PRELOAD", preloaded);
+    else if (is_preloaded)
+        fail(program, EXIT_FAILURE,
+             why ? xstrdup(why) : xasprintf("cannot unpack %s", faces[order->face].library));
+    else if (!offer)
         node_say("library", "%s: ranks must find the MPI library by themselves: %s", this_node.host,
                  why);
     free(why);
+}
+
+/* A plain program of Skiff's own finds its library with no help, and a 32-bit loader would only
+ * complain of the auditor. */
+static void offer_auditor(const struct order *order, struct program *program)
+{
+    char *why = NULL;
+    const struct kit_offer *offer = kit_offer(&why);
+    free(why);
+    struct elf file;
+    elf_read(program->path, &file);
+    bool is_plain = words_contain(&file.needs, faces[FACE_STANDARD].library) &&
+                    linkage_is_bare(&file.needs) && !file.has_rpath &&
+                    (order->face == FACE_ANY || order->face == FACE_STANDARD);
+    if (is_plain)
+        faces_report(order, program->path, FACE_STANDARD);
+    if (offer && !is_plain && !file.is_other_size && order->face != FACE_NATIVE) {
+        struct map variables = {0};
+        set_entries(&variables, &program->environment);
+        put_last(&variables, "LD_AUDIT", offer->audit);
+        set_entry(&variables, xasprintf("VALGRIND_OPTS=--suppressions=%s %s", offer->suppressions,
+                                        value_of(&variables, "VALGRIND_OPTS")));
+        take_environment(program, &variables);
+    }
+    elf_free(&file);
 }
 
 static void compose_environment(const struct order *order, const struct order_program *ordered,
@@ -252,20 +300,43 @@ static void use_library(struct program *program, const char *name, const char *c
     words_add(&program->libraries, name);
 }
 
+static struct loading loading_of(const struct program *program, const char *copy)
+{
+    const char *folders = environment_get(program->environment.items, "LD_LIBRARY_PATH");
+    return (struct loading){copy, copy, program->folder, folders ? folders : ""};
+}
+
+/* Whether a copy will need the MPI library that it was built for, and not Skiff's. */
+static bool needs_own_mpi(const struct order *order, const struct program *program)
+{
+    bool needs = order->face == FACE_NATIVE || order->face == FACE_STANDARD;
+    for (size_t i = 0; i < program->copies.count && order->face == FACE_ANY && !needs; i++) {
+        struct loading loading = loading_of(program, program->copies.items[i]);
+        struct fitness fitness = fitness_judge(&loading);
+        needs = fitness.obstacle && (faces[fitness.face].speaks_pmi || order->size == 1);
+        free(fitness.obstacle);
+    }
+    return needs;
+}
+
 /* Returns whether the copies have all that the head can give them. What a library lacks in turn is
  * seen only once it is here. */
-static bool find_libraries(const struct order_program *ordered, struct program *program)
+static bool find_libraries(const struct order *order, const struct order_program *ordered,
+                           struct program *program)
 {
     bool is_waiting = false;
     while (program->copies.count && !is_waiting) {
         size_t had = program->libraries.count;
         struct linkage linkage = {0};
-        for (size_t i = 0; i < program->copies.count; i++)
-            linkage_trace(program->copies.items[i], program->folder, &program->environment,
-                          &linkage);
+        for (size_t i = 0; i < program->copies.count; i++) {
+            struct loading loading = loading_of(program, program->copies.items[i]);
+            linkage_trace(&loading, &linkage);
+        }
         for (uint32_t i = 0; i < ordered->library_count; i++) {
             const char *name = ordered->libraries[i].name;
-            if (!words_contain(&linkage.lacking, name) || words_contain(&program->libraries, name))
+            if (!words_contain(&linkage.lacking, name) ||
+                words_contain(&program->libraries, name) ||
+                (kit_has_library(name) && !needs_own_mpi(order, program)))
                 continue;
             const char *copy = fetch(&ordered->libraries[i], program);
             if (copy)
@@ -293,12 +364,12 @@ static bool find_files(const struct order *order, const struct order_program *or
             ordered->built_in ? xstrdup("/proc/self/exe") : look_for(name, ordered, program);
     if (!program->path)
         fail_to_find(order, name, program);
-    else if (order->size > 1 && linkage_needs_open_mpi(program->path))
-        fail(program, EXIT_FAILURE,
-             xasprintf("%s is linked with Open MPI, and every copy would take itself for rank 0 "
-                       "(rebuild it with mpirun --cc, or start it with Open MPI's own mpirun)",
-                       name));
-    return !program->error && find_libraries(ordered, program);
+    if (program->error || !find_libraries(order, ordered, program))
+        return false;
+    if (!program->is_found && !ordered->built_in)
+        offer_auditor(order, program);
+    program->is_found = true;
+    return true;
 }
 
 bool program_prepare(const struct order *order, uint32_t index, struct program *program)

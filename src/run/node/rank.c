@@ -29,6 +29,15 @@ void rank_relay(struct local_rank *rank, uint8_t type, struct reader body)
     put_blob(out, body.data, body.size);
 }
 
+void rank_abort(struct local_rank *rank, int status, const char *cause)
+{
+    struct buffer body = {0};
+    put_u32(&body, (uint32_t)status);
+    put_string(&body, cause);
+    rank_relay(rank, RANK_ABORT, reader_of(body.data, body.size));
+    buffer_free(&body);
+}
+
 void rank_signal(struct local_rank *rank, int signal)
 {
     if (!rank->pid || rank->phase == PHASE_DRAINED)

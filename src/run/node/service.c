@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 enum {
-    HELLO_SIZE_MAX = 1 << 10,
     /* A rank says who it is as soon as it connects, so few are ever unnamed. */
     STRANGERS_MAX = 128,
     ACCEPT_BATCH = 64,
@@ -261,11 +260,7 @@ static void judge_stray(struct connection *connection)
         service_read_now(rank);
     if (rank && !rank->connection && !rank->in_mpi &&
         (rank->job->order.size > 1 || *rank->job->order.parent_port)) {
-        struct buffer body = {0};
-        put_u32(&body, EXIT_FAILURE);
-        put_string(&body, cause);
-        rank_relay(rank, RANK_ABORT, reader_of(body.data, body.size));
-        buffer_free(&body);
+        rank_abort(rank, EXIT_FAILURE, cause);
         put_string(channel_message(connection->channel, DAEMON_REFUSED), cause);
     }
     drop(connection);
@@ -305,6 +300,9 @@ static void from_stranger(void *context, uint8_t type, struct reader *body)
         drop(connection);
     } else if (type == RANK_STRAY) {
         judge_stray(connection);
+    } else if (type == RANK_LOAD) {
+        faces_answer(body, channel_message(connection->channel, DAEMON_LIBRARY));
+        drop(connection);
     } else {
         greet(connection, type, body);
     }
@@ -313,7 +311,7 @@ static void from_stranger(void *context, uint8_t type, struct reader *body)
 static struct connection *add_connection(int socket)
 {
     static const struct channel_callbacks callbacks = {
-        .message = from_stranger, .closed = on_closed, .size_max = HELLO_SIZE_MAX};
+        .message = from_stranger, .closed = on_closed, .size_max = LOAD_QUESTION_MAX};
     /* The kernel's word on the pid holds across pid namespaces, and the rank's does not. */
     struct ucred other = {0};
     getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &other, &(socklen_t){sizeof other});

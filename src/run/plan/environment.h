@@ -4,11 +4,12 @@
 #include "base/settings.h"
 #include "base/words.h"
 
-/* Open MPI takes a launcher that it does not know for none, and would make every rank rank 0. This
- * asks it for a component that does not exist, so MPI_Init fails early and quotes the name. */
+/* Open MPI's own library takes a launcher that it does not know for none, and would make every rank
+ * rank 0. This asks it for a component that does not exist, so MPI_Init fails early and quotes the
+ * name. */
 #define OPEN_MPI_TRAP_KEY "OMPI_MCA_timer"
 #define OPEN_MPI_TRAP                                                                              \
-    "Skiff_cannot_launch_Open_MPI_programs:rebuild_with_Skiff's_mpicc_or_use_Open_MPI's_mpirun"
+    "Skiff_cannot_launch_Open_MPI's_own_library:let_it_use_Skiff's_or_use_Open_MPI's_mpirun"
 
 /* Returns the value of the key's last entry, or NULL. The list itself may be NULL. */
 const char *environment_get(char *const *entries, const char *key);

@@ -237,11 +237,14 @@ static char *set_input(struct parser *parser, const struct option *option, const
 
 static char *set_abi(struct parser *parser, const struct option *option, const char *value)
 {
-    bool *mpich = field_of(parser->options, option);
-    *mpich = strcmp(value, "mpich") == 0;
-    if (*mpich || strcmp(value, "standard") == 0)
-        return NULL;
-    return xasprintf("\"%s\" is neither standard nor mpich", value);
+    enum face *face = field_of(parser->options, option);
+    for (enum face each = FACE_ANY; each < FACE_COUNT; each++) {
+        if (strcmp(value, faces[each].name) == 0) {
+            *face = each;
+            return NULL;
+        }
+    }
+    return xasprintf("\"%s\" is not auto, standard, mpich, openmpi or native", value);
 }
 
 static const struct option rows[] = {
@@ -288,7 +291,7 @@ static const struct option rows[] = {
     {"--sync", "FOLDER", set_sync, ACTION_RUN, "run in copies of FOLDER; bring the results back"},
     {"--sync-exclude", "PATTERN", add_word, FIELD(sync_excludes), "leave these out, both ways"},
     {"--sync-clear", "FOLDER", set_sync, ACTION_SYNC_CLEAR, "remove the copies, and run nothing"},
-    {"--abi", "ABI", set_abi, FIELD(mpich_abi), "mpich: run a program built for MPICH on Skiff"},
+    {"--abi", "ABI", set_abi, FIELD(face), "force standard, mpich or openmpi; or native"},
 
     {.help = "Input and output"},
     {"--stdin", "RANK", set_input, FIELD(input_rank), "who reads stdin (default: 0), or none"},

@@ -84,7 +84,7 @@ struct options {
     struct words preload_files;
     char *sync_folder;
     struct words sync_excludes;
-    bool mpich_abi;
+    enum face face;
 
     uint32_t input_rank;
     bool merge_streams;

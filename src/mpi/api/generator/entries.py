@@ -158,9 +158,9 @@ def early_entry_point(name: str) -> str:
 
 
 def absent_entry_point(name: str) -> str:
-    """It reads no argument, so none is declared."""
+    """It reads no argument, so none is declared. The daemon knows it by its section."""
     return "\n".join([
-        f"EXPORTED int P{name}(void);",
+        f'EXPORTED int P{name}(void) __attribute__((section("absent")));',
         block(f"int P{name}(void)", [f'return raise_absent("{name}");']),
         f'EXPORTED int {name}(void) __attribute__((weak, alias("P{name}")));',
     ])
