@@ -94,18 +94,28 @@ mpicc.mpich -shared -fPIC -xc - -o libplugin.so <<<'int MPIX_Comm_agree(void); i
 load ./libplugin.so libmpich.so.12
 expect "what dlopen loads is judged too" status 0 out $'MPICH\nMPICH' err-lines 1 err-has "libplugin.so needs MPIX_Comm_agree"
 
-XDG_CACHE_HOME=$PWD/cache run mpirun -n 1 sh -c './mpich && cd "${LD_AUDIT%/*/*}" && echo */libmpi*'
-expect "only the face that is asked for is unpacked" out-has lib/libmpi.so.12 out-lacks libmpi.so.40
+cache=$(mktemp -d)
+XDG_CACHE_HOME=$cache run mpirun -n 1 ./mpich
+is "only the face that is asked for is unpacked" "$(cd "$cache"/skiff/*/lib && echo *)" "libmpi.so.12 libmpich.so.12"
+for folder in "$cache"/skiff/*/lib; do rm -r "$folder" && touch "$folder"; done
+XDG_CACHE_HOME=$cache run mpirun -n 1 ./mpich
+expect "one that cannot be is named" status 0 out "MPICH 1" err-lines 1 err-has "cannot write Skiff's libmpich.so.12"
+rm -r "$cache"
 
 # An auditor leaves glibc little room for this.
-cc -shared -fPIC -ftls-model=initial-exec -xc - -o libroomy.so <<<'__thread char room[100000]; char *use(void) { return room; }'
+cc -shared -nostdlib -fPIC -ftls-model=initial-exec -xc - -o libroomy.so <<<'__thread char room[100000]; char *use(void) { return room; }'
 mpicc.mpich mpich.o -o roomy -Wl,--no-as-needed,-rpath,"$PWD" -L. -lroomy
 run mpirun -n 2 env ./roomy
 expect "a library may have much thread-local storage" status 0 out "Skiff 2" err ""
 
-cc mpich.o -o ancient --sysroot "$old" -B "$old/usr/lib64" -L "$old/usr/lib64" -L "$old/lib64" "$BUILD/lib/libmpi.so.12" \
-	"-Wl,--dynamic-linker,$old/lib64/ld-2.17.so,--allow-shlib-undefined,--disable-new-dtags,-rpath,$old/lib64"
-run mpirun -n 2 sh -c 'LD_LIBRARY_PATH=$0 exec ./ancient' "$old/lib64"
+ancient() {
+	cc "$@" --sysroot "$old" -B "$old/usr/lib64" -L "$old/usr/lib64" -L "$old/lib64" -o ancient \
+		"-Wl,--dynamic-linker,$old/lib64/ld-2.17.so,--allow-shlib-undefined,--disable-new-dtags,-rpath,$old/lib64:$PWD"
+	run mpirun -n 2 ./ancient
+}
+ancient mpich.o "$BUILD/lib/libmpi.so.12"
 expect "glibc 2.17 is served" status 0 out "Skiff 2" err ""
+ancient -xc - -xnone -Wl,--no-as-needed libroomy.so <<<'int main(void) { return 0; }'
+expect "and has room for such storage too" status 0 err ""
 
 done_testing

@@ -1,5 +1,6 @@
 /* Which MPI library a rank's process gets: the daemon's answers to src/audit. */
 #include "base/alloc.h"
+#include "run/kit/kit.h"
 #include "run/node/elf.h"
 #include "run/node/fitness.h"
 #include "run/node/node.h"
@@ -138,7 +139,13 @@ static struct answer decide(const struct question *question)
         free(path);
     }
     enum face face = FACE_ANY;
-    const char *ours = fitness_library(file.soname ? file.soname : question->name, &face);
+    const char *name = file.soname ? file.soname : question->name;
+    const char *ours = fitness_library(name, &face);
+    if (!ours && kit_has_library(name))
+        node_say("unpack",
+                 "%s: cannot write Skiff's %s in the cache, so programs must find their "
+                 "own (make room there, or set XDG_CACHE_HOME)",
+                 this_node.host, name);
     elf_free(&file);
 
     enum face forced = question->rank->job->order.face;
