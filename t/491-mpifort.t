@@ -58,6 +58,11 @@ greets "and others are built elsewhere" ./private
 is "and not there" "$(find opt/lib/skiff -mindepth 1 -maxdepth 1 | wc -l)" 1
 chmod u+w opt/lib/skiff
 
+printf '#!/bin/sh\nexec mpifort -fc=gfortran "$@"\n' >tracing
+chmod +x tracing
+run mpifort -fc="./tracing -O0" -c hello.f90
+expect "the compiler may be a tool that calls the wrapper in turn" status 0 err ""
+
 cat >CMakeLists.txt <<'END'
 cmake_minimum_required(VERSION 3.10)
 project(hello Fortran)

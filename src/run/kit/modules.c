@@ -17,6 +17,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Set for the compiler, which may be a script that calls a wrapper. That must not wait for us. */
+#define BUILDING_VARIABLE "SKIFF_BUILDING_MODULES"
+
 #define HOME "lib/skiff"
 #define ARCHIVE "lib" MODULES_LIBRARY ".a"
 
@@ -47,6 +50,7 @@ static bool succeeds(const struct words *command, const char *arguments, const c
         char *program = strchr(line.items[0], '/') && *line.items[0] != '/'
                             ? xasprintf("%s/%s", get_current_dir_name(), line.items[0])
                             : line.items[0];
+        setenv(BUILDING_VARIABLE, "1", true);
         umask(MODE_MASK);
         dup2(output, STDOUT_FILENO);
         dup2(output, STDERR_FILENO);
@@ -127,7 +131,8 @@ static bool build(const struct words *compiler, const char *prefix, const char *
                   const char *folder)
 {
     int lock = open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    flock(lock, LOCK_EX);
+    if (!getenv(BUILDING_VARIABLE))
+        flock(lock, LOCK_EX);
     char *draft = xasprintf("%s.XXXXXX", folder);
     bool built = is_built(folder);
     if (!built && !mkdtemp(draft)) {

@@ -46,7 +46,7 @@ def in_module(module: str, names: Names) -> Names:
 
 
 def comparisons(equal: str, differ: str) -> Names:
-    return {pattern.format(handle): entry for handle in (*HANDLES, "stream")
+    return {pattern.format(handle): entry for handle in HANDLES
             for pattern, entry in ((equal, "fortran_equal"), (differ, "fortran_differ"))}
 
 
@@ -92,12 +92,19 @@ def mpich(routines: list[Routine]) -> Names:
 
 
 def openmpi(routines: list[Routine]) -> Names:
-    """Its mpi_f08 passes addresses, and has no large counts. Release 5.0 renamed a module."""
+    """Its mpi_f08 passes addresses, and has no large counts. Release 5.0 renamed a module, and
+    until then the persistent collectives were extensions."""
     small = [each for each in routines if not each.is_large]
     f08 = {f"{each.name.lower()}_f08": entry_of(each, False) for each in small if each.in_f08}
+    plain = plain_names(routines)
+    for name in (each.name.lower() for each in small
+                 if each.name.endswith("_init") and each.find("info") and each.find("comm")
+                 and not each.find("partitions")):
+        extension = name.replace("mpi", "mpix", 1)
+        plain[extension] = f08[f"{extension}_f08"] = plain[name]
     ranks = ("_scalar", *(f"_r{rank}" for rank in range(1, 16)))
     operators = comparisons("ompi_{}_op_eq", "ompi_{}_op_ne")
-    return (every_spelling(profiled(plain_names(routines)))
+    return (every_spelling(profiled(plain))
             | underscored(profiled(f08 | sizes("mpi_sizeof_", SIZED_TYPES, ranks)))
             | {f"o{each.name.lower()}_f": each.entry for each in small}
             | in_module("mpi_f08_callbacks", CALLBACKS)
