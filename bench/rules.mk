@@ -1,7 +1,13 @@
 # make bench            compare Skiff with each installed peer; bench/README.md has the method
 # make bench-programs   only build the comparison's programs for Skiff, in build/bench/skiff
+# make loadable         count Debian's MPI packages that would load; they are downloaded into DEBS
 
-.PHONY: bench bench-programs
+.PHONY: bench bench-programs loadable
+
+DEBS := $(HOME)/.cache/skiff-debs
+
+loadable: $(BUILD)/mpirun
+	@python3 -B bench/debian/loadable.py $(BUILD)/lib '$(DEBS)'
 
 BENCH_PROGRAMS := $(patsubst bench/programs/%.c,$(BUILD)/bench/skiff/%,$(wildcard bench/programs/*.c))
 

@@ -102,6 +102,15 @@ def shm(scene: Scene) -> None:
     scene.compete(scene.measuring(Place(), 2, threaded, 30, "threads-"), 20)
 
 
+def foreign(scene: Scene) -> None:
+    """The newest Open MPI's binary on Skiff and at home, and Skiff's own in the same turns."""
+    arguments = ["p2p", "0.1", "latency:8"]
+    own = replace(scene, peers=[]).measuring(Place(), 2, arguments, 30)
+    for home in [peer for peer in scene.peers if isinstance(peer, OpenMpi)][-1:]:
+        guests = replace(scene, skiffs=[replace(SKIFF, folder=home.folder)], peers=[home])
+        scene.compete(guests.measuring(Place(), 2, arguments, 30, "openmpi-") + own, 25, factor=3)
+
+
 def tcp(scene: Scene) -> None:
     def socket_floors() -> Figures:
         sizes = measures("tcp", SIZES)
@@ -350,6 +359,7 @@ class Section:
 
 SECTIONS = {
     "shm": Section(shm),
+    "foreign": Section(foreign),
     "tcp": Section(tcp, "tcp", takes_real_hosts=True),
     "verbs": Section(verbs, "verbs", takes_real_hosts=True),
     "collectives": Section(partial(collectives, ranks=2, seconds=0.05, budget=35)),

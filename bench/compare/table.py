@@ -58,6 +58,7 @@ ROWS = [
     *(Row("shm", f"latency:{size}", f"shm, {size_name(size)}", 0.9, f"copy:{size}")
       for size in (KIB, 16 * KIB, 256 * KIB, 4 * MIB)),
     Row("shm", "stream:8", "shm, 8 B Isend stream, a message", 0.5),
+    Row("foreign", "openmpi-latency:8", "shm, 8 B one way, Open MPI's binary", 1.0),
     Row("tcp", "latency:8", "TCP, 8 B one way", 0.95, "tcp:8"),
     *(Row("tcp", f"latency:{size}", f"TCP, {size_name(size)}", 1.0, f"tcp:{size}")
       for size in (16 * KIB, 64 * KIB, 256 * KIB, MIB, 4 * MIB)),
@@ -121,6 +122,7 @@ OVERLAP_TITLES = {"first": "a first message", "sender": "1 MiB, the sender busy"
                   "collective": "Iallreduce 1 MiB"}
 OVERLAP_MILLISECONDS = 5  # the most that a busy rank may add to a transfer
 THREAD_COST = 1.03  # the most that the latency may be, over that with no progress thread
+FACE_COST = 1.1  # and the most for Open MPI's binary, over that for Skiff's own
 
 # Title, and the measures at the usual size and at ten times that.
 GROWTH = [
@@ -202,6 +204,12 @@ def bound_rows(sections: Sections) -> Iterator[list[str]]:
             ratio = median(on) / median(off)
             yield [f"{transport}, 8 B one way, over that with no progress thread",
                    f"{ratio:.3f} of {spread(off)} µs", verdict(ratio, THREAD_COST), ""]
+    guest, own = (figures(sections, "foreign", f"{prefix}latency:8", SKIFF_LABEL)
+                  for prefix in ("openmpi-", ""))
+    if guest and own:
+        ratio = median(guest) / median(own)
+        yield ["shm, 8 B one way, Open MPI's binary over Skiff's own",
+               f"{ratio:.3f} of {spread(own)} µs", verdict(ratio, FACE_COST), ""]
     for title, section, measure, bound in BOUNDS:
         if ours := figures(sections, section, measure, SKIFF_LABEL):
             yield [title, spread(ours), verdict(median(ours), bound) if bound else "",
