@@ -18,8 +18,9 @@ TEST_FILE=$(realpath "$0")
 ROOT=$(dirname "$(dirname "$TEST_FILE")")
 BUILD=${SKIFF_BUILD:-$ROOT/build}
 SANITIZE=${SANITIZE:-} # the flags of a sanitized build, which its programs need too
-# conda-forge's MPICH 5 with mpi4py, and its glibc 2.17, where .ci/run puts them.
+# conda-forge's MPICH 5 with mpi4py, its Open MPI 5 and its glibc 2.17, where .ci/run puts them.
 MPICH5=${MPICH5:-/opt/mpich5}
+OPENMPI5=${OPENMPI5:-/opt/openmpi5}
 OLD_GLIBC=${OLD_GLIBC:-/opt/sysroot}
 RDMA_CORE=${RDMA_CORE:-/opt/rdma-core}
 tap_count=0

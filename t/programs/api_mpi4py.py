@@ -2,6 +2,7 @@
 
 import sys
 
+import mpi4py
 import numpy
 from mpi4py import MPI
 from mpi4py.futures import MPIPoolExecutor
@@ -23,7 +24,8 @@ def main() -> None:
     world.Allreduce(MPI.IN_PLACE, numbers)
     assert (numbers == size * numpy.arange(100_000.0)).all()
 
-    halves = numpy.full(3, rank + 0.5, numpy.float16)
+    smallest = numpy.float32 if mpi4py.__version__.startswith("3.") else numpy.float16
+    halves = numpy.full(3, rank + 0.5, smallest)
     world.Bcast(halves)
     assert (halves == 0.5).all()
     world.Allreduce(MPI.IN_PLACE, halves)
