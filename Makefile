@@ -130,7 +130,7 @@ $(eval $(call face_rules,mpich,libmpi.so.12))
 $(eval $(call face_rules,openmpi,libmpi.so.40))
 
 $(BUILD)/lib/libmpi_cxx.so.40: $(call objects_of,src/mpi/api/openmpi/cxx/bindings.c) $(BUILD)/lib/libmpi.so.40
-	$(call step,LD) $(LINK) -shared -nostdlib -Wl,-soname,$(@F),-rpath,'$$ORIGIN' $^ -o $@
+	$(call step,LD) $(LINK) -shared -Wl,-soname,$(@F),-rpath,'$$ORIGIN' $^ -o $@
 
 # Debian's name for the same library: an empty one that needs it.
 $(BUILD)/lib/libmpich.so.12: $(BUILD)/lib/libmpi.so.12
