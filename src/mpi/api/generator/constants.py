@@ -98,8 +98,8 @@ def translation(name: str, pairs: list[tuple[str, str]]) -> str:
         return "    return value;"
     if name in SENTINELS:
         olds, news = ({int(pair[side], 0) for pair in pairs} for side in (0, 1))
-        pairs = pairs + [(str(old), str(new))
-                         for old, new in zip(sorted(news - olds), sorted(olds - news))]
+        bad = [(str(old), str(new)) for old, new in zip(sorted(news - olds), sorted(olds - news))]
+        return f"    if (likely(value >= 0))\n        return value;\n{switch(pairs + bad, 'value')}"
     if name not in BIT_SETS:
         return switch(pairs, "value")
     bits = "".join(f" | (value & {old} ? {new} : 0)" for old, new in pairs)

@@ -32,7 +32,10 @@ static inline bool is_made(intptr_t number)
 static inline void *abi_handle_in(enum handle_kind kind, abi_handle handle)
 {
     (void)kind;
-    if (!((intptr_t)handle & 1))
+    const struct object_slot *first = &object_slots[object_hash(handle)];
+    if (likely(first->address == handle))
+        return first->handle;
+    if (unlikely(!((intptr_t)handle & 1)))
         return object_slot(handle)->handle;
     intptr_t number = (intptr_t)handle >> 1;
     return is_made(number) ? handle_from_int((int)number) : NULL;

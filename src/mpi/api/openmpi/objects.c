@@ -125,6 +125,14 @@ REFUSED_OBJECTS(DEFINE)
 struct object_slot object_slots[OBJECT_SLOTS];
 void *object_addresses[OBJECT_HANDLES];
 
+OUT_OF_LINE struct object_slot *object_slot(const void *address)
+{
+    size_t index = object_hash(address);
+    while (object_slots[index].address && object_slots[index].address != address)
+        index = (index + 1) % OBJECT_SLOTS;
+    return &object_slots[index];
+}
+
 /* It runs before the constructor of anything that needs this library. */
 __attribute__((constructor)) static void index_objects(void)
 {

@@ -22,11 +22,10 @@ struct object_slot {
 extern struct object_slot object_slots[OBJECT_SLOTS];
 extern void *object_addresses[OBJECT_HANDLES];
 
-/* Gives an empty slot if no object is there. */
-static inline struct object_slot *object_slot(const void *address)
+static inline size_t object_hash(const void *address)
 {
-    size_t index = (uintptr_t)address / OBJECT_SPACING % OBJECT_SLOTS;
-    while (unlikely(object_slots[index].address != address) && object_slots[index].address)
-        index = (index + 1) % OBJECT_SLOTS;
-    return &object_slots[index];
+    return (uintptr_t)address / OBJECT_SPACING % OBJECT_SLOTS;
 }
+
+/* Gives an empty slot if no object is there. */
+struct object_slot *object_slot(const void *address);
