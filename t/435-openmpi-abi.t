@@ -67,9 +67,14 @@ expect "ranks of three faces share a job" status 0 out ok err ""
 
 is "the C++ library's objects have Open MPI's sizes" \
 	"$(resized "${home[4]}/libmpi_cxx.so" "$BUILD/lib/libmpi_cxx.so.40")" ""
-mpicxx.openmpi -w "$ROOT/t/programs/api_bindings.cpp" -o bindings
+mpicxx.openmpi -w -c "$ROOT/t/programs/api_bindings.cpp" -o bindings.o
+mpicxx.openmpi bindings.o -o bindings
 run mpirun --abi openmpi -n 2 ./bindings
 expect "the C++ bindings work" status 0 out "digits 12, bytes 16, nulls 8" err ""
+echo '{ local: _ZTV*; };' >hide.map
+mpicxx.openmpi bindings.o -o hidden -Wl,--version-script,hide.map
+run mpirun --abi openmpi -n 2 ./hidden
+expect "a program that hides its virtual tables is told so" status 1 out "" err-has "hides its virtual tables"
 
 run mpirun --abi openmpi -n 2 NPopenmpi -i -n 20 -u 1000000 -o netpipe.out
 expect "Debian's NetPIPE finds its data intact" status 0 err-has "Integrity check passed" err-lacks failed
