@@ -204,8 +204,8 @@ static void target(int argc, char **argv)
         int code = MPI_Win_post(dead, 0, win);
         REQUIRE(class_of(code ? code : MPI_Win_wait(win)) == MPI_ERR_PROC_ABORTED);
         code = MPI_Win_start(dead, 0, win);
-        int completion = MPI_Win_complete(win);
-        REQUIRE(went_on(code ? code : completion));
+        REQUIRE(went_on(code ? code : MPI_Win_complete(win)));
+        REQUIRE(class_of(MPI_Win_complete(win)) == MPI_ERR_RMA_SYNC);
         MPI_Group_free(&dead);
         REQUIRE(class_of(MPI_Win_fence(0, windows[flavor][2].handle)) == MPI_ERR_PROC_ABORTED);
     }

@@ -187,8 +187,14 @@ int api_win_start(struct group *group, int assert, struct win *win)
     TRY(find_partners(win, group, &epochs->access));
     for (int i = 0; i < epochs->access.count; i++)
         set_opening(epochs, epochs->access.targets[i]->rank, OPENING_STARTED);
-    return assert &MPI_MODE_NOCHECK ? MPI_SUCCESS
-                                    : take_notices(win, &epochs->access, NOTICE_POSTED);
+    if (assert & MPI_MODE_NOCHECK)
+        return MPI_SUCCESS;
+    int error = take_notices(win, &epochs->access, NOTICE_POSTED);
+    if (!error)
+        return MPI_SUCCESS;
+    /* The targets that have posted must not wait for an epoch that never began. */
+    verdict_note(&win->targets.pendings.verdict, error);
+    return api_win_complete(win);
 }
 
 int api_win_complete(struct win *win)
