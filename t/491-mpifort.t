@@ -90,4 +90,9 @@ run autoconf
 FC=mpifort run ./configure
 expect "configure takes it as FC" status 0 out-has "MPI_Init... none required"
 
+rm -r opt
+hash -r
+run mpirun -n 2 ./hello1
+expect "a program needs no installation to run" status 0 sorted $'rank 0\nrank 1' err ""
+
 done_testing
