@@ -96,8 +96,11 @@ static OUT_OF_LINE int perform(struct place place, const struct span *given,
         win->unfenced |= UNFENCED_PLAIN;
         TRY(access_directly(&access, &win->sites, site));
     }
-    if (request)
+    if (request) {
+        /* It is complete at this end, so it has the fence of a local flush (flush_neighbour). */
+        atomic_thread_fence(memory_order_acquire);
         *request = REQUEST_SENT;
+    }
     return MPI_SUCCESS;
 }
 

@@ -1,5 +1,6 @@
 #include "mpi/osc/claim.h"
 
+#include "base/fence.h"
 #include "base/host.h"
 #include "mpi/call/check.h"
 #include "mpi/link/peer.h"
@@ -34,10 +35,12 @@ bool window_lock_try(struct window_lock *lock, int rank, bool exclusive)
     return atomic_load(&lock->issued) == atomic_load(&lock->served) && take(lock, rank, exclusive);
 }
 
+/* The subtraction pairs with the acquire in take, and the fence with those of flush_neighbour. */
 void window_lock_release(struct window_lock *lock)
 {
     int holders = atomic_load_explicit(&lock->holders, memory_order_relaxed);
     atomic_fetch_sub(&lock->holders, holders < 0 ? holders : 1);
+    fence_after_atomic();
 }
 
 static bool is_past(unsigned served, unsigned ticket)

@@ -19,7 +19,7 @@ struct window_lock {
 /* Takes the lock if that needs no waiting, and passes nobody who waits. */
 bool window_lock_try(struct window_lock *lock, int rank, bool exclusive);
 
-/* Lets go of it, in whichever way it is held. */
+/* Lets go of it, in whichever way it is held. No later access passes those made under it. */
 void window_lock_release(struct window_lock *lock);
 
 /* A place in the line. */

@@ -1,6 +1,7 @@
 #include "mpi/osc/epoch.h"
 
 #include "base/alloc.h"
+#include "base/fence.h"
 #include "gen/bodies.h"
 #include "mpi/comm/group.h"
 
@@ -272,10 +273,16 @@ int api_win_lock(int lock_type, int rank, int assert, struct win *win)
     return error;
 }
 
-/* Accesses to a neighbour are over, but later loads must not pass them. Atomics see to that. */
+/* Accesses to a neighbour are over, but later ones must not pass them; or, at this end alone, must
+ * not pass their loads. These fences, and those of flush_all and api_win_sync, pair with any of
+ * them in another rank. */
 static inline void flush_neighbour(struct win *win, bool both_ends)
 {
-    if (both_ends && win->unfenced != UNFENCED_ATOMIC)
+    if (!both_ends)
+        atomic_thread_fence(memory_order_acquire);
+    else if (win->unfenced == UNFENCED_ATOMIC)
+        fence_after_atomic();
+    else
         atomic_thread_fence(memory_order_seq_cst);
     if (both_ends)
         win->unfenced = 0;

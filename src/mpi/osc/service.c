@@ -148,9 +148,11 @@ static void end_message(struct task *task)
 {
     struct shipment *shipment = container_of(task, struct shipment, task);
     struct comm *comm = shipment->service->comm;
-    if (shipment->incoming)
+    if (shipment->incoming) {
+        atomic_thread_fence(memory_order_seq_cst); /* pairs with those of flush_neighbour */
         window_send(comm, roster_peer(comm->group, shipment->rank), WINDOW_LANDED, shipment->tag,
                     NULL, 0);
+    }
     shipment->service->messages--;
     progress_announce();
     free(shipment);
@@ -217,7 +219,7 @@ static void serve_batch(struct visit *visit, int flags)
     if (flags & BATCH_UNLOCK)
         window_lock_release(&visit->service->sites->own->lock);
     else if (flags & BATCH_CONFIRM)
-        atomic_thread_fence(memory_order_seq_cst); /* as a neighbour's flush would */
+        atomic_thread_fence(memory_order_seq_cst); /* pairs with those of flush_neighbour */
     answer(visit, flags & BATCH_CONFIRM);
 }
 
