@@ -1,5 +1,6 @@
 #include "mpi/progress/lock.h"
 
+#include "base/fence.h"
 #include "mpi/progress/watchdog.h"
 
 #include <errno.h>
@@ -64,10 +65,12 @@ static bool keeps_fenced_bias(void)
     return atomic_load(&lock_user.bias) == BIAS_FENCED;
 }
 
-/* The progress thread may have found the mutex taken, and gone to sleep with no timer. */
+/* The progress thread may have found the mutex taken, and gone to sleep with no timer. The fence
+ * pairs with that of lock_try_borrow. */
 static void unlock_mutex(void)
 {
     pthread_mutex_unlock(&mutex);
+    fence_after_atomic();
     watchdog_revive();
 }
 
@@ -121,6 +124,8 @@ void lock_leave_slowly(void)
     if (lock_depth() > 0 || keeps_fenced_bias())
         return;
     if (!lock_user.has_mutex) {
+        /* Pairs with the fence in lock_try_borrow: a bias that is gone brings no membarrier. */
+        atomic_thread_fence(memory_order_seq_cst);
         watchdog_revive();
         return;
     }
@@ -219,8 +224,11 @@ void lock_sleep(int descriptor, int limit_ms)
     must_ring_alarm = false;
 }
 
+/* The fence pairs with those of unlock_mutex and lock_leave_slowly: either this sees that a call
+ * has left, or that call sees that the watchdog has expired. */
 bool lock_try_borrow(void)
 {
+    atomic_thread_fence(memory_order_seq_cst);
     if (pthread_mutex_trylock(&mutex) != 0)
         return false;
     if (favourite)
