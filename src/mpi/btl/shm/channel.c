@@ -65,9 +65,11 @@ static OUT_OF_LINE long wake_writer(struct shm_channel *shm, long taken)
 }
 
 /* No fence parts this load from the store before it, so a side that is just falling asleep can be
- * missed. It looks again after a nap, which is cheaper than a fence in every send. */
+ * missed. It looks again after a nap, which is cheaper than a fence in every send. A nap outlasts
+ * the processor's reordering, but not the compiler's. The load pairs with shm_arm's stores. */
 static ALWAYS_INLINE bool is_set(atomic_uint *asleep)
 {
+    atomic_signal_fence(memory_order_seq_cst);
     return unlikely(atomic_load_explicit(asleep, memory_order_relaxed));
 }
 
