@@ -45,6 +45,7 @@ void segment_unmap_head(struct segment_head *head);
 /* Returns a rank's place among the members, or -1. */
 int segment_find(const struct segment_head *head, uint32_t rank);
 
-/* Changes a member's state if it is the given one, and returns whether it was. */
+/* Changes a member's state if it is the given one, and returns whether it was. It pairs with the
+ * load in shm_segment_state. */
 bool segment_change(struct segment_head *head, int member, enum member_state from,
                     enum member_state to);

@@ -9,7 +9,8 @@
 enum {
     /* Tickets keep anyone from starving, but are only advice. Whoever is first may be stopped, or
      * may want exclusively what is shared by a rank that waits for someone further back. So once
-     * the line has stood still for this long, anyone who can take the lock does. */
+     * the line has stood still for this long, anyone who can take the lock does. So the order of
+     * the accesses to tickets does not matter. */
     PATIENCE_NS = 10000000,
     SUSPICION_NS = 1000000000,
     POLL_MS = 1,

@@ -37,7 +37,7 @@ int update_init(struct update *update, MPI_Op op, struct datatype *element)
     return MPI_SUCCESS;
 }
 
-/* With processor atomics */
+/* With processor atomics. A flush orders them with other accesses (flush_neighbour). */
 
 #define DEFINE_ATOMIC_UPDATE(name, word)                                                           \
     static inline void name(const struct update *update, void *target, const char *operand,        \
@@ -169,7 +169,7 @@ static OUT_OF_LINE void apply_guarded(struct update update, const struct sites *
         apply_plainly(&update, target, operand, old, size);
     else
         apply_atomically(&update, target, operand, old, size);
-    atomic_store(&site->plain_updates, false);
+    atomic_store(&site->plain_updates, false); /* pairs with the load in update_apply */
     pthread_mutex_unlock(&site->guard);
 }
 
@@ -179,6 +179,7 @@ void update_apply(const struct update *update, const struct sites *sites, struct
     const struct layout *layout = &update->element->layout;
     size_t long_run = LONG_RUN_ELEMENTS + LONG_RUN_PER_NEIGHBOUR * (size_t)sites->count;
     if (likely(suits_atomics(layout, target) && size < long_run * (size_t)layout->size)) {
+        /* Both stores pair with the loads in hold_off_atomics, and the load with its store. */
         atomic_store(&sites->own->updating, (int)(site - sites->all) + 1);
         bool held_off = atomic_load(&site->plain_updates);
         if (likely(!held_off))

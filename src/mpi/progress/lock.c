@@ -43,14 +43,16 @@ static int membarrier(int command)
     return (int)syscall(SYS_membarrier, command, 0, 0);
 }
 
-/* Afterwards the favourite's depth shows if it is inside, and its next entry or exit is slow. */
+/* Afterwards the favourite's depth shows if it is inside, and its next entry or exit is slow. The
+ * exchange pairs with the load in lock_set_depth, or with the last in keeps_fenced_bias. */
 static void revoke_bias(void)
 {
     if (atomic_exchange(&favourite->bias, BIAS_NONE) == BIAS_PLAIN)
         membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
 }
 
-/* The load pairs with the release in lock_set_depth. */
+/* The load pairs with the releases in lock_set_depth, acquire and on_thread_exit, and with the
+ * addition in keeps_fenced_bias. */
 static bool favourite_is_inside(void)
 {
     return atomic_load(&favourite->depth) > 0;
@@ -162,7 +164,8 @@ int lock_open(void)
     return 0;
 }
 
-/* Only the holder can have the bias, and giving it up is as if it had been revoked. */
+/* Only the holder can have the bias, and giving it up is as if it had been revoked. The store
+ * pairs with the exchange in revoke_bias, which then needs no membarrier to see the depth. */
 void lock_forbid_bias(bool forbidden)
 {
     bias_is_forbidden = forbidden;

@@ -28,7 +28,7 @@ enum {
 
 static pthread_t thread;
 static bool running;
-static atomic_bool stopping;
+static atomic_bool stopping; /* the watchdog's timer carries it to the thread */
 
 /* Returns for how long the thread may sleep, or 0 if a call wants the lock. */
 static int take_turns(void)

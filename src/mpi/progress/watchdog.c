@@ -16,7 +16,7 @@ enum {
 static int timer = -1;
 static uint64_t period;
 static _Atomic uint64_t hungry_at = UINT64_MAX;
-static atomic_bool expired;
+static atomic_bool expired; /* it publishes nothing; lock_try_borrow says what orders it */
 
 static void set_timer(uint64_t deadline)
 {

@@ -45,6 +45,7 @@ struct ring shm_ring_at(void *memory, size_t ring_size, size_t neighbours, uint6
     };
 }
 
+/* The doorbell itself orders what came before it: a socket, or the bit of mailbox_signal. */
 static void ring_doorbell(struct shm_channel *shm, atomic_uint *asleep)
 {
     if (atomic_exchange_explicit(asleep, 0, memory_order_relaxed))
@@ -174,6 +175,7 @@ bool shm_poll(struct poller *poller)
     return arrived;
 }
 
+/* The stores pair with the load in is_set. */
 static int shm_arm(struct poller *poller)
 {
     struct shm_channel *shm = container_of(poller, struct shm_channel, poller);

@@ -142,6 +142,7 @@ static bool move_out(struct local *local)
         return false;
     lease->tenant = local;
     lease->reader = local->member;
+    /* The move's stamp publishes these, to the acquire in ring_peek. */
     atomic_store(&lease->memory->consumed, lease->position);
     atomic_store(&lease->memory->reader_asleep, false);
     atomic_store(&lease->memory->writer_asleep, false);

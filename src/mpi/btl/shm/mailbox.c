@@ -15,7 +15,9 @@ enum {
 };
 
 /* A sender sets its bit and then reads asleep; the owner sets asleep and then reads the bits. All
- * four are sequentially consistent, so one of the two sees the other. */
+ * four are sequentially consistent, so one of the two sees the other. Setting a bit also publishes
+ * the sender's frames, to the exchange in mailbox_collect; and setting asleep the doorbell's name,
+ * to the load in mailbox_signal. */
 struct mailbox {
     _Atomic uint32_t asleep;
     int32_t pid;

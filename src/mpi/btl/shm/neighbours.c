@@ -101,7 +101,7 @@ static void sweep_soon(void)
 }
 
 /* A rank that awaits this one sets its bit and then reads the state; this one sets the state and
- * then reads the bits. */
+ * then reads the bits. All four are sequentially consistent, so one of the two sees the other. */
 void neighbours_attach(int file, neighbours_callback *stirred)
 {
     static const struct poller_operations operations = {

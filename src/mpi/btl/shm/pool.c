@@ -58,5 +58,6 @@ const void *pool_get(int sender, struct pool_place place)
 
 void pool_give_back(int sender, struct pool_place place)
 {
+    /* Pairs with the acquire in is_free. */
     atomic_fetch_add_explicit(shm_segment_counter(sender, place.row), 1, memory_order_release);
 }

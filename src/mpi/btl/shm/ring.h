@@ -122,7 +122,7 @@ static ALWAYS_INLINE bool ring_peek(const struct ring *ring, const struct slot *
 static ALWAYS_INLINE void ring_consume_to(struct ring *ring, uint64_t position)
 {
     ring->position = position;
-    /* Pairs with the acquire in ring_make_room. */
+    /* Pairs with the acquires in ring_make_room and in local.c's is_read_up_to. */
     atomic_store_explicit(&ring->control->consumed, position, memory_order_release);
 }
 

@@ -75,7 +75,8 @@ static void *map(size_t start, size_t size)
     return memory;
 }
 
-/* The first rank to come decides the layout, and one of a release with another stays out. */
+/* The first rank to come decides the layout, and one of a release with another stays out. The
+ * word publishes nothing else. */
 static bool agree_on_layout(struct segment_head *head)
 {
     uint32_t layout = 0;
@@ -106,6 +107,8 @@ void shm_segment_close(void)
     shm_segment.head = NULL;
 }
 
+/* The load pairs with segment_change, so it shows an attached member's mailbox, and all that one
+ * that has exited wrote. */
 enum member_state shm_segment_state(int member)
 {
     return atomic_load(&shm_segment.head->members[member].state);
