@@ -286,7 +286,7 @@ int api_get_accumulate(const void *origin_addr, int64_t origin_count, MPI_Dataty
 static inline int check_single(struct datatype *datatype, struct datatype **element)
 {
     *element = element_of(&datatype->layout);
-    if (likely(datatype->predefined))
+    if (likely(datatype->predefined && *element))
         return MPI_SUCCESS;
     return failure(MPI_ERR_TYPE, "datatype must be a predefined one");
 }

@@ -27,9 +27,9 @@ static inline bool epoch_is_known_open(const struct win *win, int rank)
 /* Gives a target that is no neighbour, ready for an access. MPI_Win_lock_all locks it only now. */
 int epoch_reach(struct win *win, int rank, struct target **target);
 
-/* Ends the access epochs that a program has left open as it finalizes, for which others may wait.
- */
-void epochs_abandon(void *win);
+/* Takes a window. Ends the access epochs that a program has left open as it finalizes, for which
+ * others may wait. */
+void epochs_abandon(void *argument);
 
 /* Fails if any epoch is open. */
 int epoch_check_none(const struct win *win);

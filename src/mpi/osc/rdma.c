@@ -105,7 +105,7 @@ int rdma_start(struct target *target, const struct access *access, int64_t offse
         .size = access->size,
         .done = on_done,
     };
-    if (access->update) {
+    if (access->update && access->given) {
         const char *operand = first_byte(access->given);
         operation.kind = access->update->action == UPDATE_ADD ? RMA_FETCH_ADD : RMA_COMPARE_SWAP;
         memcpy(&operation.operand, operand, sizeof operation.operand);

@@ -56,7 +56,7 @@ struct win {
 };
 
 /* These two are collective. If the second fails, the window stays: others may still use it. */
-int win_create(struct comm *comm, const struct site_plan *plan, struct win **win);
+int win_create(struct comm *comm, const struct site_plan *plan, struct win **made);
 int win_free(struct win *win);
 
 /* Frees the windows that the program has left. Each is served until all its ranks have come here,
