@@ -18,7 +18,7 @@ export SKIFF_AGENT=$SCRATCH/agent
 login() { echo "$1" >"$LAB/login"; }
 on() { lab-rsh "$@"; }
 fresh() { on "$1" 'mount -t tmpfs -o mode=755 home /mnt; mount -t tmpfs tmp /tmp; mount -t tmpfs tmp /var/tmp'; }
-copies() { on "$1" 'find /mnt /tmp /var/tmp /dev/shm -type f ! -name "lib*"'; }
+copies() { on "$1" 'find /mnt /tmp /var/tmp /dev/shm -type f ! -name "lib*" ! -path "*/libexec/*"'; }
 cached=/mnt/.cache/skiff/$build/mpirun
 cp "$BUILD/t/fate" "$TMPDIR"
 

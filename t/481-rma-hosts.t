@@ -16,7 +16,8 @@ passes "the model holds with two ranks on each of two hosts" "${hosts[@]}" rma_m
 passes "and with ranks dealt out in turn" "${hosts[@]}" --map-by node rma_model 20 100000
 passes "neighbours and strangers update one target" "${hosts[@]}" rma_atomics 20 100000
 passes "misuse is refused" "${hosts[@]}" rma_errors
-passes "windows are objects like any other" "${hosts[@]}" rma_objects
+passes "windows are objects like any other" "${hosts[@]}" \
+	-x ASAN_OPTIONS="${ASAN_OPTIONS:-} allocator_may_return_null=1" rma_objects
 passes "a target that computes serves both" "${hosts[@]}" rma_absent busy
 
 for role in holder target; do
