@@ -4,7 +4,7 @@
 # make install    lay out bin, include, lib and the manuals under PREFIX
 # make dist       the release file and its checksum
 #
-# t/rules.mk has test, fuzz and soak; t/lint.mk has lint; bench/rules.mk has bench.
+# t/rules.mk has test, fuzz, soak and litmus; t/lint.mk has lint; bench/rules.mk has bench.
 #
 # VARIANT=debug, asan or tsan builds another flavour of everything under build/VARIANT.
 # LTO= makes rebuilds quicker and small messages slower. Settings can be kept in local.mk.

@@ -2,8 +2,9 @@
 # make programs   only build what the tests run
 # make fuzz       run each of t/fuzz/*.c under libFuzzer for FUZZ_SECONDS
 # make soak       spawn SOAK_ROUNDS children, and see that nothing grows
+# make litmus     check the memory orderings with herd7, from the PATH or HERD7=
 
-.PHONY: test programs fuzz soak
+.PHONY: test programs fuzz soak litmus
 
 PROGRAMS := $(patsubst t/programs/%.c,$(BUILD)/t/%,$(wildcard t/programs/*.c))
 UNITS := $(patsubst t/unit/%.c,$(BUILD)/t/unit/%,$(wildcard t/unit/*.c))
@@ -127,3 +128,6 @@ SOAK_ROUNDS := 100000
 soak: $(BUILD)/t/spawn_loop
 	ulimit -n 256 && for ending in disconnect keep; do \
 		$(BUILD)/mpirun -n 5 --oversubscribe $< $(SOAK_ROUNDS) $$ending timed || exit; done
+
+litmus:
+	@t/litmus/run
