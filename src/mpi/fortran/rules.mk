@@ -63,13 +63,14 @@ $(BUILD)/lib/libmpi_usempi_ignore_tkr.so.40 $(BUILD)/lib/libmpi_usempif08.so.40:
 		$(BUILD)/lib/libmpi_mpifh.so.40 $(BUILD)/lib/libmpi.so.40
 	$(call step,LD) $(LINK_EMPTY)
 
-# The names are weak, so that a profiler can replace some.
+# The names are weak, so that a profiler can replace some. With link-time optimisation's sections,
+# ar and ld would see only the names in those.
 $(BUILD)/lib/libmpifort_abi.a: $(call fortran_objects,standard numbers) $(FORTRAN_COMMON) \
 		$(FORTRAN_GEN)/standard.ld
 	$(call step,AR) $(CC) -fno-lto -r -nostdlib -Wl,--strip-debug,--gc-sections,--gc-keep-exported \
 		$^ -o $(BUILD)/obj/mpifort.o && \
 	objcopy --wildcard -G 'mpi_*' -G 'pmpi_*' -G 'skiff_*' -W 'mpi_*' --strip-unneeded \
-		$(BUILD)/obj/mpifort.o && rm -f $@ && $(AR) rcsD $@ $(BUILD)/obj/mpifort.o
+		-R '.gnu.*lto_*' $(BUILD)/obj/mpifort.o && rm -f $@ && $(AR) rcsD $@ $(BUILD)/obj/mpifort.o
 
 $(BUILD)/kit/include/mpif.h: $(FORTRAN_GEN)/mpif.h
 	$(call step,KIT) cp $< $@
