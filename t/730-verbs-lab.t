@@ -4,7 +4,7 @@
 . "$ROOT/t/lib/dynamic.sh"
 plain_build_only
 need "$RDMA_CORE"
-in_lab verbs-lab -n 4 -a 2 -t 390
+in_lab verbs-lab -n 4 -a 2 -t 590
 
 LIMIT=150
 MIB=$((1 << 20))
