@@ -10,7 +10,7 @@
 #include <stdalign.h>
 
 enum {
-    SITE_ALIGNMENT = 64 /* a cache line */
+    SITE_ALIGNMENT = 128 /* the longest cache line, or two that are fetched together */
 };
 
 /* What an origin must know of a site to check an access. */

@@ -53,6 +53,8 @@ static inline void progress_relax(void)
 {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb"); /* most cores take no time over "yield" */
 #endif
 }
 

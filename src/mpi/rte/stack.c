@@ -35,8 +35,8 @@ static struct {
     size_t left_out;
     size_t described;
     uintptr_t pointers[2]; /* the stack pointers of the innermost function and of its caller */
-    uintptr_t bad_target;
     bool jumped_astray;
+    mcontext_t astray; /* the registers as they then were */
 } stack;
 
 static struct frame_run *run_at(size_t index)
@@ -103,49 +103,52 @@ static struct place place_of(uintptr_t address)
 }
 
 #if defined(__x86_64__)
+#define PROGRAM_COUNTER gregs[REG_RIP]
+#define FAULT_ADDRESS gregs[REG_CR2]
+#define INSTRUCTION_MIN 1
 
-/* After a call through a bad pointer there is no code to unwind, but the top of the stack has the
- * address to return to. So the walk starts as if from inside the call instruction. */
-static void prepare(ucontext_t *context)
+/* Undoes the call, and returns the address that it was to return to. */
+static uintptr_t pop_call(mcontext_t *machine)
 {
-    greg_t *registers = context->uc_mcontext.gregs;
-    if (registers[REG_RIP] == registers[REG_CR2] && !place_of(registers[REG_RIP]).object) {
-        add_frame((uintptr_t)registers[REG_RIP]);
-        greg_t caller = *(const greg_t *)registers[REG_RSP]; /* NOLINT(performance-no-int-to-ptr) */
+    machine->gregs[REG_RSP] += sizeof(greg_t);
+    return ((const uintptr_t *)machine->gregs[REG_RSP])[-1]; /* NOLINT(performance-no-int-to-ptr) */
+}
+#else
+#define PROGRAM_COUNTER pc
+#define FAULT_ADDRESS fault_address
+#define INSTRUCTION_MIN 4
+
+static uintptr_t pop_call(const mcontext_t *machine)
+{
+    return machine->regs[30];
+}
+#endif
+
+/* After a call through a bad pointer there is no code to unwind, but the address to return to is at
+ * hand. So the walk starts as if from inside the call instruction. */
+static void prepare(mcontext_t *machine)
+{
+    uintptr_t address = machine->PROGRAM_COUNTER;
+    if (address == (uintptr_t)machine->FAULT_ADDRESS && !place_of(address).object) {
+        add_frame(address);
+        stack.astray = *machine;
         stack.jumped_astray = true;
-        stack.bad_target = (uintptr_t)registers[REG_RIP];
-        registers[REG_RIP] = caller - 1;
-        registers[REG_RSP] += sizeof caller;
+        address = pop_call(machine) - INSTRUCTION_MIN;
+        machine->PROGRAM_COUNTER = (greg_t)address;
     }
-    add_frame((uintptr_t)registers[REG_RIP]);
+    add_frame(address);
     stack.depth = 1;
 }
 
 void stack_restore(ucontext_t *context)
 {
-    if (!stack.jumped_astray)
-        return;
-    context->uc_mcontext.gregs[REG_RIP] = (greg_t)stack.bad_target;
-    context->uc_mcontext.gregs[REG_RSP] -= sizeof(greg_t);
+    if (stack.jumped_astray)
+        context->uc_mcontext = stack.astray;
 }
-
-#else
-
-static void prepare(ucontext_t *context)
-{
-    (void)context;
-}
-
-void stack_restore(ucontext_t *context)
-{
-    (void)context;
-}
-
-#endif
 
 void stack_walk(ucontext_t *context)
 {
-    prepare(context);
+    prepare(&context->uc_mcontext);
     _Unwind_Backtrace(visit_frame, &(size_t){0});
 }
 

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 enum {
-    PAGE = 4096,
     ON_DEMAND_OPERATIONS = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ,
 };
 
@@ -18,13 +17,14 @@ bool fake_verbs_refuses_memory;
 
 static size_t page_span(const void *address, size_t length)
 {
-    return ((uintptr_t)address % PAGE + length + PAGE - 1) / PAGE * PAGE;
+    size_t page = (size_t)getpagesize();
+    return ((uintptr_t)address % page + length + page - 1) / page * page;
 }
 
 /* Brings the pages in, as pinning would. Returns false if they do not allow the access. */
 static bool populate(char *address, size_t length, int access)
 {
-    return madvise(address - (uintptr_t)address % PAGE, page_span(address, length),
+    return madvise(address - (uintptr_t)address % getpagesize(), page_span(address, length),
                    access & IBV_ACCESS_LOCAL_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0;
 }
 
