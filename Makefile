@@ -6,6 +6,7 @@
 #
 # t/rules.mk has test, fuzz, soak and litmus; t/lint.mk has lint; bench/rules.mk has bench.
 #
+# ARCH=aarch64 or x86_64, on a machine of the other kind, cross-builds under build/ARCH.
 # VARIANT=debug, asan or tsan builds another flavour of everything under build/VARIANT.
 # LTO= makes rebuilds quicker and small messages slower. Settings can be kept in local.mk.
 
@@ -14,11 +15,31 @@ MAKEFLAGS += --no-builtin-rules
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-CC := gcc
+ARCHES := x86_64 aarch64
+MACHINE := $(shell uname -m)
+
+ARCH := $(MACHINE)
+CC = $(strip $(CROSS)gcc $(SYSROOT_FLAGS))
 CFLAGS := -O2 -g
 LTO := -flto=auto
 PREFIX := /usr/local
 -include local.mk
+
+ifneq ($(words $(ARCH) $(filter $(ARCH),$(ARCHES))),2)
+$(error ARCH is x86_64 or aarch64, not $(ARCH))
+else ifeq ($(ARCH),$(MACHINE))
+BUILD := build
+CROSS :=
+SYSROOT :=
+else
+BUILD := build/$(ARCH)
+CROSS := $(ARCH)-linux-gnu-
+SYSROOT := $(BUILD)/sysroot
+endif
+
+AR := $(CROSS)ar
+OBJCOPY := $(CROSS)objcopy
+PKG_CONFIG := $(SYSROOT:%=PKG_CONFIG_LIBDIR=%/usr/lib/$(ARCH)-linux-gnu/pkgconfig) pkg-config
 
 ifeq ($(VARIANT),asan)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -29,20 +50,19 @@ $(error VARIANT is debug, asan or tsan, not $(VARIANT))
 endif
 
 ifdef VARIANT
-BUILD := build/$(VARIANT)
+BUILD := $(BUILD)/$(VARIANT)
 # A sanitizer's reports need only line numbers, which are quicker to make.
 CFLAGS := -Og $(if $(SANITIZE),-g1,-g)
 LTO :=
 STRIP := cp
 else
-BUILD := build
-STRIP := objcopy --strip-debug
+STRIP := $(OBJCOPY) --strip-debug
 endif
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
 	-Wundef -Wvla -Wwrite-strings
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -I$(BUILD) -I$(BUILD)/include -DRDMA_STATIC_PROVIDERS=all \
-	-DBUILT_IN_VERBS=$(shell pkg-config --modversion libibverbs 2>/dev/null)
+	-DBUILT_IN_VERBS=$(shell $(PKG_CONFIG) --modversion libibverbs 2>/dev/null)
 CODE := -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-plt -ftls-model=initial-exec \
 	-ffunction-sections -fdata-sections -ffile-prefix-map=$(CURDIR)=.
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CODE) $(CFLAGS) $(SANITIZE) -MMD -MP
@@ -80,8 +100,8 @@ include bench/rules.mk
 
 all: $(BUILD)/mpirun
 
-demo: $(BUILD)/mpirun
-	$< -n 2 --pingpong
+demo: $(BUILD)/mpirun | $(QEMU)
+	$(RUN) $< -n 2 --pingpong
 
 install: $(BUILD)/mpirun
 	DESTDIR='$(DESTDIR)' $< --install '$(PREFIX)'
@@ -142,7 +162,7 @@ $(BUILD)/lib/libmpi.a: $(BUILD)/obj/library-standard.o $(STATIC_INPUTS) $(THIRD)
 	$(call step,AR) $(CC) -fno-lto -r -nostdlib -Wl,-d,--force-group-allocation,--strip-debug \
 		-Wl,--gc-sections,--gc-keep-exported $^ $(STATIC_LIBS) -lgcc_eh \
 		-o $(BUILD)/obj/mpi.o && \
-	objcopy --wildcard -G 'MPI_*' -G 'PMPI_*' --strip-unneeded $(BUILD)/obj/mpi.o && \
+	$(OBJCOPY) --wildcard -G 'MPI_*' -G 'PMPI_*' --strip-unneeded $(BUILD)/obj/mpi.o && \
 	rm -f $@ && $(AR) rcsD $@ $(BUILD)/obj/mpi.o
 
 # The kit: the files that mpirun carries, laid out as --install writes them.
@@ -161,7 +181,7 @@ $(BUILD)/kit/include/mpi.h: $(BUILD)/include/mpi.h
 	$(call step,KIT) cp $< $@
 
 $(BUILD)/kit/share/doc/skiff/licenses: third_party/notices
-	$(call step,KIT) $< >$@
+	$(call step,KIT) $< $(SYSROOT) >$@
 
 $(BUILD)/kit/share/bash-completion/completions/mpirun: src/run/kit/completion.bash
 	$(call step,KIT) cp $< $@
@@ -186,7 +206,7 @@ $(BUILD)/obj/src/tools/check/%.o: private OBJECT_FLAGS = $(BUILT_IN_FLAGS) -Dmai
 
 # The check's other names stay its own, as they would in a program apart.
 $(BUILD)/obj/src/tools/check.o: $(call objects_of,$(wildcard src/tools/check/*.c))
-	$(call step,LD) $(CC) -r -nostdlib $^ -o $@ && objcopy -G check_main -G check_vet $@
+	$(call step,LD) $(CC) -r -nostdlib $^ -o $@ && $(OBJCOPY) -G check_main -G check_vet $@
 
 $(BUILD)/kit/libexec/tools: $(call objects_of,src/tools/dynamic.c) $(BUILT_IN) $(OLD_GLIBC_INPUTS) \
 		$(BUILD)/lib/libmpi_abi.so.1
@@ -199,5 +219,5 @@ $(BUILD)/mpirun.debug: $(MAIN) $(LAUNCHER) $(BUILT_IN) $(BUILD)/obj/library-stan
 
 # The old file may be running, so it is replaced and not overwritten.
 $(BUILD)/mpirun: $(BUILD)/mpirun.debug
-	$(call step,STRIP) $(if $(VARIANT),cp,objcopy --strip-all --add-gnu-debuglink=$<) $< $@.new && \
+	$(call step,STRIP) $(if $(VARIANT),cp,$(OBJCOPY) --strip-all --add-gnu-debuglink=$<) $< $@.new && \
 	mv $@.new $@

@@ -119,4 +119,12 @@ login 'PATH=/mnt/bin:$PATH'
 run mpirun -H node3 true
 expect "another architecture is an error that says so" status 1 err-has "node3: its CPU architecture is riscv64"
 
+# As when it shares a home with a host of this architecture. Byte 18 of an ELF file names the machine.
+on node3 "mkdir -p $(dirname "$cached") && cp $BUILD/mpirun $cached &&
+	printf '\363' | dd of=$cached bs=1 seek=18 conv=notrunc status=none"
+run mpirun -H node1,node3 touch "$TMPDIR/started"
+expect "also where it finds this build in its cache" status 1 err-lines 2 \
+	err-has "node3: its CPU architecture is riscv64, but this mpirun is built for $(uname -m)"
+ok "and no rank starts" test ! -e "$TMPDIR/started"
+
 done_testing

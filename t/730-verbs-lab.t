@@ -3,6 +3,7 @@
 . "$(dirname "$0")/lib/tap.sh"
 . "$ROOT/t/lib/dynamic.sh"
 plain_build_only
+[ "$(uname -m)" = x86_64 ] || skip_all "the lab boots an x86-64 kernel on the machine's own programs"
 need "$RDMA_CORE"
 in_lab verbs-lab -n 4 -a 2 -t 590
 

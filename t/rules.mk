@@ -18,6 +18,11 @@ TESTS := $(wildcard t/*thread*.t)
 PROGRAMS := $(addprefix $(BUILD)/t/,api_threads coll_edges busy fate no_membarrier waits \
 	io_threads partitioned_threads rma_threads tools_threads)
 UNITS :=
+else ifdef CROSS
+# These need sock_diag or userfaultfd, which QEMU does not pass on.
+UNITS := $(filter-out %/inquiry %/verbs_bulk %/verbs_cache,$(UNITS))
+TESTS := t/050-portable.t $(UNITS)
+PROGRAMS := $(addprefix $(BUILD)/t/,coll_reduce crash family io_datareps rma_atomics rma_model traffic)
 endif
 JOBS := 2
 
@@ -25,15 +30,15 @@ programs: $(BUILD)/mpirun $(BUILD)/prefix/bin/mpirun $(PROGRAMS) $(UNITS)
 
 test: programs
 	SKIFF_BUILD=$(abspath $(BUILD)) SANITIZE='$(SANITIZE)' \
-		prove --exec t/lib/run-test --jobs $(JOBS) --timer --failures --comments $(TESTS)
+		$(RUN) prove --exec t/lib/run-test --jobs $(JOBS) --timer --failures --comments $(TESTS)
 
 # The programs take their library from an installation at a fixed place, so that a new mpirun does
 # not mean linking them all again.
-$(BUILD)/prefix/bin/mpirun: $(BUILD)/mpirun
-	$(call step,KIT) DESTDIR= $< --install $(BUILD)/prefix
+$(BUILD)/prefix/bin/mpirun: $(BUILD)/mpirun | $(QEMU)
+	$(call step,KIT) DESTDIR= $(RUN) $< --install $(BUILD)/prefix
 
-BUILD_PROGRAM = $(BUILD)/prefix/bin/mpirun --cc -std=c11 -D_GNU_SOURCE -It $(WARNINGS) $(CFLAGS) \
-	$(SANITIZE) -pthread $< -lm -o $@
+BUILD_PROGRAM = SKIFF_CC='$(CC)' $(RUN) $(BUILD)/prefix/bin/mpirun --cc -std=c11 -D_GNU_SOURCE -It \
+	$(WARNINGS) $(CFLAGS) $(SANITIZE) -pthread $< -lm -o $@
 
 $(BUILD)/t/%: t/programs/%.c $(wildcard t/lib/*.h t/programs/*.h) $(API_HEADERS) \
 		| $(BUILD)/prefix/bin/mpirun

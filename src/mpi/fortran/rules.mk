@@ -69,7 +69,7 @@ $(BUILD)/lib/libmpifort_abi.a: $(call fortran_objects,standard numbers) $(FORTRA
 		$(FORTRAN_GEN)/standard.ld
 	$(call step,AR) $(CC) -fno-lto -r -nostdlib -Wl,--strip-debug,--gc-sections,--gc-keep-exported \
 		$^ -o $(BUILD)/obj/mpifort.o && \
-	objcopy --wildcard -G 'mpi_*' -G 'pmpi_*' -G 'skiff_*' -W 'mpi_*' --strip-unneeded \
+	$(OBJCOPY) --wildcard -G 'mpi_*' -G 'pmpi_*' -G 'skiff_*' -W 'mpi_*' --strip-unneeded \
 		-R '.gnu.*lto_*' $(BUILD)/obj/mpifort.o && rm -f $@ && $(AR) rcsD $@ $(BUILD)/obj/mpifort.o
 
 $(BUILD)/kit/include/mpif.h: $(FORTRAN_GEN)/mpif.h

@@ -4,7 +4,7 @@ FAKE_VERBS := $(BUILD)/t/libfake-verbs.so
 
 programs: $(FAKE_VERBS)
 
-$(FAKE_VERBS): $(wildcard t/lab/fake-verbs/*.[ch])
+$(FAKE_VERBS): $(wildcard t/lab/fake-verbs/*.[ch]) $(if $(CROSS),t/lab/cross_memory.c)
 	$(call step,CC) $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) $(CFLAGS) $(SANITIZE) -shared -fPIC \
 		-Wl,-Bsymbolic -pthread $(filter %.c,$^) -o $@
 
