@@ -1,8 +1,8 @@
 # make            build/mpirun, which is the whole of Skiff
 # make deps       install the Debian packages that the other targets need
 # make demo       run a ping-pong on this machine
-# make install    lay out bin, include, lib and the manuals under PREFIX
-# make dist       the release file and its checksum
+# make install    lay out bin, include, lib and share under PREFIX, and DESTDIR; uninstall undoes it
+# make dist       in build/dist, each architecture's file, checksum and licences; or only ARCH's
 #
 # t/rules.mk has test, fuzz, soak and litmus; t/lint.mk has lint; bench/rules.mk has bench.
 #
@@ -22,7 +22,7 @@ ARCH := $(MACHINE)
 CC = $(strip $(CROSS)gcc $(SYSROOT_FLAGS))
 CFLAGS := -O2 -g
 LTO := -flto=auto
-PREFIX := /usr/local
+PREFIX ?= /usr/local
 -include local.mk
 
 ifneq ($(words $(ARCH) $(filter $(ARCH),$(ARCHES))),2)
@@ -96,22 +96,31 @@ include t/rules.mk
 include t/lint.mk
 include bench/rules.mk
 
-.PHONY: all demo install dist clean FORCE
+.PHONY: all demo install uninstall dist clean FORCE
 
 all: $(BUILD)/mpirun
 
 demo: $(BUILD)/mpirun | $(QEMU)
 	$(RUN) $< -n 2 --pingpong
 
-install: $(BUILD)/mpirun
-	DESTDIR='$(DESTDIR)' $< --install '$(PREFIX)'
+install: $(BUILD)/mpirun | $(QEMU)
+	umask 022 && DESTDIR='$(DESTDIR)' $(RUN) $< --install '$(PREFIX)'
+
+# lib/skiff has the Fortran modules that have been built since.
+uninstall: $(BUILD)/prefix/bin/mpirun
+	find $(BUILD)/prefix ! -type d -printf '%P\0' | xargs -0 -I @FILE rm -f '$(DESTDIR)$(PREFIX)/@FILE'
+	rm -rf '$(DESTDIR)$(PREFIX)/lib/skiff'
 
 VERSION := $(shell cut -s -d '"' -f 2 src/base/version.h)
-RELEASE := mpirun-$(VERSION)-linux-$(shell uname -m)
+RELEASE := mpirun-$(VERSION)-linux-$(ARCH)
 
 dist: $(BUILD)/mpirun
-	install -D $< $(BUILD)/dist/$(RELEASE)
-	cd $(BUILD)/dist && sha256sum $(RELEASE) >$(RELEASE).sha256
+	install -D $< build/dist/$(RELEASE)
+	cp $(BUILD)/kit/share/doc/skiff/licenses build/dist/$(RELEASE).licenses
+	cd build/dist && sha256sum $(RELEASE) >$(RELEASE).sha256
+ifneq ($(origin ARCH),command line)
+	$(MAKE) ARCH=$(filter-out $(ARCH),$(ARCHES)) dist
+endif
 
 clean:
 	rm -rf build

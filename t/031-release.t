@@ -3,12 +3,15 @@
 . "$(dirname "$0")/lib/tap.sh"
 
 plain_build_only
-[ -n "${TAP_LAB:-}" ] || run env -u MAKEFLAGS make -C "$ROOT" -o build/mpirun dist
+[ -n "${TAP_LAB:-}" ] || run env -u MAKEFLAGS make -C "$ROOT" -o build/mpirun dist ARCH="$(uname -m)"
 in_lab cluster-lab 1
 
 cd "$BUILD/dist" || exit
-ok "make dist gives the file and its checksum" sha256sum --check ./*.sha256
-read -r _ release <./*.sha256
+release=mpirun-$(mpirun --version | grep -om 1 '[0-9]*\.[0-9.]*')-linux-$(uname -m)
+ok "make dist gives the file and its checksum" sha256sum --check "$release.sha256"
+is "and its licences" "$(<"$release.licenses")" "$("./$release" --licenses)"
+is "the checkout's place is in nothing that goes into it" \
+	"$(grep -lF "$ROOT" "$BUILD/mpirun.debug" "$BUILD"/kit/lib*/*)" ""
 
 # The lab's mounts are its own. This root has the one file, /proc and /dev.
 empty=$TMPDIR/root
