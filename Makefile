@@ -181,7 +181,7 @@ KIT_LIBRARIES += $(FORTRAN_LIBRARIES)
 manual_path = share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
 KIT := $(addprefix $(BUILD)/kit/,include/mpi.h $(KIT_LIBRARIES:%=lib/%) $(FORTRAN_KIT) \
 	$(foreach page,$(MANUALS),$(call manual_path,$(page))) share/doc/skiff/licenses \
-	share/bash-completion/completions/mpirun libexec/tools $(AUDIT))
+	share/bash-completion/completions/mpirun share/zsh/site-functions/_skiff libexec/tools $(AUDIT))
 
 $(KIT_LIBRARIES:%=$(BUILD)/kit/lib/%): $(BUILD)/kit/lib/%: $(BUILD)/lib/%
 	$(call step,KIT) $(if $(filter %.a,$@),cp,$(STRIP)) $< $@
@@ -193,6 +193,9 @@ $(BUILD)/kit/share/doc/skiff/licenses: third_party/notices
 	$(call step,KIT) $< $(SYSROOT) >$@
 
 $(BUILD)/kit/share/bash-completion/completions/mpirun: src/run/kit/completion.bash
+	$(call step,KIT) cp $< $@
+
+$(BUILD)/kit/share/zsh/site-functions/_skiff: src/run/kit/completion.zsh
 	$(call step,KIT) cp $< $@
 
 define manual_rule

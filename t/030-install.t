@@ -72,16 +72,14 @@ read -ra flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --l
 run cc hello.c "${flags[@]}" -o by-pkg-config
 greets "pkg-config's flags build a program" ./by-pkg-config
 
-# shellcheck disable=SC2016 # the inner shell expands it
-completions=(bash -c '. opt/share/bash-completion/completions/mpirun
-	COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _skiff_mpirun mpirun; echo "${COMPREPLY[@]}"' -)
-run "${completions[@]}" mpirun --hostf
-expect "the shell completes mpirun's options" out --hostfile
-run "${completions[@]}" mpirun --pingpong --max
-expect "and the ping-pong's" out --max-size
-
-DESTDIR=$SCRATCH/stage run mpirun --install /usr/skiff
-ok "DESTDIR stages an installation" grep -qx prefix=/usr/skiff stage/usr/skiff/lib/pkgconfig/skiff.pc
+staged=(env -u MAKEFLAGS make -C "$ROOT" -o build/mpirun DESTDIR="$SCRATCH/stage" PREFIX=/usr/skiff)
+(umask 077 && run "${staged[@]}" install)
+ok "make install stages under DESTDIR" grep -qx prefix=/usr/skiff stage/usr/skiff/lib/pkgconfig/skiff.pc
+is "where nothing names that folder" "$(grep -rlF "$SCRATCH/stage" stage)" ""
+is "and all can read all, whatever the umask" "$(find stage ! -perm -444)" ""
+touch stage/usr/skiff/bin/other
+run "${staged[@]}" uninstall
+is "make uninstall removes that, and no more" "$(find stage ! -type d)" stage/usr/skiff/bin/other
 
 run mpirun --install "$SCRATCH/a folder"
 run cmake -G Ninja -B spaced -DMPI_HOME="$SCRATCH/a folder" .

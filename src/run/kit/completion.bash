@@ -1,21 +1,32 @@
-# Bash completion for mpirun. The options are those that its own --help lists.
+# Bash completion for mpirun.
+
+# A line for each name in mpirun's table of options: NAME|VALUE|CHOICES|HELP.
+_skiff_options() {
+	cat <<'END'
+@OPTIONS@
+END
+}
 
 _skiff_mpirun() {
-	local word=${COMP_WORDS[COMP_CWORD]} choices='' earlier program=()
-	case ${COMP_WORDS[COMP_CWORD - 1]} in
-	--btl) choices='shm tcp verbs' ;;
-	--abi) choices="auto standard mpich openmpi native" ;;
-	--bind-to) choices='none hwthread core numa socket package' ;;
-	--map-by) choices='slot node core numa socket package' ;;
-	-H | -host | --host | -hosts | --hosts) choices=$(compgen -A hostname) ;;
-	esac
+	local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+	local name value choices names='' earlier
+	COMPREPLY=()
+	while IFS='|' read -r name value choices _; do
+		names+=" $name"
+		[[ $name == "$previous" && $value ]] || continue
+		case $value in
+		HOSTS) mapfile -t COMPREPLY < <(compgen -A hostname -- "$word") ;;
+		*) mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word") ;;
+		esac
+		return
+	done < <(_skiff_options)
+
+	[[ $word == -* ]] || return 0
 	for earlier in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
-		[[ $earlier != --pingpong && $earlier != --check ]] || program=("$earlier")
+		[[ $earlier != --pingpong && $earlier != --check ]] ||
+			names=$("$1" "$earlier" --help | grep -oE -- '--[a-z][-a-z]*')
 	done
-	if [[ -z $choices && $word == -* ]]; then
-		choices=$("$1" "${program[@]}" --help | grep -oE '(^|[ ,])--?[A-Za-z][-A-Za-z]*' | tr -d ,)
-	fi
-	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
+	mapfile -t COMPREPLY < <(compgen -W "$names" -- "$word")
 }
 
 complete -o default -F _skiff_mpirun mpirun mpiexec

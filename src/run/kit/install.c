@@ -7,6 +7,7 @@
 #include "run/kit/kit.h"
 #include "run/kit/payload.h"
 #include "run/kit/place.h"
+#include "run/plan/options.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +19,9 @@
 
 /* Written last, and named for the build, so that it vouches for all the rest. */
 #define STAMP "share/doc/skiff/build"
+
+/* The line of a shell's completion that stands for the table of options. */
+#define OPTIONS_MARK "@OPTIONS@\n"
 
 enum {
     MODE_DATA = 0644,
@@ -112,14 +116,31 @@ static void put_self(struct layout *layout)
         close(file);
 }
 
-/* A library is told where its mpirun is. */
+static void put_completion(struct layout *layout, const char *path, const char *bytes, size_t size,
+                           const char *mark)
+{
+    const char *rest = mark + strlen(OPTIONS_MARK);
+    struct buffer text = {0};
+    buffer_append(&text, bytes, (size_t)(mark - bytes));
+    options_list(&text);
+    buffer_append(&text, rest, (size_t)(bytes + size - rest));
+    put_file(layout, path, text.data, text.size, MODE_DATA);
+    buffer_free(&text);
+}
+
+/* A library is told where its mpirun is, and a shell what the options are. */
 static void put_payload(struct layout *layout, const struct payload_file *file)
 {
     char *bytes = payload_open(file);
-    char *slot = memmem(bytes, payload_size(file), ORIGIN_MARK, sizeof ORIGIN_MARK);
+    size_t size = payload_size(file);
+    char *slot = memmem(bytes, size, ORIGIN_MARK, sizeof ORIGIN_MARK);
     if (slot)
         snprintf(slot + strlen(ORIGIN_MARK), ORIGIN_PATH_MAX, "%s/bin/mpirun", layout->prefix);
-    put_file(layout, file->path, bytes, payload_size(file), MODE_DATA);
+    const char *mark = slot ? NULL : memmem(bytes, size, OPTIONS_MARK, strlen(OPTIONS_MARK));
+    if (mark)
+        put_completion(layout, file->path, bytes, size, mark);
+    else
+        put_file(layout, file->path, bytes, size, MODE_DATA);
     free(bytes);
 }
 
@@ -140,6 +161,28 @@ static void put_package_file(struct layout *layout)
     free(text);
 }
 
+/* In Tcl, which Lmod reads too. Programs find their library by its run path, and man finds the
+ * manuals from PATH. */
+static void put_module_file(struct layout *layout)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "#%%Module\n"
+                         "module-whatis {Skiff " SKIFF_VERSION ": an MPI in one file}\n"
+                         "conflict skiff\n"
+                         "set prefix \"");
+    for (const char *at = layout->prefix; *at; at++)
+        buffer_printf(&text, "%s%c", strchr("\"[\\", *at) ? "\\" : "", *at);
+    buffer_printf(&text, "\"\n"
+                         "setenv MPI_HOME $prefix\n"
+                         "prepend-path PATH $prefix/bin\n"
+                         "prepend-path PKG_CONFIG_PATH $prefix/lib/pkgconfig\n"
+                         "if {[info exists env(MANPATH)]} {\n"
+                         "    prepend-path MANPATH $prefix/share/man\n"
+                         "}\n");
+    put_file(layout, "share/modulefiles/skiff/" SKIFF_VERSION, text.data, text.size, MODE_DATA);
+    buffer_free(&text);
+}
+
 /* Other MPIs' libraries are left out: in a system's lib they would displace the real ones. */
 static void put_all(struct layout *layout)
 {
@@ -149,6 +192,7 @@ static void put_all(struct layout *layout)
             !strstr(file->path, "libexec/"))
             put_payload(layout, file);
     put_package_file(layout);
+    put_module_file(layout);
     for (size_t i = 0; i < COUNT_OF(links); i++)
         put_link(layout, links[i].path, links[i].target);
     put_file(layout, STAMP, kit_build_id(), strlen(kit_build_id()), MODE_DATA);

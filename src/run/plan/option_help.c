@@ -1,4 +1,5 @@
-/* What the table tells the user: --help, and the option that a misspelt one may be. */
+/* What the table tells the user: --help, what a shell completes, and the option that a misspelt one
+ * may be. */
 #include "base/alloc.h"
 #include "run/plan/option_table.h"
 
@@ -116,4 +117,35 @@ void options_print_help(FILE *out, const char *topic)
     print_list(out, &compat_options);
     print_list(out, &compat_keys);
     print_list(out, &compat_variables);
+}
+
+/* The usual words for a value that the rows call so. */
+static const char *choices_for(const char *value)
+{
+    static const char *const choices[][2] = {
+        {"ABI", "auto standard mpich openmpi native"},
+        {"KIND", "ssh rsh slurm sge lsf fork"},
+        {"ORDER", "slot node core package"},
+        {"PART", "none hwthread core l3cache numa package"},
+        {"POLICY", "slot node core l3cache numa package seq"},
+        {"TRANSPORTS", "shm verbs tcp"},
+    };
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        if (strcmp(value, choices[i][0]) == 0)
+            return choices[i][1];
+    }
+    return "";
+}
+
+void options_list(struct buffer *lines)
+{
+    for (size_t i = 0; i < own_options.count; i++) {
+        const struct option *option = &own_options.rows[i];
+        const char *value = option->value ? option->value : "";
+        const char *names = option->names;
+        const char *name = NULL;
+        for (size_t size = 0; (size = option_next_name(&names, &name));)
+            buffer_printf(lines, "%.*s|%s|%s|%s\n", (int)size, name, value, choices_for(value),
+                          option->help);
+    }
 }

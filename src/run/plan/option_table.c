@@ -250,7 +250,7 @@ static char *set_abi(struct parser *parser, const struct option *option, const c
 static const struct option rows[] = {
     {.help = "Ranks and hosts"},
     {"-n -np -c", "N", set_rank_count, PROGRAM_FIELD(count), "start N ranks (default: one a slot)"},
-    {"-H --host", "LIST", add_hosts, 0, "run on these: a,b:4,user@c,n[01-16]"},
+    {"-H --host", "HOSTS", add_hosts, 0, "run on these: a,b:4,user@c,n[01-16]"},
     {"--hostfile -machinefile", "FILE", set_program_text, PROGRAM_FIELD(hostfile),
      "run on the hosts in FILE; see hostfile(5)"},
     {"--default-hostfile", "FILE", option_set_text, FIELD(default_hostfile),
@@ -333,10 +333,10 @@ static const struct option rows[] = {
      "time to exit before SIGKILL (default: 3; 0 is at once)"},
 
     {.help = "Transports"},
-    {"--btl", "LIST", set_setting, SETTING_BTL, "use only these of shm,verbs,tcp; ^ excludes"},
-    {"--tcp-include", "LIST", set_setting, SETTING_TCP_INCLUDE,
+    {"--btl", "TRANSPORTS", set_setting, SETTING_BTL, "use only these of shm,verbs,tcp; ^ excludes"},
+    {"--tcp-include", "NETWORKS", set_setting, SETTING_TCP_INCLUDE,
      "use only these interfaces or CIDR networks"},
-    {"--tcp-exclude", "LIST", set_setting, SETTING_TCP_EXCLUDE, "never use these"},
+    {"--tcp-exclude", "NETWORKS", set_setting, SETTING_TCP_EXCLUDE, "never use these"},
     {"--tcp-ports --port-range", "FIRST-LAST", set_setting, SETTING_TCP_PORTS,
      "listen on these ports"},
     {"--verbs-device", "DEVICE[:PORT[:GID]]", set_setting, SETTING_VERBS_DEVICE,

@@ -108,3 +108,6 @@ void options_free(struct options *options);
 
 /* With any topic, such as "all", it adds what other launchers are told. */
 void options_print_help(FILE *out, const char *topic);
+
+/* Appends NAME|VALUE|CHOICES|HELP and a newline for each name of Skiff's own options. */
+void options_list(struct buffer *lines);
