@@ -1,4 +1,4 @@
 /* The release that this tree builds. */
 #pragma once
 
-#define SKIFF_VERSION "0.1.0"
+#define SKIFF_VERSION "0.2.0"
