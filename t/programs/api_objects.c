@@ -299,6 +299,9 @@ static void handles_survive_being_integers(void)
     MPI_Fint words[MPI_F_STATUS_SIZE];
     MPI_Status_c2f(&status, words);
     CHECK_EQUAL(words[MPI_F_TAG], 5);
+    MPI_F08_status modern;
+    MPI_Status_c2f08(&status, &modern);
+    CHECK_EQUAL(modern.MPI_TAG, 5);
     MPI_Aint bound;
     MPI_Type_ub(MPI_DOUBLE, &bound);
     CHECK_EQUAL(bound, sizeof(double));
