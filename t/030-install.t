@@ -19,6 +19,7 @@ rm release
 PATH=$prefix/bin:$PATH
 ok "it lays out programs, header, libraries and manuals" ls -L opt/bin/{mpirun,mpiexec,mpicc,mpicxx} \
 	opt/include/mpi.h opt/lib/{libmpi_abi.so,libmpi.a} opt/share/man/{man1/{mpirun,mpicc}.1,man7/skiff.7}
+ok "each wrapper has its manual" ls -L opt/share/man/man1/mpi{cxx,c++,fort,f90,f77}.1
 run mpirun --install opt
 expect "it can install over itself" status 0 err ""
 

@@ -49,7 +49,10 @@ static const struct {
     {"lib/pkgconfig/mpi-cxx.pc", "skiff.pc"},
     {"share/man/man1/mpiexec.1", "mpirun.1"},
     {"share/man/man1/mpicxx.1", "mpicc.1"},
+    {"share/man/man1/mpic++.1", "mpicc.1"},
     {"share/man/man1/mpifort.1", "mpicc.1"},
+    {"share/man/man1/mpif90.1", "mpicc.1"},
+    {"share/man/man1/mpif77.1", "mpicc.1"},
     {"share/bash-completion/completions/mpiexec", "mpirun"},
 };
 

@@ -333,7 +333,8 @@ static const struct option rows[] = {
      "time to exit before SIGKILL (default: 3; 0 is at once)"},
 
     {.help = "Transports"},
-    {"--btl", "TRANSPORTS", set_setting, SETTING_BTL, "use only these of shm,verbs,tcp; ^ excludes"},
+    {"--btl", "TRANSPORTS", set_setting, SETTING_BTL,
+     "use only these of shm,verbs,tcp; ^ excludes"},
     {"--tcp-include", "NETWORKS", set_setting, SETTING_TCP_INCLUDE,
      "use only these interfaces or CIDR networks"},
     {"--tcp-exclude", "NETWORKS", set_setting, SETTING_TCP_EXCLUDE, "never use these"},
