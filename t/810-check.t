@@ -26,13 +26,18 @@ json "after its links were tested again" \
 	'all(link["tests"] == 4 for link in it["links"] if "node3" in link["hosts"])'
 throttle 3 4gbit
 
-# Without offloads, the filter sees each packet as a wire would.
-lab-rsh node5 "ip link set eth0 gso_max_size 1500
-	nft 'add table ip lossy; add chain ip lossy out { type filter hook output priority 0; };
-		add rule ip lossy out meta length > 1000 numgen random mod 100 < 2 drop'"
+# Without offloads, the filters see each packet as a wire would. They are at the receivers, since
+# TCP is told of a drop on its own host, and does not count that as a loss.
+lab-rsh node5 ip link set eth0 gso_max_size 1500
+for host in node{1..8}; do
+	lab-rsh "$host" "nft 'add table ip lossy; add chain ip lossy in { type filter hook input priority 0; };
+		add rule ip lossy in ip saddr $(getent hosts node5 | cut -d' ' -f1) meta length > 1000 \
+			numgen random mod 100 < 2 drop'"
+done
 run "${check[@]}"
 expect "a lossy host is singled out" status 1 out-like '^(slow|lossy) host: node5 ' out-has "FAILED: 1 fault"
-lab-rsh node5 "nft delete table ip lossy; ip link set eth0 gso_max_size 65536"
+for host in node{1..8}; do lab-rsh "$host" nft delete table ip lossy; done
+lab-rsh node5 ip link set eth0 gso_max_size 65536
 
 lab-rsh node2 ip route add prohibit 10.77.0.4
 lab-rsh node3 ip route add prohibit 10.77.0.3
