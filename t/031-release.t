@@ -11,7 +11,7 @@ release=mpirun-$(mpirun --version | grep -om 1 '[0-9]*\.[0-9.]*')-linux-$(uname 
 ok "make dist gives the file and its checksum" sha256sum --check "$release.sha256"
 is "and its licences" "$(<"$release.licenses")" "$("./$release" --licenses)"
 is "the checkout's place is in nothing that goes into it" \
-	"$(grep -lF "$ROOT" "$BUILD/mpirun.debug" "$BUILD"/kit/lib*/*)" ""
+	"$(grep -lF "$ROOT" "$BUILD/mpirun.debug" "$BUILD"/lib/* "$BUILD"/kit/libexec/*)" ""
 
 # The lab's mounts are its own. This root has the one file, /proc and /dev.
 empty=$TMPDIR/root
