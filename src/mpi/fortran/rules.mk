@@ -39,7 +39,7 @@ $(call objects_of,$(FORTRAN_GEN)/entries.c): private OBJECT_FLAGS += $(if $(VARI
 FORTRAN_NEEDS = -shared -Wl,-soname,$(@F),--enable-new-dtags,-rpath,'$$ORIGIN'
 
 # The assembler writes the checkout's path into a fat object's line table, and so into the build id.
-LINK_FORTRAN = $(LINK) $(FORTRAN_NEEDS) -Wl,-z,text,-z,defs,-z,nodelete $(LTO:%=-Xlinker -S) \
+LINK_FORTRAN = $(LINK) $(FORTRAN_NEEDS) -Wl,-z,text,-z,defs,-z,nodelete $(if $(LTO),-Xlinker --strip-debug) \
 	-Wl,--version-script,$(filter %.map,$^) $(filter-out %.map,$^) -o $@
 FORTRAN_SHARED := $(FORTRAN_COMMON) src/mpi/fortran/exports.map $(OLD_GLIBC_INPUTS)
 
