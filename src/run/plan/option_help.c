@@ -126,8 +126,8 @@ static const char *choices_for(const char *value)
         {"ABI", "auto standard mpich openmpi native"},
         {"KIND", "ssh rsh slurm sge lsf fork"},
         {"ORDER", "slot node core package"},
-        {"PART", "none hwthread core l3cache numa package"},
-        {"POLICY", "slot node core l3cache numa package seq"},
+        {"PART", "none hwthread core l3cache numa package socket"},
+        {"POLICY", "slot node core l3cache numa package socket seq"},
         {"TRANSPORTS", "shm verbs tcp"},
     };
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
