@@ -25,6 +25,8 @@ expect "external32 is the same bytes" status 0 err ""
 ulimit -Sc 0
 run mpirun -n 2 crash store 1
 expect "a crash has its stack" status 139 err-like "in store at .*crash.c" err-has "in main at"
+run mpirun -n 2 crash call 1
+expect "so has a call through a null pointer" status 139 err-has "at address 0x0" err-like "in crash at .*crash.c"
 
 if [ -n "${QEMU_LD_PREFIX:-}" ]; then
 	for kib in 16 64; do
